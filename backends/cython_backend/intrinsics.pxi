@@ -1,0 +1,25 @@
+# What GCC and Clang offer beyond C. `Lanes` is one vector register of values.
+
+cdef extern from *:
+    """
+    #ifdef __AVX2__
+    #define VECTOR_BYTES 32
+    #else
+    #define VECTOR_BYTES 16
+    #endif
+    #define LANES ((int64_t)(VECTOR_BYTES / sizeof(VALUE)))
+    typedef VALUE Lanes __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
+    #define NO_LANES ((Lanes){0})
+    #define LANE(lanes, i) ((lanes)[i])
+    /* Without the empty statement, GCC deletes a loop that does nothing but prefetch. */
+    #define PREFETCH(array, i) ({__builtin_prefetch((array) + (i)); __asm__ volatile("");})
+    #define HIGH_PRODUCT(a, b) ((uint64_t)(((unsigned __int128)(a) * (b)) >> 64))
+    """
+    ctypedef double Lanes  # to Cython, any type that has + and *
+    const int64_t LANES
+    const Lanes NO_LANES
+    Value lane "LANE"(Lanes, int64_t) noexcept nogil
+    void prefetch "PREFETCH"(...) noexcept nogil
+    uint64_t multiply_high "HIGH_PRODUCT"(uint64_t, uint64_t) noexcept nogil
+    int count_leading_zeros "__builtin_clzll"(uint64_t) noexcept nogil
+    int count_trailing_zeros "__builtin_ctzll"(uint64_t) noexcept nogil

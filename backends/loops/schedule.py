@@ -1,0 +1,49 @@
+"""What an online run minimises, how far it has come, and the size of its next step.
+
+After t steps, with a first step η₀:
+
+    planned for T steps    η = (1 - t/T) / (1/η₀ + reg·t)
+    open-ended             η = 1 / (√(1 + t/1000)/η₀ + reg·t)
+
+The bias follows a tenth of that curve, from a first step of its own. It never falls below 1/t of
+that first step, so that a large `reg` cannot hold the bias back.
+"""
+
+import math
+from typing import NamedTuple
+
+from ..datatypes import Index, Real, Record, record
+
+
+class Objective(NamedTuple):
+    """mean loss + l1·‖w‖₁ + l2·½‖w‖², with a free bias if `bias`."""
+
+    loss: Index
+    epsilon: Real
+    l1: Real
+    l2: Real
+    bias: bool
+
+
+@record
+class Clock(Record):
+    steps: Index
+    planned_steps: Index  # 0 in an open-ended run
+    first_step: Real
+    first_bias_step: Real
+    rows: Index  # PEGASOS counts its rows, and their loss at a score of 0
+    idle_loss: Real
+
+
+def step_sizes(objective: Objective, clock: Clock) -> tuple[Real, Real]:
+    """Return the next step size for the weights, and for the bias."""
+    t = float(clock.steps)
+    slowing = 1.0
+    remaining = 1.0
+    if clock.planned_steps > 0:
+        remaining = 1.0 - t / float(clock.planned_steps)
+    else:
+        slowing = math.sqrt(1.0 + 0.001 * t)
+    decay = 1.0 / (slowing + clock.first_step * (objective.l1 + objective.l2) * t)
+    bias_decay = max(0.1 * decay, 1.0 / (t + 1.0)) if objective.bias else 0.0
+    return remaining * decay * clock.first_step, remaining * bias_decay * clock.first_bias_step

@@ -1,0 +1,52 @@
+"""Stochastic gradient descent on
+
+    mean loss(w·x + b, y) + l1·‖w‖₁ + l2·½‖w‖².
+
+The textbook step, with g the slope of the loss at this row, is
+
+    w ← shrink(w - η·g·x, η·l1) / (1 + η·l2),    b ← b - η_b·g.
+
+`weights.py` makes the penalty cost nothing, after Bottou, "Stochastic Gradient Descent Tricks"
+(2012). The step moves the row's own score by h·g, with h = η·‖x‖² + η_b, and `losses.py` chooses g
+so that it does not overshoot.
+"""
+
+from ..datatypes import Index, Ints, Real
+from .examples import Examples, importance_at, request_examples, request_weights, row_at
+from .losses import loss_slope, loss_value
+from .schedule import Clock, Objective, step_sizes
+from .weights import Weights, add_bias, add_row, add_to_average, current_score, penalize
+
+
+def sgd_pass(
+    objective: Objective,
+    clock: Clock,
+    weights: Weights,
+    examples: Examples,
+    order: Ints,
+    size: Index,
+) -> Real:
+    """Take a step on each of `size` rows. Return the sum of their losses before their steps."""
+    total = 0.0
+    for k in range(size):
+        request_examples(examples, order, k, size)
+        request_weights(weights.z, examples.rows, order, k, size)
+        i = int(order[k])
+        row = row_at(examples.rows, i)
+        target = float(examples.targets[i])
+        eta, bias_eta = step_sizes(objective, clock)
+
+        score = current_score(weights, row)
+        loss = loss_value(objective.loss, objective.epsilon, score, target)
+        if loss != 0.0:
+            importance = importance_at(examples, i)
+            h = importance * (eta * float(examples.norms[i]) + bias_eta)
+            slope = importance * loss_slope(objective.loss, objective.epsilon, score, target, h)
+            add_row(weights, row, -eta * slope)
+            add_bias(weights, 0, -bias_eta * slope)
+            total += importance * loss
+
+        penalize(weights.pending, eta * objective.l1, eta * objective.l2)
+        clock.steps += 1
+        add_to_average(weights, clock.steps)
+    return total

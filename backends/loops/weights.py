@@ -1,0 +1,91 @@
+"""Weights stored so that a step touches only its row's columns.
+
+Penalties and averaging change every weight at every step. They are kept pending as a few scalars:
+
+    w = scale · shrink(z, threshold),
+
+where shrink moves each entry toward zero and stops there. So L2 divides `scale`, and L1 adds to
+`threshold`. Since z keeps the full sum of the updates, this is the cumulative L1 penalty of
+Tsuruoka, Tsujii and Ananiadou (2009), applied to every weight at every step.
+
+The average gives step t the share c = t³. With `mass` = Σ c and `scale_sum` = Σ c·scale, an update
+z += δ also adds scale_sum·δ to `sums`, the part of δ that the earlier steps never saw. Then
+
+    average w = shrink(scale_sum·z - sums, threshold_sum) / mass,
+
+with `threshold_sum` = Σ c·scale·threshold. Shrinking after averaging keeps L1's exact zeros.
+The subtraction would lose precision if scale_sum / (mass·scale) grew large. While scale falls no
+faster than 1/t, that ratio stays below 4/3.
+"""
+
+from typing import NamedTuple
+
+from ..datatypes import Index, Real, RealBuffer, Record, Row, Vector, record
+from ..numpy_backend.kernels import dot, shrunk_dot, update
+
+AVERAGE_UNIT = 2.0**-24  # on t, so that `sums` stays within float32's range for 10^13 steps
+
+
+@record
+class Pending(Record):
+    scale: Real
+    threshold: Real
+    mass: Real
+    scale_sum: Real
+    threshold_sum: Real
+    squared_length: Real  # of w; only PEGASOS keeps it up to date
+
+
+class Weights(NamedTuple):
+    """`z` and, if `averaged`, `sums` have room for `width` columns."""
+
+    z: Vector
+    sums: Vector
+    biases: RealBuffer
+    bias_sums: RealBuffer
+    pending: Pending
+    width: Index
+    averaged: bool
+
+
+def current_score(weights: Weights, row: Row) -> Real:
+    """Return w·x + b for the latest weights, which training follows, and not their average."""
+    pending = weights.pending
+    if pending.threshold > 0.0:
+        product = shrunk_dot(weights.z, row, pending.threshold)
+    else:
+        product = dot(weights.z, row)
+    return pending.scale * product + float(weights.biases[0])
+
+
+def add_row(weights: Weights, row: Row, step: Real) -> None:
+    """Add step·x to w."""
+    change = step / weights.pending.scale
+    update(weights.z, row, change)
+    if weights.averaged:
+        update(weights.sums, row, change * weights.pending.scale_sum)
+
+
+def add_bias(weights: Weights, output: Index, step: Real) -> None:
+    """Add to a bias. Its average is b - bias_sums / mass."""
+    weights.biases[output] += step
+    if weights.averaged:
+        weights.bias_sums[output] += step * weights.pending.mass
+
+
+def penalize(pending: Pending, l1: Real, l2: Real) -> None:
+    """Set w = shrink(w, l1) / (1 + l2)."""
+    if l1 > 0.0:
+        pending.threshold += l1 / pending.scale
+    pending.scale /= 1.0 + l2
+
+
+def add_to_average(weights: Weights, steps: Index) -> None:
+    """Count the weights after this many steps into their average."""
+    if weights.averaged:
+        pending = weights.pending
+        t = float(steps) * AVERAGE_UNIT
+        share = t * t * t
+        pending.mass += share
+        pending.scale_sum += share * pending.scale
+        pending.threshold_sum += share * pending.scale * pending.threshold

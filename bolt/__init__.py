@@ -1,0 +1,48 @@
+"""Fast online learning of linear predictors on large, sparse data."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from bolt_backends.registry import BackendError as BackendError
+    from bolt_backends.registry import available_backends as available_backends
+
+    from . import metrics as metrics
+    from .data import Dataset as Dataset
+    from .errors import DataError as DataError
+    from .errors import FitWarning as FitWarning
+    from .errors import ModelFileError as ModelFileError
+    from .io import load as load
+    from .io import save_svmlight as save_svmlight
+    from .model import LinearModel as LinearModel
+    from .store import load_model as load_model
+    from .trainer import PEGASOS as PEGASOS
+    from .trainer import SGD as SGD
+
+# Names load on first use, so that `bolt --help` does not wait for NumPy.
+_HOMES = {
+    "bolt_backends.registry": ["BackendError", "available_backends"],
+    "bolt.data": ["Dataset"],
+    "bolt.errors": ["DataError", "FitWarning", "ModelFileError"],
+    "bolt.io": ["load", "save_svmlight"],
+    "bolt.model": ["LinearModel"],
+    "bolt.store": ["load_model"],
+    "bolt.trainer": ["PEGASOS", "SGD"],
+}
+_MODULES = ["data", "io", "metrics", "model", "trainer"]
+__all__ = ["metrics", *(name for names in _HOMES.values() for name in names)]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"{__name__}.{name}")
+    for home, names in _HOMES.items():
+        if name in names:
+            return globals().setdefault(name, getattr(import_module(home), name))
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *_MODULES})

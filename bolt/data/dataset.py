@@ -1,0 +1,75 @@
+"""Rows together with their labels and weights."""
+
+import os
+from typing import Any
+
+from bolt_backends.datatypes import Rows
+
+from ..errors import DataError
+from .matrix import as_rows, as_scipy
+
+
+class Dataset:
+    """Examples to train on or to score. `bolt.load` makes one from a file.
+
+    Attributes:
+        y: A label or target for each row, or a list of labels for each. None if any row has none.
+        sample_weight: A weight for each row, or None.
+        groups: A group for each row (svmlight's `qid`), or None.
+        source: The name of the file that the rows came from, or None.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        source: str | None = None,
+        why_unlabelled: str = "there are no labels; pass y",
+    ) -> None:
+        self._X = X
+        self.y, self.sample_weight, self.groups = y, sample_weight, groups
+        self.source = source
+        self._why_unlabelled = why_unlabelled
+
+    @property
+    def X(self) -> Any:
+        """The matrix, with a row for each example. From a file, it is a SciPy CSR array."""
+        if isinstance(self._X, Rows):
+            self._X = as_scipy(self._X)
+        return self._X
+
+    @X.setter
+    def X(self, X: Any) -> None:
+        self._X = X
+
+    def rows(self) -> Rows:
+        return as_rows(self._X)
+
+    def labels(self) -> Any:
+        """Return `y`, or raise an error that says why there is none."""
+        if self.y is None:
+            raise DataError(self._why_unlabelled)
+        return self.y
+
+    def __len__(self) -> int:
+        return self.rows().height
+
+    def __repr__(self) -> str:
+        rows = self.rows()
+        return f"<Dataset of {rows.height:,} rows by {rows.width:,} columns, {rows.values.dtype}>"
+
+
+def as_dataset(X: Any, y: Any = None, sample_weight: Any = None) -> Dataset:
+    """Take a dataset or a matrix. Labels and weights that are given replace a dataset's own."""
+    if isinstance(X, str | os.PathLike):
+        raise DataError(f"X is a path, not a matrix; read it with bolt.load({os.fspath(X)!r})")
+    if not isinstance(X, Dataset):
+        return Dataset(X, y, sample_weight)
+    if y is None and sample_weight is None:
+        return X
+    weights = X.sample_weight if sample_weight is None else sample_weight
+    y = X.y if y is None else y
+    return Dataset(X._X, y, weights, X.groups, source=X.source, why_unlabelled=X._why_unlabelled)

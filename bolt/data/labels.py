@@ -1,0 +1,129 @@
+"""Labels of any type, and their positions among sorted classes."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise, repeat
+from typing import Any
+
+import numpy as np
+
+from bolt_backends.datatypes import Array
+
+from ..errors import DataError
+from .checks import per_row
+
+UNKNOWN = -1
+_FEW_CLASSES = 4  # up to here, comparing with each class beats searching
+
+
+class LabelLists(Sequence[list[Any]]):
+    """Any number of labels for each row. Row i has `labels[starts[i]:starts[i + 1]]`."""
+
+    def __init__(self, labels: Array, starts: Array) -> None:
+        self.labels, self.starts = labels, starts
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def __getitem__(self, i: Any) -> Any:
+        if isinstance(i, slice) or np.ndim(i):
+            return [self[row] for row in np.arange(len(self))[i]]
+        i = range(len(self))[i]
+        return self.labels[self.starts[i] : self.starts[i + 1]].tolist()
+
+    def __iter__(self) -> Iterator[list[Any]]:
+        labels = self.labels.tolist()
+        return (labels[start:stop] for start, stop in pairwise(self.starts.tolist()))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return f"LabelLists({str(self[:5])[:-1]}{', ...' * (len(self) > 5)}])"
+
+
+def as_labels(y: Any, height: int | None = None, name: str = "y") -> Array:
+    """Return one label for each row, in an array that keeps their type."""
+    if isinstance(y, LabelLists):
+        raise DataError(f"{name} has a list of labels for each row, where one label is needed")
+    try:
+        labels = np.asarray(y)
+    except ValueError:
+        raise DataError(f"{name} must have exactly one label for each row") from None
+    if labels.dtype.kind in "SU" and not isinstance(y, np.ndarray) and labels.ndim == 1:
+        if len(set(map(type, y))) > 1:  # NumPy has made text of them all
+            labels = np.array(y, object)
+    return per_row(labels, labels.size if height is None else height, name)
+
+
+def find_classes(labels: Array, rows: Array | None = None) -> tuple[Array, Array]:
+    """Return the sorted classes of the given rows, or of all, and every label's position there."""
+    counted = labels if rows is None else labels[rows]
+    try:  # a sample nearly always holds every class, and spares sorting all the labels
+        classes = np.unique(counted[:: len(counted) // 512 + 1])
+        codes = encode(labels, classes)
+        missed = (codes if rows is None else codes[rows]) == UNKNOWN
+        if missed.any():
+            classes = np.union1d(classes, counted[missed])
+            codes = encode(labels, classes)
+        if not any(map(_is_missing, classes.tolist())):
+            return classes, codes
+    except TypeError:
+        pass
+    for row, label in enumerate(labels.tolist()):
+        if _is_missing(label):
+            raise DataError(f"row {row} has no usable label: {label}")
+    kinds = " and ".join(sorted({type(label).__name__ for label in labels.tolist()}))
+    raise DataError(f"labels must be of one type that can be sorted, not {kinds}")
+
+
+def _is_missing(label: Any) -> bool:
+    try:
+        return bool(label is None or label != label or label in (np.inf, -np.inf))
+    except TypeError:  # pandas' NA
+        return True
+
+
+def encode(labels: Array, classes: Array) -> Array:
+    """Return each label's position among the sorted classes, or UNKNOWN."""
+    if object in (labels.dtype, classes.dtype) or labels.dtype.kind == "T":
+        position = {label: k for k, label in enumerate(classes.tolist())}
+        positions = map(position.get, labels.tolist(), repeat(UNKNOWN))
+        return np.fromiter(positions, np.int32, len(labels))
+    if len(classes) <= _FEW_CLASSES or is_text(labels) != is_text(classes):
+        small = np.full(len(labels), UNKNOWN, np.int8)
+        for k, label in enumerate(classes[:_FEW_CLASSES]):
+            small += (labels == label).view(np.int8) * np.int8(k + 1)
+        return small.astype(np.int32)
+    codes = np.searchsorted(classes[:-1], labels).astype(np.int32)
+    codes[classes[codes] != labels] = UNKNOWN
+    return codes
+
+
+def is_text(labels: Array) -> bool:
+    return len(labels) > 0 and isinstance(labels[0], str | bytes)
+
+
+def encode_known(labels: Array, classes: Array, rows: Array | None = None) -> Array:
+    """Like `encode`, but a label that is no class, in the given rows or in any, is an error."""
+    codes = encode(labels, classes)
+    unknown = (codes if rows is None else codes[rows]) == UNKNOWN
+    if unknown.any():
+        row = unknown.argmax() if rows is None else rows[unknown.argmax()]
+        raise DataError(
+            f"row {row} has label {labels.item(row)!r}, "
+            f"which is not among the classes {describe(classes)}"
+        )
+    return codes
+
+
+def describe(classes: Array) -> str:
+    """Return the first few classes, for a message."""
+    return ", ".join(map(repr, classes[:6].tolist())) + ", ..." * (len(classes) > 6)
+
+
+def signs(codes: Array) -> Array:
+    """Return the targets of two classes: -1 for the first, +1 for the second."""
+    targets = codes.astype(np.float64)
+    targets *= 2.0
+    targets -= 1.0
+    return targets

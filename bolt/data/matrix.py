@@ -1,0 +1,159 @@
+"""Users' matrices as `Rows`, in place wherever their layout allows."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from bolt_backends.datatypes import FLOAT32, FLOAT64, Array, Precision, Rows
+from bolt_backends.loops.checks import MAX_COLUMN, narrow_columns
+from bolt_backends.loops.examples import gather_rows
+from bolt_backends.registry import fastest_backend
+
+from ..errors import DataError
+
+MAX_WIDTH = MAX_COLUMN + 1
+MAX_HEIGHT = 2**31 - 1
+INT32, INT64 = np.dtype(np.int32), np.dtype(np.int64)
+NO_COLUMNS, NO_STARTS = np.empty(0, INT32), np.empty(0, INT64)
+_WORK_PER_ROW = 16  # a row's fixed cost, in non-zeros
+
+
+def as_rows(X: Any) -> Rows:
+    """Return a matrix as rows whose offsets are sound. Their columns and values are unchecked."""
+    if isinstance(X, Rows):
+        return X
+    if not hasattr(X, "tocsr"):
+        X = as_numbers(X, "X")
+    if X.ndim != 2:
+        raise DataError(f"X must be a matrix, with a row for each example; its shape is {X.shape}")
+    height, width = X.shape
+    if height > MAX_HEIGHT or width > MAX_WIDTH:
+        raise DataError(
+            f"X is {height:,} by {width:,}, and the limit on each is {MAX_WIDTH:,}; "
+            "train in batches, or hash the columns into a smaller range"
+        )
+    if isinstance(X, np.ndarray):
+        return Rows(flat(X, precision_of(X)), NO_COLUMNS, NO_STARTS, height, width, True)
+    X = _as_csr(X)
+    starts = _checked_starts(X)
+    values = as_numbers(X.data[: starts[-1]], "X")
+    columns = as_columns(X.indices[: starts[-1]])
+    return Rows(flat(values, precision_of(values)), columns, starts, height, width, False)
+
+
+def as_numbers(values: Any, name: str) -> Array:
+    """Return anything array-like as an array of real numbers."""
+    try:
+        masked = type(values) is not np.ndarray and hasattr(values, "filled")
+        array = np.asarray(values.astype(float).filled(np.nan) if masked else values)
+        if array.dtype == object:
+            array = array.astype(float)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"{name} must be an array of numbers: {error}") from None
+    if array.dtype.kind not in "biuf":
+        kind = "text" if array.dtype.kind in "SUT" else array.dtype
+        raise DataError(f"{name} must hold real numbers, not {kind}")
+    return array
+
+
+def precision_of(values: Array) -> Precision:
+    """Return float32 if it holds every number of this type, and otherwise float64."""
+    return FLOAT32 if np.can_cast(values.dtype, FLOAT32) else FLOAT64
+
+
+def flat(array: Any, dtype: np.dtype[Any]) -> Array:
+    """Return an array as loops take it, copying only if need be. Overflow gives infinity."""
+    if array.dtype != dtype:
+        with np.errstate(over="ignore"):
+            array = array.astype(dtype, order="C")
+    result: Array = array.ravel()
+    return result if result.flags.aligned else result.copy()
+
+
+def as_columns(columns: Array) -> Array:
+    """Return column numbers as int32. One that does not fit stays out of range."""
+    if columns.dtype == INT32:
+        return flat(columns, INT32)
+    if columns.dtype.kind not in "iu" and columns.size:
+        raise DataError(f"columns must be whole numbers, not {columns.dtype}")
+    narrow = np.empty(columns.size, INT32)
+    fastest_backend().bind(narrow_columns, FLOAT32)(flat(columns, INT64), narrow.size, narrow)
+    return narrow
+
+
+def _as_csr(X: Any) -> Any:
+    try:  # SciPy's conversions trust the indices, and its checks may alter the matrix
+        if X.format in ("csc", "bsr"):
+            X = copy.copy(X)
+            X.check_format()
+        elif X.format == "coo":
+            X = type(X)((X.data, X.coords), shape=X.shape)
+    except ValueError as error:
+        raise DataError(f"X is not a valid {X.format.upper()} matrix: {error}") from None
+    return X.tocsr()
+
+
+def _checked_starts(X: Any) -> Array:
+    starts, size = flat(X.indptr, INT64), min(len(X.data), len(X.indices))
+    if len(starts) != X.shape[0] + 1:
+        raise DataError(f"X has {X.shape[0]:,} rows but {len(starts):,} offsets")
+    if starts[0] != 0 or starts[-1] > size or (starts[1:] < starts[:-1]).any():
+        bad = (starts[1:] < starts[:-1]) | (starts[1:] > size)
+        row = 0 if starts[0] else bad.argmax()
+        raise DataError(f"row {row} has offsets (indptr) that are out of range or out of order")
+    return starts
+
+
+def as_scipy(rows: Rows) -> Any:
+    """Return rows as a SciPy CSR array. Sparse rows share their memory with it."""
+    from scipy.sparse import csr_array  # slow to import, and the command line never needs it
+
+    if rows.dense:
+        return csr_array(rows.values.reshape(rows.height, rows.width))
+    starts = rows.starts.astype(INT32) if len(rows.values) <= MAX_HEIGHT else rows.starts
+    return csr_array((rows.values, rows.columns, starts), shape=(rows.height, rows.width))
+
+
+def with_precision(rows: Rows, precision: Precision) -> Rows:
+    if rows.values.dtype == precision:
+        return rows
+    return rows._replace(values=flat(rows.values, precision))
+
+
+def rows_between(rows: Rows, span: slice) -> Rows:
+    """Return a view of consecutive rows."""
+    first, stop, _ = span.indices(rows.height)
+    if stop - first == rows.height:
+        return rows
+    if rows.dense:
+        values = rows.values[first * rows.width : stop * rows.width]
+        return rows._replace(values=values, height=stop - first)
+    entries = slice(rows.starts[first], rows.starts[stop])
+    starts = rows.starts[first : stop + 1] - entries.start
+    values, columns = rows.values[entries], rows.columns[entries]
+    return Rows(values, columns, starts, stop - first, rows.width, False)
+
+
+def take_rows(rows: Rows, chosen: Array) -> Rows:
+    """Return a copy of the chosen rows."""
+    if rows.dense:
+        values = rows.values.reshape(rows.height, rows.width)[chosen].ravel()
+        return rows._replace(values=values, height=len(chosen))
+    starts = np.zeros(len(chosen) + 1, INT64)
+    np.cumsum(rows.starts[1:][chosen] - rows.starts[chosen], out=starts[1:])
+    values, columns = np.empty(starts[-1], rows.values.dtype), np.empty(starts[-1], INT32)
+    gather = fastest_backend().bind(gather_rows, values.dtype)
+    gather(rows, flat(chosen, INT32), len(chosen), values, columns)
+    return Rows(values, columns, starts, len(chosen), rows.width, False)
+
+
+def rows_worth(rows: Rows, work: int) -> int:
+    """Return how many average rows make up this much work, counted in non-zeros."""
+    return max(1, work // (len(rows.values) // max(rows.height, 1) + _WORK_PER_ROW))
+
+
+def spans(count: int, size: int) -> Iterator[slice]:
+    """Cut range(count) into slices of at most `size`."""
+    return (slice(first, min(first + size, count)) for first in range(0, count, size))

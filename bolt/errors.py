@@ -1,0 +1,13 @@
+"""What Bolt raises, and warns of."""
+
+
+class DataError(ValueError):
+    """Rows, labels or weights that cannot be used. The message names the row or the line."""
+
+
+class ModelFileError(ValueError):
+    """A file that is not a whole Bolt model."""
+
+
+class FitWarning(UserWarning):
+    """A model that trained, but should not be trusted."""

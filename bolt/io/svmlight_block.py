@@ -1,0 +1,111 @@
+"""One block of svmlight text, and the rows that it parses into."""
+
+import math
+import re
+
+import numpy as np
+
+from bolt_backends.datatypes import Precision, Rows
+from bolt_backends.loops.checks import MAX_COLUMN
+from bolt_backends.loops.svmlight import Parsed, Tally, parse_svmlight
+from bolt_backends.registry import fastest_backend
+
+from ..data.checks import summed
+from .lines import BLOCK_BYTES, SPARE_BYTES, LineReader, LineTooLongError
+
+_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
+_SHOWN = 60  # characters of a bad token
+
+
+class Block:
+    """Buffers that are used again for block after block, and so stay in the cache."""
+
+    def __init__(self, capacity: int, precision: Precision, label_weights: bool) -> None:
+        self.text, self.size = bytearray(capacity + SPARE_BYTES), 0
+        self.precision, self.label_weights = precision, label_weights
+        self._room = 0
+        self.position = 0  # in the stored file, after this block
+        self.problem: str | None = None  # with the block's last line
+
+    def fill(self, lines: LineReader, eager: bool) -> bool:
+        """Read the next lines. Tell whether there were any."""
+        try:
+            self.text, self.size = lines.read_into(self.text, eager)
+        except LineTooLongError as error:  # reported in its turn, when its number is known
+            self.text[0], self.size, self.problem = ord("\n"), 1, str(error)
+        self.position = lines.position()
+        return self.size > 0
+
+    def parse(self) -> "Block":
+        if self.size > min(self._room, BLOCK_BYTES):
+            self._allocate()
+        self.out = self.out._replace(tally=Tally())
+        parse = fastest_backend().bind(parse_svmlight, self.precision)
+        if not parse(np.frombuffer(self.text, np.uint8), self.size, self.label_weights, self.out):
+            self.problem = self._complaint()
+        return self
+
+    def _allocate(self) -> None:
+        """Make room for the most that the text could hold."""
+        if self.size <= BLOCK_BYTES:
+            self._room = min(len(self.text), BLOCK_BYTES)
+            entries, labels = self._room // 4 + 1, self._room // 2 + 1
+            rows = labels
+        else:  # a very long line: counting is worth the memory that it saves
+            self._room = 0
+            entries, commas, *breaks = (self.text.count(c, 0, self.size) for c in b":,\n\r")
+            rows = sum(breaks)
+            labels = rows + commas
+        self.out = Parsed(
+            values=np.empty(entries, self.precision),
+            columns=np.empty(entries, np.int32),
+            ends=np.empty(rows, np.int64),
+            labels=np.empty(labels),
+            label_ends=np.empty(rows, np.int64),
+            groups=np.empty(rows, np.int64),
+            importance=np.empty(rows),
+            tally=Tally(),
+        )
+
+    def rows(self) -> Rows:
+        """Return the rows, with sorted columns and none repeated."""
+        out, tally = self.out, self.out.tally
+        values, columns = out.values[: tally.entries], out.columns[: tally.entries]
+        starts = np.concatenate([[0], out.ends[: tally.rows]])
+        rows = Rows(values, columns, starts, tally.rows, tally.width, False)
+        return summed(rows) if tally.unsorted else rows
+
+    def _complaint(self) -> str:
+        """Say what is wrong with the first bad token."""
+        start = self.out.tally.bad_token
+        raw = re.split(rb"[ \t\r\n]", self.text[start : min(start + 4096, self.size)], maxsplit=1)[
+            0
+        ]
+        token = raw.decode(errors="replace")
+        line_start = max(self.text.rfind(c, 0, start) for c in b"\n\r") + 1
+        first = not self.text[line_start:start].strip(b" \t\xef\xbb\xbf")
+        shown = token if len(token) <= _SHOWN else token[:_SHOWN] + "..."
+        return f"{shown!r} {self._cause(token.partition('#')[0], first)}"
+
+    def _cause(self, token: str, first: bool) -> str:
+        key, colon, value = token.partition(":")
+        if "\0" in token or "\ufffd" in token:
+            return "is not plain text; save the file as ASCII or UTF-8"
+        if key == "qid":
+            return "needs a whole number of up to 18 digits"
+        if key == "cost" or (first and colon and self.label_weights):
+            return "needs a finite weight of at least 0"
+        if first and not colon:
+            return "is not a label: a finite number, or several with commas between"
+        if not colon:
+            return "is not a feature, which is written INDEX:VALUE"
+        if not (key.isascii() and key.isdigit()):
+            hint = "; for LABEL:WEIGHT, use label_weights=True (--label-weights)" * first
+            return f"needs an index that is a whole number from 0{hint}"
+        if float(key) > MAX_COLUMN:
+            return f"has an index above the limit of {MAX_COLUMN:,}; hash or renumber the features"
+        if not re.fullmatch(_NUMBER, value, re.ASCII):
+            return "needs a value that is one finite number, with a point for decimals"
+        if math.isfinite(float(value)):
+            return "has a value beyond float32; use dtype=float64 (--float64)"
+        return "has a value beyond float64"

@@ -1,0 +1,7 @@
+"""What is learned: plain data that predicts."""
+
+from .base import Model
+from .linear import LinearModel
+from .training import Epoch
+
+__all__ = ["Epoch", "LinearModel", "Model"]

@@ -1,0 +1,52 @@
+"""What a model remembers of its training, so that it can carry on."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple, Self
+
+from bolt_backends.loops.schedule import Clock
+
+HISTORY_LENGTH = 1000  # a feed of small batches would otherwise grow the model without end
+
+
+class Epoch(NamedTuple):
+    """One pass over the rows of a call to `train`.
+
+    Attributes:
+        number: The model's count of epochs, from 1.
+        rows: How many rows it learned from.
+        loss: Their mean weighted loss, each measured just before its own step.
+        validation_loss: The mean weighted loss on the validation rows afterwards, or None.
+    """
+
+    number: int
+    rows: int
+    loss: float
+    validation_loss: float | None
+
+
+@dataclass
+class TrainingState:
+    trainer: str | None = None
+    options: dict[str, Any] = field(default_factory=dict)  # of the trainer that last ran
+    epochs: int = 0
+    history: list[Epoch] = field(default_factory=list)
+    class_weights: list[float] | None = None  # in the order of the classes
+    classes_fixed: bool = False
+    clock: Clock = field(default_factory=Clock)
+
+    def add_epoch(self, rows: int, loss: float, validation_loss: float | None) -> Epoch:
+        self.epochs += 1
+        self.history.append(Epoch(self.epochs, rows, loss, validation_loss))
+        del self.history[:-HISTORY_LENGTH]
+        return self.history[-1]
+
+    def to_parts(self) -> dict[str, Any]:
+        return asdict(self) | {"clock": self.clock.as_dict()}
+
+    @classmethod
+    def from_parts(cls, parts: dict[str, Any]) -> Self:
+        rebuilt = {
+            "history": [Epoch(*epoch) for epoch in parts["history"]],
+            "clock": Clock(**parts["clock"]),
+        }
+        return cls(**parts | rebuilt)

@@ -1,0 +1,48 @@
+"""Threads for loops that release the GIL. None outlives its call, so `fork` is always safe."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
+from typing import TypeVar
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+def available_cores() -> int:
+    """Return how many cores this process may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def thread_count(threads: int | None) -> int:
+    """Resolve a `threads` option, where None means every core."""
+    if threads is not None and threads < 1:
+        raise ValueError(f"threads must be at least 1, not {threads}")
+    return threads or available_cores()
+
+
+def map_in_order(
+    work: Callable[[Job], Result], jobs: Iterable[Job], threads: int | None = None
+) -> Iterator[Result]:
+    """Yield work(job) for each job, having drawn at most 2·threads jobs beyond that one."""
+    threads, jobs = thread_count(threads), iter(jobs)
+    first = list(islice(jobs, 2 if threads > 1 else 0))
+    if len(first) < 2:
+        yield from map(work, chain(first, jobs))
+        return
+    from concurrent.futures import Future, ThreadPoolExecutor  # small jobs skip this import
+
+    pool = ThreadPoolExecutor(threads)
+    running: deque[Future[Result]] = deque()
+    try:
+        for job in chain(first, jobs):
+            running.append(pool.submit(work, job))
+            if len(running) > 2 * threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

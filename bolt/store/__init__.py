@@ -1,0 +1,53 @@
+"""The model file. `docs/model-file.md` describes it."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from bolt_backends.datatypes import Array
+from bolt_backends.registry import get_backend
+
+from ..errors import ModelFileError
+from ..model import LinearModel, Model
+from .container import read_document, write_document
+
+_KINDS: dict[str, type[Model]] = {LinearModel.kind: LinearModel}
+
+
+def save_model(model: Model, path: str | os.PathLike[str]) -> None:
+    parts = model.to_parts() | {"classes": _stored_classes(model.classes)}
+    write_document(path, {"features": [], "model": {"kind": model.kind, **parts}})
+
+
+def load_model(path: str | os.PathLike[str], backend: str = "auto") -> Any:
+    """Read a model that `save` wrote, on any machine or backend. Loading runs no code."""
+    chosen, document = get_backend(backend), read_document(path)
+    try:
+        parts = document["model"]
+        if parts["kind"] not in _KINDS or document["features"]:
+            raise ModelFileError(f"{path} holds a kind of model that needs a newer Bolt")
+        classes = parts["classes"]
+        classes = np.array(classes, object) if isinstance(classes, list) else classes
+        model = _KINDS[parts["kind"]].from_parts(
+            parts | {"classes": None if classes is None else classes.copy()}
+        )
+    except ModelFileError:
+        raise
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise ModelFileError(f"{path} does not describe a valid model: {error!r}") from None
+    model.use_backend(chosen)
+    return model
+
+
+def _stored_classes(classes: Array | None) -> Array | list[Any] | None:
+    if classes is None or classes.dtype.kind not in "OT":
+        return classes
+    labels: list[Any] = classes.tolist()
+    for label in labels:
+        if type(label) not in (str, int, float, bool) and not isinstance(label, np.generic):
+            raise TypeError(
+                f"a model file holds labels that are text or numbers, not {type(label).__name__}; "
+                "pickle this model instead"
+            )
+    return labels

@@ -1,0 +1,71 @@
+"""Passes over a batch, in slices short enough for Ctrl-C and a progress bar."""
+
+import math
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+
+from bolt_backends.datatypes import FLOAT32, Array
+from bolt_backends.loops.examples import Examples
+from bolt_backends.loops.shuffle import shuffle
+from bolt_backends.registry import fastest_backend
+
+from ..data.matrix import rows_worth, spans
+from ..errors import DataError
+from ..model import Epoch, Model
+from .batch import Batch
+from .stopping import Stopping
+
+Stepper = Callable[[Examples, Array, int], float]  # takes steps on rows; returns their total loss
+Callback = Callable[[Any, Epoch], bool | None]
+Progress = Callable[[int, int], object]
+
+_SLICE_WORK = 1 << 22
+
+
+class Ordering(Protocol):
+    @property
+    def shuffle(self) -> bool: ...
+    @property
+    def seed(self) -> int: ...
+    @property
+    def rows_per_step(self) -> int: ...
+
+
+def run_epochs(
+    trainer: Ordering,
+    model: Model,
+    batch: Batch,
+    step: Stepper,
+    epochs: int,
+    stopping: Stopping | None,
+    callback: Callback | None,
+    progress: Progress | None,
+) -> None:
+    examples, count, state = batch.examples(), len(batch.order), model.training
+    slice_size = max(rows_worth(batch.rows, _SLICE_WORK) // trainer.rows_per_step, 1)
+    order = batch.order.copy() if trainer.shuffle else batch.order
+    permute = fastest_backend().bind(shuffle, FLOAT32)
+    for done in range(epochs):
+        if trainer.shuffle:
+            np.copyto(order, batch.order)
+            permute(order, count, int(trainer.seed), state.epochs)
+        loss = 0.0
+        for span in spans(count, slice_size * trainer.rows_per_step):
+            loss += step(examples, order[span], span.stop - span.start)
+            require_finite(loss)
+            if progress is not None:
+                progress(done * count + span.stop, epochs * count)
+        validation_loss = stopping.validation_loss(model) if stopping else None
+        epoch = state.add_epoch(count, loss / count, validation_loss)
+        finished = stopping is not None and stopping.is_over(model, epoch)
+        if (callback is not None and callback(model, epoch)) or finished:
+            break
+    if stopping is not None:
+        stopping.restore_best(model)
+
+
+def require_finite(loss: float) -> None:
+    if not math.isfinite(loss):
+        raise DataError("training overflowed; scale down the features, targets or weights")
