@@ -11,14 +11,16 @@ cdef extern from *:
     typedef VALUE Lanes __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
     #define NO_LANES ((Lanes){0})
     #define LANE(lanes, i) ((lanes)[i])
-    /* Without the empty statement, GCC deletes a loop that does nothing but prefetch. */
-    #define PREFETCH(array, i) ({__builtin_prefetch((array) + (i)); __asm__ volatile("");})
+    /* An empty statement stops GCC from vectorising a loop, or deleting one that only prefetches. */
+    #define STAY_SCALAR() __asm__ volatile("")
+    #define PREFETCH(array, i) ({__builtin_prefetch((array) + (i)); STAY_SCALAR();})
     #define HIGH_PRODUCT(a, b) ((uint64_t)(((unsigned __int128)(a) * (b)) >> 64))
     """
     ctypedef double Lanes  # to Cython, any type that has + and *
     const int64_t LANES
     const Lanes NO_LANES
     Value lane "LANE"(Lanes, int64_t) noexcept nogil
+    void stay_scalar "STAY_SCALAR"() noexcept nogil
     void prefetch "PREFETCH"(...) noexcept nogil
     uint64_t multiply_high "HIGH_PRODUCT"(uint64_t, uint64_t) noexcept nogil
     int count_leading_zeros "__builtin_clzll"(uint64_t) noexcept nogil

@@ -1,10 +1,13 @@
 # The Cython kernels. `Value` is the data's precision.
 
 from cpython.conversion cimport PyOS_string_to_double
+from libc.stdint cimport INT32_MAX
 from libc.string cimport memcpy
 
 cdef enum:
+    CHUNK = 256
     CACHE_LINE = 64
+    USUAL_LINES = 6
 
 
 cdef inline Lanes load(const Value* values) noexcept nogil:
@@ -39,38 +42,90 @@ cdef inline Value dense_dot(const Value* x, const Value* y, int64_t size) noexce
     return sum_lanes(a + b) + rest
 
 
-cdef inline double dot(const Value* w, Row row) noexcept nogil:
+cdef inline Value term(const Value* w, Row row, int64_t j, Value threshold, bint shrunk) noexcept nogil:
+    cdef Value weight = w[row.columns[j]]
+    return (shrink(weight, threshold) if shrunk else weight) * row.values[j]
+
+
+cdef inline bint beyond(Row row, int64_t j, int64_t width) noexcept nogil:
+    return <uint32_t> row.columns[j] >= <uint32_t> width  # so a negative column is a huge one
+
+
+cdef inline Value sparse_dot(
+    const Value* w, Row row, Value threshold, bint shrunk, int64_t width, bint checked
+) noexcept nogil:
+    """Four sums, so that no addition waits for the last. The flags are constants to the compiler."""
     cdef Value a = 0, b = 0, c = 0, d = 0
-    cdef int64_t j = row.start
-    if row.dense:
-        return dense_dot(w, row.values + j, row.stop - j)
-    while j + 4 <= row.stop:  # four sums, so that no addition waits for the one before
-        a += w[row.columns[j]] * row.values[j]
-        b += w[row.columns[j + 1]] * row.values[j + 1]
-        c += w[row.columns[j + 2]] * row.values[j + 2]
-        d += w[row.columns[j + 3]] * row.values[j + 3]
+    cdef int64_t j = row.start, last = row.stop - 1, j1, j2
+    if j > last:
+        return 0
+    while j + 4 <= last:
+        stay_scalar()
+        if checked and (beyond(row, j, width) or beyond(row, j + 1, width)
+                        or beyond(row, j + 2, width) or beyond(row, j + 3, width)):
+            return math.NAN
+        a += term(w, row, j, threshold, shrunk)
+        b += term(w, row, j + 1, threshold, shrunk)
+        c += term(w, row, j + 2, threshold, shrunk)
+        d += term(w, row, j + 3, threshold, shrunk)
         j += 4
-    while j < row.stop:
-        a += w[row.columns[j]] * row.values[j]
-        j += 1
+    # One to four are left. Reading the last again, times zero, costs less than a wrong branch.
+    j1, j2 = min(j + 1, last), min(j + 2, last)
+    if checked and (beyond(row, j, width) or beyond(row, j1, width)
+                    or beyond(row, j2, width) or beyond(row, last, width)):
+        return math.NAN
+    a += term(w, row, j, threshold, shrunk)
+    b += term(w, row, j1, threshold, shrunk) * <Value> (j1 - j)
+    c += term(w, row, j2, threshold, shrunk) * <Value> (j2 - j1)
+    d += term(w, row, last, threshold, shrunk) * <Value> (last - j2)
     return (a + b) + (c + d)
 
 
+cdef inline double dot(const Value* w, Row row) noexcept nogil:
+    if row.dense:
+        return dense_dot(w, row.values + row.start, row.stop - row.start)
+    return sparse_dot(w, row, 0, False, 0, False)
+
+
 cdef inline double shrunk_dot(const Value* w, Row row, double threshold) noexcept nogil:
+    cdef Value shrunk[CHUNK]
     cdef Value total = 0
-    for j in range(row.start, row.stop):
-        total += shrink(w[j - row.start if row.dense else row.columns[j]], threshold) * row.values[j]
+    cdef int64_t j = row.start, size, k
+    if not row.dense:
+        return sparse_dot(w, row, threshold, True, 0, False)
+    while j < row.stop:
+        size = min(row.stop - j, CHUNK)
+        for k in range(size):
+            shrunk[k] = shrink(w[j - row.start + k], threshold)
+        total += dense_dot(shrunk, row.values + j, size)
+        j += size
     return total
+
+
+cdef inline void update_four(
+    Value* w, Row row, Value step, int64_t i, int64_t j, int64_t k, int64_t l
+) noexcept nogil:
+    """All four are read before any is written, so an entry that is named twice changes once."""
+    cdef int64_t ci = row.columns[i], cj = row.columns[j], ck = row.columns[k], cl = row.columns[l]
+    w[ci], w[cj], w[ck], w[cl] = (
+        w[ci] + step * row.values[i],
+        w[cj] + step * row.values[j],
+        w[ck] + step * row.values[k],
+        w[cl] + step * row.values[l],
+    )
 
 
 cdef inline void update(Value* w, Row row, double step) noexcept nogil:
     cdef Value factor = step
+    cdef int64_t j = row.start, last = row.stop - 1
     if row.dense:
-        for column in range(row.stop - row.start):
-            w[column] += factor * row.values[row.start + column]
-    else:
-        for j in range(row.start, row.stop):
-            w[row.columns[j]] += factor * row.values[j]
+        for column in range(row.stop - j):
+            w[column] += factor * row.values[j + column]
+    elif j <= last:
+        while j + 4 <= last:
+            update_four(w, row, factor, j, j + 1, j + 2, j + 3)
+            j += 4
+        update_four(w, row, factor, j, min(j + 1, last), min(j + 2, last), last)
 
 
 cdef inline void regularize(Value* w, int64_t size, double threshold, double scale) noexcept nogil:
@@ -79,13 +134,9 @@ cdef inline void regularize(Value* w, int64_t size, double threshold, double sca
 
 
 cdef inline double predict(const Value* w, int64_t width, Row row) noexcept nogil:
-    cdef uint32_t last = 0  # as unsigned, a negative column is a huge one
-    cdef int64_t needed = row.stop - row.start
-    if needed and not row.dense:
-        for j in range(row.start, row.stop):
-            last = max(last, <uint32_t> row.columns[j])
-        needed = <int64_t> last + 1
-    return dot(w, row) if needed <= width else math.NAN
+    if row.dense:
+        return dot(w, row) if row.stop - row.start <= width else math.NAN
+    return sparse_dot(w, row, 0, False, min(width, INT32_MAX), True)
 
 
 cdef inline double squared_norm(Row row) noexcept nogil:
@@ -105,6 +156,9 @@ cdef extern from *:
 
 cdef inline void look_ahead_span(const void* start, const void* stop) noexcept nogil:
     cdef const char* line = <const char*> (<size_t> start & ~<size_t> (CACHE_LINE - 1))
+    for _ in range(USUAL_LINES):  # a fixed count has no branch to mispredict
+        prefetch(line if line < <const char*> stop else <const char*> start, 0)
+        line += CACHE_LINE
     while line < <const char*> stop:
         prefetch(line, 0)
         line += CACHE_LINE

@@ -3,8 +3,8 @@
 import math
 
 from ..datatypes import Index, IntBuffer, LongBuffer, Longs, Rows, Vector
-from ..numpy_backend.kernels import ascending, look_ahead_row, squared_norm
-from .examples import ROW_AHEAD, row_at
+from ..numpy_backend.kernels import ascending, squared_norm
+from .examples import row_at
 from .shuffle import scramble
 
 MAX_COLUMN = 2**31 - 2
@@ -20,8 +20,6 @@ def check_rows(rows: Rows, norms: Vector) -> tuple[Index, Index, Index]:
     width = rows.width if rows.dense else 0
     longest_unsorted = 0
     for i in range(rows.height):
-        if i + ROW_AHEAD < rows.height:
-            look_ahead_row(row_at(rows, i + ROW_AHEAD))
         row = row_at(rows, i)
         norms[i] = squared_norm(row)
         low = high = 0

@@ -12,6 +12,7 @@ from ..numpy_backend.kernels import look_ahead, look_ahead_row, look_ahead_weigh
 OFFSETS_AHEAD = 24
 ROW_AHEAD = 8
 WEIGHTS_AHEAD = 3
+RUN_TO_FORESEE = 3  # consecutive rows, before the CPU notices
 CACHED_WEIGHTS = 1 << 19  # fewer than this stay in the cache by themselves
 
 
@@ -36,9 +37,11 @@ def importance_at(examples: Examples, i: Index) -> Real:
 
 
 def request_examples(examples: Examples, order: Ints, k: Index, stop: Index) -> None:
-    """Request the examples that follow order[k]."""
-    if k + OFFSETS_AHEAD < stop:
-        i = int(order[k + OFFSETS_AHEAD])
+    """Request the examples that follow order[k]. The CPU itself foresees consecutive ones."""
+    if k + OFFSETS_AHEAD >= stop:
+        return
+    i = int(order[k + OFFSETS_AHEAD])
+    if i != int(order[k + OFFSETS_AHEAD - 1]) + 1:
         look_ahead(examples.targets, i)
         look_ahead(examples.norms, i)
         if examples.weighted:
@@ -46,7 +49,9 @@ def request_examples(examples: Examples, order: Ints, k: Index, stop: Index) -> 
         if not examples.rows.dense:
             look_ahead(examples.rows.starts, i)
             look_ahead(examples.rows.starts, i + 1)
-        look_ahead_row(row_at(examples.rows, int(order[k + ROW_AHEAD])))
+    i = int(order[k + ROW_AHEAD])
+    if i != int(order[k + ROW_AHEAD - RUN_TO_FORESEE]) + RUN_TO_FORESEE:
+        look_ahead_row(row_at(examples.rows, i))
 
 
 def request_weights(w: Values, rows: Rows, order: Ints, k: Index, stop: Index) -> None:

@@ -30,58 +30,43 @@ class Loss(IntEnum):
 REGRESSION_LOSSES = (Loss.SQUARED, Loss.HUBER, Loss.EPSILON_INSENSITIVE)
 
 
-def loss_value(loss: Index, epsilon: Real, score: Real, target: Real) -> Real:
+def loss_and_slope(
+    loss: Index, epsilon: Real, score: Real, target: Real, h: Real
+) -> tuple[Real, Real]:
     margin = target * score
-    shortfall = max(1.0 - margin, 0.0)
-    error = abs(score - target)
-    if loss == Loss.HINGE:
-        return shortfall
-    if loss == Loss.LOG:
-        return max(-margin, 0.0) + math.log1p(math.exp(-abs(margin)))
-    if loss == Loss.SQUARED_HINGE:
-        return shortfall * shortfall
-    if loss == Loss.MODIFIED_HUBER:
-        return shortfall * shortfall if margin > -1.0 else -4.0 * margin
-    if loss == Loss.SQUARED:
-        return 0.5 * error * error
-    if loss == Loss.HUBER:
-        return 0.5 * error * error if error < epsilon else epsilon * (error - 0.5 * epsilon)
-    return max(error - epsilon, 0.0)
-
-
-def loss_slope(loss: Index, epsilon: Real, score: Real, target: Real, h: Real) -> Real:
-    margin = target * score
-    shortfall = max(1.0 - margin, 0.0)
-    residual = score - target
-    if loss == Loss.HINGE:
-        return -target * share_of_step(shortfall, h)
     if loss == Loss.LOG:
         odds = math.exp(-abs(margin))
         total = 1.0 + odds  # the two classes have probabilities 1 / total and odds / total
-        return -target * (odds if margin > 0.0 else 1.0) * total / (total * total + h * odds)
-    if loss == Loss.SQUARED_HINGE:
-        return -target * shortfall / (0.5 + h)
-    if loss == Loss.MODIFIED_HUBER:
-        return -target * min(shortfall / (0.5 + h), 4.0)
+        pull = (odds if margin > 0.0 else 1.0) * total / (total * total + h * odds)
+        return math.log(total) + 0.5 * (abs(margin) - margin), -target * pull
+    if loss == Loss.HINGE or loss == Loss.SQUARED_HINGE or loss == Loss.MODIFIED_HUBER:
+        shortfall = 1.0 - margin
+        if shortfall <= 0.0:
+            return 0.0, 0.0
+        if loss == Loss.HINGE:
+            return shortfall, -target * shortfall / max(shortfall, h)
+        pull = shortfall / (0.5 + h)
+        if loss == Loss.SQUARED_HINGE:
+            return shortfall * shortfall, -target * pull
+        return shortfall * shortfall if margin > -1.0 else -4.0 * margin, -target * min(pull, 4.0)
+    residual = score - target
     if loss == Loss.SQUARED:
-        return residual / (1.0 + h)
+        return 0.5 * residual * residual, residual / (1.0 + h)
     if loss == Loss.HUBER:
-        return min(max(residual / (1.0 + h), -epsilon), epsilon)
-    return math.copysign(share_of_step(abs(residual) - epsilon, h), residual)
-
-
-def share_of_step(distance: Real, h: Real) -> Real:
-    """Return how much of a step of length h it takes to cover a distance: from 0 to 1."""
-    if distance <= 0.0:
-        return 0.0
-    return distance / max(distance, h)
+        capped = min(abs(residual), epsilon)
+        pull = min(abs(residual) / (1.0 + h), epsilon)
+        return capped * (abs(residual) - 0.5 * capped), math.copysign(pull, residual)
+    excess = abs(residual) - epsilon
+    if excess <= 0.0:
+        return 0.0, 0.0
+    return excess, math.copysign(excess / max(excess, h), residual)
 
 
 def write_losses(
     loss: Index, epsilon: Real, scores: Reals, targets: Reals, size: Index, out: RealBuffer
 ) -> None:
     for i in range(size):
-        out[i] = loss_value(loss, epsilon, float(scores[i]), float(targets[i]))
+        out[i] = loss_and_slope(loss, epsilon, float(scores[i]), float(targets[i]), 0.0)[0]
 
 
 def best_constant(
@@ -92,7 +77,8 @@ def best_constant(
         middle = 0.5 * (low + high)
         slope = 0.0
         for i in range(size):
-            slope += float(weights[i]) * loss_slope(loss, epsilon, middle, float(targets[i]), 0.0)
+            value, own = loss_and_slope(loss, epsilon, middle, float(targets[i]), 0.0)
+            slope += float(weights[i]) * own
         if slope > 0.0:
             high = middle
         else:

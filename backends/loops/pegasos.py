@@ -20,7 +20,7 @@ from typing import NamedTuple
 from ..datatypes import Index, IntBuffer, Ints, Real, RealBuffer, Record, Row, Vector, record
 from ..numpy_backend.kernels import dot, regularize
 from .examples import Examples, importance_at, request_examples, request_weights, row_at
-from .losses import loss_slope, loss_value
+from .losses import loss_and_slope
 from .schedule import Clock, Objective
 from .weights import Weights, add_bias, add_row, add_to_average, current_score
 
@@ -55,7 +55,7 @@ def pegasos_pass(
     size: Index,
 ) -> Real:
     """Take a step on each batch of `size` rows. Return the sum of their losses before the steps."""
-    pending = weights.pending
+    kind, epsilon, pending = objective.loss, objective.epsilon, weights.pending
     total = 0.0
     first = 0
     while first < size:
@@ -68,34 +68,28 @@ def pegasos_pass(
             request_examples(examples, order, k, size)
             request_weights(weights.z, examples.rows, order, k, size)
             i = int(order[k])
-            target = float(examples.targets[i])
+            target, importance = float(examples.targets[i]), importance_at(examples, i)
             score = current_score(weights, row_at(examples.rows, i))
-            loss = loss_value(objective.loss, objective.epsilon, score, target)
-            importance = importance_at(examples, i)
-            clock.rows += 1
-            clock.idle_loss += importance * loss_value(
-                objective.loss, objective.epsilon, 0.0, target
-            )
-            slope = 0.0
-            if loss != 0.0:
-                share, h = importance / float(batch), importance * bias_eta
-                slope = share * loss_slope(objective.loss, objective.epsilon, score, target, 0.0)
-                bias_slope += share * loss_slope(
-                    objective.loss, objective.epsilon, score, target, h
-                )
-                total += importance * loss
-            workspace.slopes[k - first] = slope
+            loss, slope = loss_and_slope(kind, epsilon, score, target, 0.0)
+            workspace.slopes[k - first] = importance * slope
+            if slope != 0.0:  # no ball holds the bias, so its step must not overshoot
+                slope = loss_and_slope(kind, epsilon, score, target, importance * bias_eta)[1]
+                bias_slope += importance * slope
+            total += importance * loss
+            clock.idle_loss += importance * loss_and_slope(kind, epsilon, 0.0, target, 0.0)[0]
+        clock.rows += batch
 
         if t > 1.0:  # the first step starts from w = 0
             scale_within(weights, 1.0 - 1.0 / t)
+        eta = 1.0 / (objective.l2 * t * float(batch))
         for k in range(first, first + batch):
             slope = float(workspace.slopes[k - first])
             if slope != 0.0:
                 i = int(order[k])
                 row = row_at(examples.rows, i)
                 list_new_columns(workspace, weights, row)
-                add_within(weights, row, float(examples.norms[i]), -slope / (objective.l2 * t))
-        add_bias(weights, 0, -bias_eta * bias_slope)
+                add_within(weights, row, float(examples.norms[i]), -eta * slope)
+        add_bias(weights, 0, -bias_eta * bias_slope / float(batch))
         squared_radius = clock.idle_loss / (float(clock.rows) * objective.l2)
         if pending.squared_length > squared_radius:
             scale_within(weights, math.sqrt(squared_radius / pending.squared_length))

@@ -7,18 +7,16 @@ is given NaN. The caller looks for the cause only if it finds such a score.
 import math
 
 from ..datatypes import Index, Real, RealBuffer, Row, Rows, Vector
-from ..numpy_backend.kernels import look_ahead_row, look_ahead_weights, predict
-from .examples import CACHED_WEIGHTS, ROW_AHEAD, WEIGHTS_AHEAD, row_at
+from ..numpy_backend.kernels import look_ahead_weights, predict
+from .examples import CACHED_WEIGHTS, WEIGHTS_AHEAD, row_at
 from .weights import Weights
 
 
 def score_rows(weights: Weights, rows: Rows, scores: RealBuffer) -> None:
     wide = weights.width > CACHED_WEIGHTS and not rows.dense
     for i in range(rows.height):
-        if i + ROW_AHEAD < rows.height:
-            look_ahead_row(row_at(rows, i + ROW_AHEAD))
-            if wide:
-                look_ahead_weights(weights.z, row_at(rows, i + WEIGHTS_AHEAD))
+        if wide and i + WEIGHTS_AHEAD < rows.height:
+            look_ahead_weights(weights.z, row_at(rows, i + WEIGHTS_AHEAD))
         scores[i] = score_row(weights, row_at(rows, i), rows.width)
 
 

@@ -13,7 +13,7 @@ so that it does not overshoot.
 
 from ..datatypes import Index, Ints, Real
 from .examples import Examples, importance_at, request_examples, request_weights, row_at
-from .losses import loss_slope, loss_value
+from .losses import loss_and_slope
 from .schedule import Clock, Objective, step_sizes
 from .weights import Weights, add_bias, add_row, add_to_average, current_score, penalize
 
@@ -33,18 +33,16 @@ def sgd_pass(
         request_weights(weights.z, examples.rows, order, k, size)
         i = int(order[k])
         row = row_at(examples.rows, i)
-        target = float(examples.targets[i])
+        target, importance = float(examples.targets[i]), importance_at(examples, i)
         eta, bias_eta = step_sizes(objective, clock)
+        h = importance * (eta * float(examples.norms[i]) + bias_eta)
 
         score = current_score(weights, row)
-        loss = loss_value(objective.loss, objective.epsilon, score, target)
-        if loss != 0.0:
-            importance = importance_at(examples, i)
-            h = importance * (eta * float(examples.norms[i]) + bias_eta)
-            slope = importance * loss_slope(objective.loss, objective.epsilon, score, target, h)
-            add_row(weights, row, -eta * slope)
-            add_bias(weights, 0, -bias_eta * slope)
-            total += importance * loss
+        loss, slope = loss_and_slope(objective.loss, objective.epsilon, score, target, h)
+        if slope != 0.0:
+            add_row(weights, row, -eta * importance * slope)
+            add_bias(weights, 0, -bias_eta * importance * slope)
+        total += importance * loss
 
         penalize(weights.pending, eta * objective.l1, eta * objective.l2)
         clock.steps += 1

@@ -1,6 +1,6 @@
 """Random orders that depend on a seed alone: not on the backend, nor on a library's version."""
 
-from ..datatypes import Index, IntBuffer
+from ..datatypes import Index, IntBuffer, Ints
 from ..numpy_backend.kernels import high_product, low_product
 
 # Odd numbers with well-mixed bits: the fractional parts of the golden ratio and of √3.
@@ -23,3 +23,14 @@ def shuffle(order: IntBuffer, size: Index, seed: Index, epoch: Index) -> None:
         moved = int(order[j])
         order[j] = order[k]
         order[k] = moved
+
+
+def expand_runs(rows: Ints, size: Index, runs: Ints, length: Index, order: IntBuffer) -> None:
+    """Write out `rows` in runs of `length`, in the order that `runs` numbers them."""
+    end = 0
+    for k in range((size + length - 1) // length):
+        first = int(runs[k]) * length
+        count = min(length, size - first)
+        for j in range(count):
+            order[end + j] = rows[first + j]
+        end += count

@@ -23,6 +23,16 @@ def prefetch(typing_context: Any, pointer: Any, i: Any) -> Any:
 
 
 @intrinsic
+def stay_scalar(typing_context: Any) -> Any:
+    """An empty statement, which stops LLVM from vectorising a loop with slow gathers."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+
+    return types.void(), emit
+
+
+@intrinsic
 def unaligned_word(typing_context: Any, pointer: Any, i: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         address = builder.bitcast(builder.gep(args[0], [args[1]]), _WORD.as_pointer())

@@ -12,58 +12,102 @@ from .intrinsics import (
     multiply_wide,
     prefetch,
     python_float,
+    stay_scalar,
     unaligned_word,
 )
 
 Value: Any = np.float64
 
 _CACHE_LINE = 64
+_USUAL_LINES = 6
 
 
 def _shrink(weight: Any, threshold: Any) -> Any:
     return weight - min(max(weight, -threshold), threshold)
 
 
-def dot(w: Values, row: Row) -> Real:
-    values, columns, j, stop, dense = row
+def _term(w: Values, row: Row, j: Index, threshold: Any) -> Any:
+    weight = w[row.columns[j]]
+    return (weight if threshold is None else _shrink(weight, threshold)) * row.values[j]
+
+
+def _beyond(row: Row, width: Index | None, a: Index, b: Index, c: Index, d: Index) -> bool:
+    if width is None:
+        return False
+    columns, limit = row.columns, np.uint32(width)  # unsigned, so a negative column is a huge one
+    return bool(
+        np.uint32(columns[a]) >= limit
+        or np.uint32(columns[b]) >= limit
+        or np.uint32(columns[c]) >= limit
+        or np.uint32(columns[d]) >= limit
+    )
+
+
+def _sparse_dot(w: Values, row: Row, threshold: Any, width: Index | None) -> Real:
+    """Four sums, so that no addition waits for the last. An option of None compiles to nothing."""
     a = b = c = d = Value(0)
-    if dense:
-        for column in range(stop - j):
-            a += w[column] * values[j + column]
-        return float(a)
-    while j + 4 <= stop:  # four sums, so that no addition waits for the one before
-        a += w[columns[j]] * values[j]
-        b += w[columns[j + 1]] * values[j + 1]
-        c += w[columns[j + 2]] * values[j + 2]
-        d += w[columns[j + 3]] * values[j + 3]
+    j, last = row.start, row.stop - 1
+    if j > last:
+        return 0.0
+    while j + 4 <= last:
+        stay_scalar()
+        if _beyond(row, width, j, j + 1, j + 2, j + 3):
+            return math.nan
+        a += _term(w, row, j, threshold)
+        b += _term(w, row, j + 1, threshold)
+        c += _term(w, row, j + 2, threshold)
+        d += _term(w, row, j + 3, threshold)
         j += 4
-    while j < stop:
-        a += w[columns[j]] * values[j]
-        j += 1
+    # One to four are left. Reading the last again, times zero, costs less than a wrong branch.
+    j1, j2 = min(j + 1, last), min(j + 2, last)
+    if _beyond(row, width, j, j1, j2, last):
+        return math.nan
+    a += _term(w, row, j, threshold)
+    b += _term(w, row, j1, threshold) * Value(j1 - j)
+    c += _term(w, row, j2, threshold) * Value(j2 - j1)
+    d += _term(w, row, last, threshold) * Value(last - j2)
     return float((a + b) + (c + d))
 
 
-def shrunk_dot(w: Values, row: Row, threshold: Real) -> Real:
-    values, columns, start, stop, dense = row
-    total, limit = Value(0), Value(threshold)
-    if dense:
-        for column in range(stop - start):
-            total += _shrink(w[column], limit) * values[start + column]
-    else:
-        for j in range(start, stop):
-            total += _shrink(w[columns[j]], limit) * values[j]
+def dot(w: Values, row: Row) -> Real:
+    if not row.dense:
+        return _sparse_dot(w, row, None, None)
+    total = Value(0)
+    for column in range(row.stop - row.start):
+        total += w[column] * row.values[row.start + column]
     return float(total)
 
 
+def shrunk_dot(w: Values, row: Row, threshold: Real) -> Real:
+    total, limit = Value(0), Value(threshold)
+    if not row.dense:
+        return _sparse_dot(w, row, limit, None)
+    for column in range(row.stop - row.start):
+        total += _shrink(w[column], limit) * row.values[row.start + column]
+    return float(total)
+
+
+def _update_four(w: Vector, row: Row, step: Any, i: Index, j: Index, k: Index, m: Index) -> None:
+    """All four are read before any is written, so an entry that is named twice changes once."""
+    a, b, c, d = row.columns[i], row.columns[j], row.columns[k], row.columns[m]
+    w[a], w[b], w[c], w[d] = (
+        w[a] + step * row.values[i],
+        w[b] + step * row.values[j],
+        w[c] + step * row.values[k],
+        w[d] + step * row.values[m],
+    )
+
+
 def update(w: Vector, row: Row, step: Real) -> None:
-    values, columns, start, stop, dense = row
-    factor = Value(step)
-    if dense:
-        for column in range(stop - start):
-            w[column] += factor * values[start + column]
-    else:
-        for j in range(start, stop):
-            w[columns[j]] += factor * values[j]
+    factor, j, last = Value(step), row.start, row.stop - 1
+    if row.dense:
+        for column in range(row.stop - j):
+            w[column] += factor * row.values[j + column]
+    elif j <= last:
+        while j + 4 <= last:
+            _update_four(w, row, factor, j, j + 1, j + 2, j + 3)
+            j += 4
+        _update_four(w, row, factor, j, min(j + 1, last), min(j + 2, last), last)
 
 
 def regularize(w: Vector, size: Index, threshold: Real, scale: Real) -> None:
@@ -73,12 +117,9 @@ def regularize(w: Vector, size: Index, threshold: Real, scale: Real) -> None:
 
 
 def predict(w: Values, width: Index, row: Row) -> Real:
-    last = np.uint32(0)  # as unsigned, a negative column is a huge one
-    if not row.dense:
-        for j in range(row.start, row.stop):
-            last = max(last, np.uint32(row.columns[j]))
-    needed = row.stop - row.start if row.dense or row.start == row.stop else int(last) + 1
-    return dot(w, row) if needed <= width else math.nan
+    if row.dense:
+        return dot(w, row) if row.stop - row.start <= width else math.nan
+    return _sparse_dot(w, row, None, min(width, 2**31 - 1))
 
 
 def squared_norm(row: Row) -> Real:
@@ -100,10 +141,13 @@ def look_ahead(array: Array, i: Index) -> None:
 
 
 def _look_ahead_span(array: Any, start: Index, stop: Index, element_size: Index) -> None:
-    while start < stop:
-        prefetch(array, start)
-        start += _CACHE_LINE // element_size
-    prefetch(array, stop - 1)
+    line = _CACHE_LINE // element_size
+    for k in range(_USUAL_LINES):  # a fixed count has no branch to mispredict
+        prefetch(array, min(start + k * line, stop - 1))
+    start += _USUAL_LINES * line
+    while start < stop + line - 1:
+        prefetch(array, min(start, stop - 1))
+        start += line
 
 
 def look_ahead_row(row: Row) -> None:

@@ -23,7 +23,7 @@ from .losses import LOSSES, is_regression, loss_name
 from .training import Epoch, TrainingState
 from .weights import WeightStore
 
-_SPAN_WORK = 1 << 20
+_SPAN_WORK = 1 << 21
 
 
 class Model(ABC):
@@ -125,7 +125,7 @@ class Model(ABC):
         return targets, importance
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to a file, which `bolt.load_model` reads. It is replaced whole or not at all."""
+        """Write the model for `bolt.load_model`. The file is replaced whole or not at all."""
         from ..store import save_model  # the store is built on models, so it cannot load first
 
         save_model(self, path)

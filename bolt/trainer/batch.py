@@ -61,6 +61,6 @@ def require_two_classes(classes: Array) -> None:
         )
     if len(classes) > 2:
         raise DataError(
-            f"there are {len(classes):,} classes ({describe(classes)}), and this trainer takes two; "
+            f"there are {len(classes):,} classes ({describe(classes)}); this trainer takes two; "
             "for a numeric target, choose a regression loss such as squared"
         )

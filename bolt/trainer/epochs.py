@@ -4,17 +4,14 @@ import math
 from collections.abc import Callable
 from typing import Any, Protocol
 
-import numpy as np
-
-from bolt_backends.datatypes import FLOAT32, Array
+from bolt_backends.datatypes import Array
 from bolt_backends.loops.examples import Examples
-from bolt_backends.loops.shuffle import shuffle
-from bolt_backends.registry import fastest_backend
 
 from ..data.matrix import rows_worth, spans
 from ..errors import DataError
 from ..model import Epoch, Model
 from .batch import Batch
+from .shuffling import Shuffler
 from .stopping import Stopping
 
 Stepper = Callable[[Examples, Array, int], float]  # takes steps on rows; returns their total loss
@@ -45,12 +42,9 @@ def run_epochs(
 ) -> None:
     examples, count, state = batch.examples(), len(batch.order), model.training
     slice_size = max(rows_worth(batch.rows, _SLICE_WORK) // trainer.rows_per_step, 1)
-    order = batch.order.copy() if trainer.shuffle else batch.order
-    permute = fastest_backend().bind(shuffle, FLOAT32)
+    shuffler = Shuffler(batch, int(trainer.seed)) if trainer.shuffle else None
     for done in range(epochs):
-        if trainer.shuffle:
-            np.copyto(order, batch.order)
-            permute(order, count, int(trainer.seed), state.epochs)
+        order = batch.order if shuffler is None else shuffler.order(state.epochs)
         loss = 0.0
         for span in spans(count, slice_size * trainer.rows_per_step):
             loss += step(examples, order[span], span.stop - span.start)

@@ -6,8 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from bolt_backends.datatypes import FLOAT32, Array, Rows
-from bolt_backends.loops.shuffle import shuffle
+from bolt_backends.datatypes import Array, Rows
 from bolt_backends.registry import fastest_backend
 
 from ..data import Dataset
@@ -18,6 +17,7 @@ from ..model import Epoch, Model
 from ..model.losses import mean_loss
 from ..model.weights import WeightStore
 from .batch import Batch
+from .shuffling import permutation
 
 _HOLDOUT_DRAW = -1  # stands for an epoch's number, so that the draw is like no epoch's order
 
@@ -49,11 +49,10 @@ class Validation:
 
 def hold_out(batch: Batch, share: float, seed: int) -> Validation:
     """Move a random share of a batch's rows out of its order, and return them."""
-    order = batch.order.copy()
+    order = batch.order[permutation(len(batch.order), int(seed), _HOLDOUT_DRAW)]
     count = max(round(share * len(order)), 1)
     if count >= len(order):
         raise DataError(f"holdout={share:g} leaves none of the {len(order):,} rows to learn from")
-    fastest_backend().bind(shuffle, FLOAT32)(order, len(order), int(seed), _HOLDOUT_DRAW)
     held, batch.order = np.sort(order[:count]), np.sort(order[count:])
     importance = None if batch.importance is None else batch.importance[held]
     return Validation(take_rows(batch.rows, held), batch.targets[held], importance)

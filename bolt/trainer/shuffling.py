@@ -1,0 +1,55 @@
+"""The order of an epoch's rows.
+
+A jump to a random row of a large matrix takes longer than the step on it. But if neighbouring rows
+are no more alike than any others, a run of them is as good a sample as rows drawn one by one. So
+large data is shuffled in runs, which are only as long as its labels show to be harmless. Rows
+that are sorted or clumped by label are shuffled singly.
+"""
+
+import numpy as np
+
+from bolt_backends.datatypes import FLOAT32, Array
+from bolt_backends.loops.shuffle import expand_runs, shuffle
+from bolt_backends.registry import fastest_backend
+
+from ..data.matrix import INT32
+from .batch import Batch
+
+RUN_LENGTHS = (256, 64, 16, 4)
+FEWEST_ROWS = 1 << 16  # fewer mostly stay in the cache
+FEWEST_RUNS = 2048
+LARGEST_INFLATION = 2.0  # of the variance of a run's mean target, over that of random rows'
+_SAMPLED_RUNS = 512
+
+
+class Shuffler:
+    def __init__(self, batch: Batch, seed: int) -> None:
+        self.rows, self.seed = batch.order, seed
+        self.length = run_length(batch)
+        self._order = np.empty_like(self.rows)
+
+    def order(self, epoch: int) -> Array:
+        """Return an epoch's rows, in an array that the next call overwrites."""
+        runs = permutation(-(-len(self.rows) // self.length), self.seed, epoch)
+        expand = fastest_backend().bind(expand_runs, FLOAT32)
+        expand(self.rows, len(self.rows), runs, self.length, self._order)
+        return self._order
+
+
+def permutation(size: int, seed: int, draw: int) -> Array:
+    numbers = np.arange(size, dtype=INT32)
+    fastest_backend().bind(shuffle, FLOAT32)(numbers, size, seed, draw)
+    return numbers
+
+
+def run_length(batch: Batch) -> int:
+    """Return the longest run whose rows look as unlike each other as random rows do."""
+    count = len(batch.order)
+    for length in RUN_LENGTHS:
+        if count >= max(FEWEST_ROWS, FEWEST_RUNS * length):
+            runs = batch.order[: count - count % length].reshape(-1, length)
+            targets = batch.targets[runs[:: len(runs) // _SAMPLED_RUNS]]
+            # With no variance in the sample, a rare class is clumped somewhere else.
+            if length * targets.mean(axis=1).var() < LARGEST_INFLATION * targets.var():
+                return length
+    return 1
