@@ -44,9 +44,6 @@ class Kernels(Protocol):
     def look_ahead_row(self, row: Row) -> None:
         """Hint that the row is needed soon."""
 
-    def look_ahead_weights(self, w: Values, row: Row) -> None:
-        """Hint that the weights of a sparse row's columns are needed soon."""
-
     def load_word(self, text: Text, i: Index) -> Index:
         """Return the eight bytes from text[i] as a little-endian integer."""
 

@@ -1,11 +1,14 @@
 """Find backends by name."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pkgutil import resolve_name
+from typing import Any
 
-from .interface import Backend
+from .datatypes import FLOAT32, Precision
+from .interface import Backend, Function
 
 ENTRY_POINT_GROUP = "bolt.backends"
 
@@ -34,6 +37,17 @@ def fastest_backend() -> Backend:
         with suppress(BackendError):
             return _load(name)
     raise BackendError("no backend loads; reinstall Bolt")
+
+
+@cache
+def _bound(function: Callable[..., Any], precision: Precision) -> Any:
+    return fastest_backend().bind(function, precision)
+
+
+def fastest(function: Function, precision: Precision = FLOAT32) -> Function:
+    """Bind a loop whose result is the same on every backend, such as a parser, to the fastest."""
+    bound: Function = _bound(function, precision)
+    return bound
 
 
 def available_backends() -> list[str]:

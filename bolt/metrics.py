@@ -12,13 +12,14 @@ from .data.checks import checked_importance, per_row
 from .data.labels import as_labels, describe, encode, encode_known, find_classes, is_text
 from .data.matrix import as_numbers, flat
 from .errors import DataError
-from .model import Model
+from .model import LinearModel, Model
 from .model.losses import mean_loss
 
 __all__ = [
     "accuracy",
     "auc",
     "confusion_matrix",
+    "evaluate",
     "f1",
     "log_loss",
     "objective",
@@ -52,20 +53,17 @@ def precision(
 
     The positive class is by default the second of the two.
     """
-    hits, _, predicted = _positive_counts(y_true, y_pred, sample_weight, positive)
-    return hits / predicted if predicted else 0.0
+    return _rates(*_positive_counts(y_true, y_pred, sample_weight, positive))[0]
 
 
 def recall(y_true: Any, y_pred: Any, sample_weight: Any = None, *, positive: Any = None) -> float:
     """Return the share of true positives that are found; 0 if there are none."""
-    hits, actual, _ = _positive_counts(y_true, y_pred, sample_weight, positive)
-    return hits / actual if actual else 0.0
+    return _rates(*_positive_counts(y_true, y_pred, sample_weight, positive))[1]
 
 
 def f1(y_true: Any, y_pred: Any, sample_weight: Any = None, *, positive: Any = None) -> float:
     """Return the harmonic mean of precision and recall."""
-    hits, actual, predicted = _positive_counts(y_true, y_pred, sample_weight, positive)
-    return 2 * hits / (actual + predicted) if hits else 0.0
+    return _rates(*_positive_counts(y_true, y_pred, sample_weight, positive))[2]
 
 
 def auc(y_true: Any, scores: Any, sample_weight: Any = None) -> float:
@@ -133,6 +131,35 @@ def objective(model: Model, X: Any, y: Any = None, sample_weight: Any = None) ->
     data = as_dataset(X, y, sample_weight)
     scores = model.decision_function(data)
     targets, importance = model.targets_of(data, len(scores), model.training.class_weights)
+    return _objective(model, scores, targets, importance)
+
+
+def evaluate(
+    model: LinearModel, X: Any, y: Any = None, sample_weight: Any = None
+) -> dict[str, Any]:
+    """Return every metric that suits the model. One that these rows do not define is None."""
+    data = as_dataset(X, y, sample_weight)
+    scores, weights = model.decision_function(data), data.sample_weight
+    targets, importance = model.targets_of(data, len(scores), model.training.class_weights)
+    results: dict[str, Any] = {"rows": len(scores)}
+    if model.classes is None:
+        results |= {"r2": r2(targets, scores, weights), "rmse": rmse(targets, scores, weights)}
+    else:
+        truth, predicted = targets > 0, model.best_classes(scores)
+        counts = confusion_matrix(truth, predicted, weights, classes=[False, True])
+        results["accuracy"] = float(counts.trace() / counts.sum())
+        results |= zip(
+            ("precision", "recall", "f1"), _rates(*_class_counts(counts, 1)), strict=True
+        )
+        results["auc"] = auc(truth, scores, weights) if counts.sum(axis=1).all() else None
+        if model.has_probabilities:
+            chances = model.probabilities_from(scores)
+            results["log_loss"] = log_loss(truth, chances, weights, classes=[False, True])
+        results |= {"classes": model.classes.tolist(), "confusion_matrix": counts.tolist()}
+    return results | {"objective": _objective(model, scores, targets, importance)}
+
+
+def _objective(model: Model, scores: Array, targets: Array, importance: Array | None) -> float:
     l1, l2 = model.weights.norms()
     penalty = model.objective.l1 * l1 + model.objective.l2 * l2 / 2
     return mean_loss(model.objective, scores, targets, importance) + penalty
@@ -196,10 +223,21 @@ def _positive_counts(
         raise DataError(f"the classes are {describe(classes)}; name one with positive=")
     k = 1 if positive is None else int(encode(as_labels([positive]), classes)[0])
     if k >= 0:
-        return float(counts[k, k]), float(counts[k].sum()), float(counts[:, k].sum())
+        return _class_counts(counts, k)
     if len(classes) > 1:
         raise DataError(f"positive={positive!r} is not among the classes {describe(classes)}")
     return 0.0, 0.0, 0.0
+
+
+def _class_counts(counts: Array, k: int) -> tuple[float, float, float]:
+    return float(counts[k, k]), float(counts[k].sum()), float(counts[:, k].sum())
+
+
+def _rates(hits: float, actual: float, predicted: float) -> tuple[float, float, float]:
+    """Return precision, recall and F1."""
+    if not hits:
+        return 0.0, 0.0, 0.0
+    return hits / predicted, hits / actual, 2 * hits / (actual + predicted)
 
 
 def _ranked(scores: Array, weights: Array | None, chosen: Array) -> tuple[Array, Array]:

@@ -170,11 +170,6 @@ cdef inline void look_ahead_row(Row row) noexcept nogil:
         look_ahead_span(row.columns + row.start, row.columns + row.stop)
 
 
-cdef inline void look_ahead_weights(const Value* w, Row row) noexcept nogil:
-    for j in range(row.start, row.stop):
-        prefetch(w, row.columns[j])
-
-
 cdef inline int64_t load_word(const uint8_t* text, int64_t i) noexcept nogil:
     cdef int64_t word = 0
     memcpy(&word, text + i, 8)

@@ -94,7 +94,7 @@ def _from_python(kind: Any, value: str, precision: Precision) -> str:
         return value
     if issubclass(kind, Record):
         return f"<{_c_type(kind)}> record_address({value}, sizeof({kind.__name__}))"
-    return f"as_{kind.__name__}({value})"
+    return f"as_{kind.__name__}(as_tuple({value}))"
 
 
 def _structs(annotations: dict[str, Any]) -> Iterator[type]:
@@ -108,7 +108,7 @@ def _struct(struct: type, precision: Precision) -> str:
     name, fields = struct.__name__, struct.__annotations__
     lines = [f"cdef struct {name}:", *(f"    {_c_type(k)} {field}" for field, k in fields.items())]
     if not issubclass(struct, Record):
-        lines += [f"cdef {name} as_{name}(object fields) except *:", f"    cdef {name} result"]
+        lines += [f"cdef {name} as_{name}(tuple fields) except *:", f"    cdef {name} result"]
         for i, (field, kind) in enumerate(fields.items()):
             lines.append(f"    result.{field} = {_from_python(kind, f'fields[{i}]', precision)}")
         lines.append("    return result")

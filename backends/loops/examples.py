@@ -6,12 +6,12 @@ A shuffled epoch would otherwise spend most of its time waiting for rows to arri
 from typing import NamedTuple
 
 from ..datatypes import Index, IntBuffer, Ints, Real, Reals, Row, Rows, Values, Vector
-from ..numpy_backend.kernels import look_ahead, look_ahead_row, look_ahead_weights
+from ..numpy_backend.kernels import look_ahead, look_ahead_row
 
 # How many steps ahead each part is requested. Each request needs the one before to have arrived.
 OFFSETS_AHEAD = 24
 ROW_AHEAD = 8
-WEIGHTS_AHEAD = 3
+WEIGHTS_AHEAD = 2
 RUN_TO_FORESEE = 3  # consecutive rows, before the CPU notices
 CACHED_WEIGHTS = 1 << 19  # fewer than this stay in the cache by themselves
 
@@ -50,14 +50,24 @@ def request_examples(examples: Examples, order: Ints, k: Index, stop: Index) -> 
             look_ahead(examples.rows.starts, i)
             look_ahead(examples.rows.starts, i + 1)
     i = int(order[k + ROW_AHEAD])
-    if i != int(order[k + ROW_AHEAD - RUN_TO_FORESEE]) + RUN_TO_FORESEE:
+    foreseen = i == int(order[k + ROW_AHEAD - RUN_TO_FORESEE]) + RUN_TO_FORESEE
+    if not foreseen or examples.rows.width > CACHED_WEIGHTS:  # requests for weights crowd rows out
         look_ahead_row(row_at(examples.rows, i))
 
 
-def request_weights(w: Values, rows: Rows, order: Ints, k: Index, stop: Index) -> None:
-    """Request the weights that a row soon after order[k] will use."""
+def row_ahead(rows: Rows, order: Ints, k: Index, stop: Index) -> Row:
+    """Return the row whose weights are worth requesting at step k. It may be empty."""
     if rows.width > CACHED_WEIGHTS and not rows.dense and k + WEIGHTS_AHEAD < stop:
-        look_ahead_weights(w, row_at(rows, int(order[k + WEIGHTS_AHEAD])))
+        return row_at(rows, int(order[k + WEIGHTS_AHEAD]))
+    return Row(rows.values, rows.columns, 0, 0, False)
+
+
+def request_weights(w: Values, row: Row, part: Index, parts: Index) -> None:
+    """Request every `parts`th weight of a row. Too many requests at once stall the CPU."""
+    j = row.start + part
+    while j < row.stop:
+        look_ahead(w, int(row.columns[j]))
+        j += parts
 
 
 def gather_rows(rows: Rows, chosen: Ints, size: Index, values: Vector, columns: IntBuffer) -> None:

@@ -95,9 +95,9 @@ def append_digits(text: Text, i: Index, mantissa: Index) -> tuple[Index, Index, 
     while mantissa < ROOM_FOR_EIGHT:
         digits, count = read_eight_digits(text, i)
         mantissa = mantissa * int(INTEGER_TENS[count]) + digits
-        i += count
         if count < 8:
-            return mantissa, i, 0
+            return mantissa, i + count, 0
+        i += 8
     dropped = 0
     while is_digit(int(text[i])):
         if mantissa < ROOM_FOR_ONE:
@@ -109,9 +109,12 @@ def append_digits(text: Text, i: Index, mantissa: Index) -> tuple[Index, Index, 
 
 
 def read_sign(text: Text, i: Index) -> tuple[Index, Index]:
-    """Return -1 or 1, and where the digits start. Signs are too random to branch on."""
-    negative = int(int(text[i]) == Byte.MINUS)
-    return 1 - 2 * negative, i + (negative | int(int(text[i]) == Byte.PLUS))
+    """Return -1 or 1, and where the digits start."""
+    if int(text[i]) == Byte.MINUS:
+        return -1, i + 1
+    if int(text[i]) == Byte.PLUS:
+        return 1, i + 1
+    return 1, i
 
 
 def read_number(text: Text, i: Index) -> tuple[Real, Index]:

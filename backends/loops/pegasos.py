@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from ..datatypes import Index, IntBuffer, Ints, Real, RealBuffer, Record, Row, Vector, record
 from ..numpy_backend.kernels import dot, regularize
-from .examples import Examples, importance_at, request_examples, request_weights, row_at
+from .examples import Examples, importance_at, request_examples, request_weights, row_ahead, row_at
 from .losses import loss_and_slope
 from .schedule import Clock, Objective
 from .weights import Weights, add_bias, add_row, add_to_average, current_score
@@ -66,7 +66,7 @@ def pegasos_pass(
         bias_slope = 0.0
         for k in range(first, first + batch):
             request_examples(examples, order, k, size)
-            request_weights(weights.z, examples.rows, order, k, size)
+            request_weights(weights.z, row_ahead(examples.rows, order, k, size), 0, 1)
             i = int(order[k])
             target, importance = float(examples.targets[i]), importance_at(examples, i)
             score = current_score(weights, row_at(examples.rows, i))

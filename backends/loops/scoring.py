@@ -7,8 +7,8 @@ is given NaN. The caller looks for the cause only if it finds such a score.
 import math
 
 from ..datatypes import Index, Real, RealBuffer, Row, Rows, Vector
-from ..numpy_backend.kernels import look_ahead_weights, predict
-from .examples import CACHED_WEIGHTS, WEIGHTS_AHEAD, row_at
+from ..numpy_backend.kernels import predict
+from .examples import CACHED_WEIGHTS, WEIGHTS_AHEAD, request_weights, row_at
 from .weights import Weights
 
 
@@ -16,7 +16,7 @@ def score_rows(weights: Weights, rows: Rows, scores: RealBuffer) -> None:
     wide = weights.width > CACHED_WEIGHTS and not rows.dense
     for i in range(rows.height):
         if wide and i + WEIGHTS_AHEAD < rows.height:
-            look_ahead_weights(weights.z, row_at(rows, i + WEIGHTS_AHEAD))
+            request_weights(weights.z, row_at(rows, i + WEIGHTS_AHEAD), 0, 1)
         scores[i] = score_row(weights, row_at(rows, i), rows.width)
 
 

@@ -8,11 +8,11 @@ The textbook step, with g the slope of the loss at this row, is
 
 `weights.py` makes the penalty cost nothing, after Bottou, "Stochastic Gradient Descent Tricks"
 (2012). The step moves the row's own score by h·g, with h = η·‖x‖² + η_b, and `losses.py` chooses g
-so that it does not overshoot.
+so that it does not overshoot. Requests for memory are spread over the step, to overlap its work.
 """
 
 from ..datatypes import Index, Ints, Real
-from .examples import Examples, importance_at, request_examples, request_weights, row_at
+from .examples import Examples, importance_at, request_examples, request_weights, row_ahead, row_at
 from .losses import loss_and_slope
 from .schedule import Clock, Objective, step_sizes
 from .weights import Weights, add_bias, add_row, add_to_average, current_score, penalize
@@ -30,7 +30,8 @@ def sgd_pass(
     total = 0.0
     for k in range(size):
         request_examples(examples, order, k, size)
-        request_weights(weights.z, examples.rows, order, k, size)
+        ahead = row_ahead(examples.rows, order, k, size)
+        request_weights(weights.z, ahead, 0, 4)
         i = int(order[k])
         row = row_at(examples.rows, i)
         target, importance = float(examples.targets[i]), importance_at(examples, i)
@@ -38,10 +39,13 @@ def sgd_pass(
         h = importance * (eta * float(examples.norms[i]) + bias_eta)
 
         score = current_score(weights, row)
+        request_weights(weights.z, ahead, 1, 4)
         loss, slope = loss_and_slope(objective.loss, objective.epsilon, score, target, h)
+        request_weights(weights.z, ahead, 2, 4)
         if slope != 0.0:
             add_row(weights, row, -eta * importance * slope)
             add_bias(weights, 0, -bias_eta * importance * slope)
+        request_weights(weights.z, ahead, 3, 4)
         total += importance * loss
 
         penalize(weights.pending, eta * objective.l1, eta * objective.l2)

@@ -156,11 +156,6 @@ def look_ahead_row(row: Row) -> None:
         _look_ahead_span(row.columns, row.start, row.stop, 4)
 
 
-def look_ahead_weights(w: Values, row: Row) -> None:
-    for j in range(row.start, row.stop):
-        prefetch(w, row.columns[j])
-
-
 def load_word(text: Text, i: Index) -> Index:
     return int(unaligned_word(text, i))
 

@@ -25,11 +25,10 @@ register_model(Pointer)(models.PointerModel)
 
 @unbox(Pointer)
 def _unbox_pointer(kind: Pointer, array: Any, c: Any) -> NativeValue:
-    array_type = types.Array(kind.dtype, 1, "C", readonly=True)
-    native = c.unbox(array_type, array)
-    address = c.context.make_array(array_type)(c.context, c.builder, native.value).data
-    c.context.nrt.decref(c.builder, array_type, native.value)  # the caller keeps the array alive
-    return NativeValue(address, is_error=native.is_error)
+    # In NumPy's stable ABI, an array's data pointer directly follows its object header.
+    field = cgutils.pointer_add(c.builder, array, object.__basicsize__)
+    address_type = c.context.get_value_type(kind)
+    return NativeValue(c.builder.load(c.builder.bitcast(field, address_type.as_pointer())))
 
 
 class Struct(types.Record):

@@ -65,10 +65,6 @@ def look_ahead_row(row: Row) -> None:
     pass
 
 
-def look_ahead_weights(w: Values, row: Row) -> None:
-    pass
-
-
 # A word is a signed 64-bit integer.
 
 

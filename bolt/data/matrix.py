@@ -9,7 +9,7 @@ import numpy as np
 from bolt_backends.datatypes import FLOAT32, FLOAT64, Array, Precision, Rows
 from bolt_backends.loops.checks import MAX_COLUMN, narrow_columns
 from bolt_backends.loops.examples import gather_rows
-from bolt_backends.registry import fastest_backend
+from bolt_backends.registry import fastest
 
 from ..errors import DataError
 
@@ -65,11 +65,13 @@ def precision_of(values: Array) -> Precision:
 
 def flat(array: Any, dtype: np.dtype[Any]) -> Array:
     """Return an array as loops take it, copying only if need be. Overflow gives infinity."""
-    if array.dtype != dtype:
-        with np.errstate(over="ignore"):
-            array = array.astype(dtype, order="C")
-    result: Array = array.ravel()
+    result: Array = array.ravel() if array.dtype == dtype else _converted(array, dtype)
     return result if result.flags.aligned else result.copy()
+
+
+@np.errstate(over="ignore")
+def _converted(array: Array, dtype: np.dtype[Any]) -> Array:
+    return array.astype(dtype, "C").ravel()
 
 
 def as_columns(columns: Array) -> Array:
@@ -79,7 +81,7 @@ def as_columns(columns: Array) -> Array:
     if columns.dtype.kind not in "iu" and columns.size:
         raise DataError(f"columns must be whole numbers, not {columns.dtype}")
     narrow = np.empty(columns.size, INT32)
-    fastest_backend().bind(narrow_columns, FLOAT32)(flat(columns, INT64), narrow.size, narrow)
+    fastest(narrow_columns)(flat(columns, INT64), len(narrow), narrow)
     return narrow
 
 
@@ -144,7 +146,7 @@ def take_rows(rows: Rows, chosen: Array) -> Rows:
     starts = np.zeros(len(chosen) + 1, INT64)
     np.cumsum(rows.starts[1:][chosen] - rows.starts[chosen], out=starts[1:])
     values, columns = np.empty(starts[-1], rows.values.dtype), np.empty(starts[-1], INT32)
-    gather = fastest_backend().bind(gather_rows, values.dtype)
+    gather = fastest(gather_rows, values.dtype)
     gather(rows, flat(chosen, INT32), len(chosen), values, columns)
     return Rows(values, columns, starts, len(chosen), rows.width, False)
 

@@ -1,34 +1,41 @@
-"""One example, in any of the forms that people hold one in."""
+"""One example, in any of the forms that people hold one in.
+
+Scoring a row takes less time than a call to most of NumPy, so the usual forms avoid such calls.
+"""
 
 import struct
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from numpy import frombuffer, ndarray
 
 from bolt_backends.datatypes import Precision, Row, Rows
 
 from ..errors import DataError
 from .matrix import INT32, MAX_WIDTH, NO_COLUMNS, as_columns, as_numbers, as_rows, flat
 
-_new = tuple.__new__  # a named tuple's own constructor takes as long as scoring a row
+new_tuple = tuple.__new__  # a named tuple's own constructor takes as long as scoring a row
 
 
 def as_row(x: Any, precision: Precision) -> Row:
     """Take a (columns, values) pair, a {column: value} dict, a flat array or a one-row matrix."""
-    if type(x) is tuple and len(x) == 2 and hasattr(x[0], "__len__"):
+    kind = type(x)
+    if kind is tuple and len(x) == 2 and hasattr(x[0], "__len__"):
         columns, values = x
-        if not _is_ready(columns, INT32):
-            columns = as_columns(as_numbers(columns, "columns"))
-        if not _is_ready(values, precision):
-            values = flat(as_numbers(values, "values"), precision)
+        if type(columns) is not ndarray:
+            columns = as_numbers(columns, "columns")
+        if columns.dtype is not INT32 or columns.strides != (4,):
+            columns = as_columns(columns)
+        values = _as_values(values, precision)
         size = len(values)
         if len(columns) != size:
             raise DataError(f"the row has {len(columns)} columns but {size} values")
-        return _new(Row, (values, columns, 0, size, False))
-    if _is_ready(x, precision):
-        return _new(Row, (x, NO_COLUMNS, 0, len(x), True))
-    if isinstance(x, Mapping) and not hasattr(x, "tocsr"):
+        return new_tuple(Row, (values, columns, 0, size, False))
+    if kind is ndarray and x.ndim == 1:
+        return new_tuple(Row, (_as_values(x, precision), NO_COLUMNS, 0, len(x), True))
+    if kind is dict or (isinstance(x, Mapping) and not hasattr(x, "tocsr")):
         return _from_mapping(x, precision)
     x = x if hasattr(x, "tocsr") else as_numbers(x, "the row")
     rows = as_rows(x.reshape(1, -1) if x.ndim == 1 else x)
@@ -43,20 +50,23 @@ def alone(row: Row) -> Rows:
     return Rows(row.values, row.columns, np.array([0, row.stop], np.int64), 1, width, row.dense)
 
 
-def _is_ready(array: Any, dtype: np.dtype[Any]) -> bool:
-    return type(array) is np.ndarray and array.dtype is dtype and array.strides == _STRIDES[dtype]
+def _as_values(values: Any, precision: Precision) -> Any:
+    if type(values) is ndarray and values.dtype is precision:
+        return values.ravel()
+    return flat(as_numbers(values, "the row"), precision)
 
 
-_STRIDES = {np.dtype(name): (np.dtype(name).itemsize,) for name in ("int32", "float32", "float64")}
+@lru_cache(4096)
+def _packers(size: int, code: str) -> tuple[Any, Any]:
+    return struct.Struct(f"{size}i").pack, struct.Struct(f"{size}{code}").pack
 
 
 def _from_mapping(x: Mapping[int, float], precision: Precision) -> Row:
     size = len(x)
+    pack_columns, pack_values = _packers(size, precision.char)
     try:  # `struct` reads Python numbers several times faster than NumPy does
-        columns = struct.pack(f"={size}i", *x)
-        values = struct.pack(f"={size}{precision.char}", *x.values())
+        columns, values = pack_columns(*x), pack_values(*x.values())
     except (struct.error, OverflowError) as error:
         raise DataError(f"a row must map column numbers to {precision} values: {error}") from None
-    return _new(
-        Row, (np.frombuffer(values, precision), np.frombuffer(columns, INT32), 0, size, False)
-    )
+    row = (frombuffer(values, precision), frombuffer(columns, INT32), 0, size, False)
+    return new_tuple(Row, row)

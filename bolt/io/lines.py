@@ -45,7 +45,7 @@ class LineReader:
             self.size = _stored_size(self._raw)
             self._file: Any = xopen(self._raw, "rb", threads=0)
             self._stack = stack.pop_all()
-        self._rest = bytearray()
+        self._rest, self._text_read = bytearray(), 0
 
     def __enter__(self) -> Self:
         return self
@@ -54,8 +54,8 @@ class LineReader:
         self._stack.close()
 
     def position(self) -> int:
-        """Return how many of the stored bytes have been read, where there is a size."""
-        return int(self._raw.tell()) if self.size else 0
+        """Return how many of the stored bytes have been read; of a pipe, how many of text."""
+        return int(self._raw.tell()) if self.size else self._text_read
 
     def block_size(self) -> int:
         """Return a buffer size that suits the file."""
@@ -72,6 +72,7 @@ class LineReader:
         buffer[:size] = self._rest
         while count := self._read(memoryview(buffer)[size:-SPARE_BYTES], eager):
             size += count
+            self._text_read += count
             end = buffer.rfind(b"\n", searched, size) + 1
             # A final carriage return may be half of a line break.
             end = end or buffer.rfind(b"\r", max(searched - 1, 0), size - 1) + 1

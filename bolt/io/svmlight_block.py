@@ -8,7 +8,7 @@ import numpy as np
 from bolt_backends.datatypes import Precision, Rows
 from bolt_backends.loops.checks import MAX_COLUMN
 from bolt_backends.loops.svmlight import Parsed, Tally, parse_svmlight
-from bolt_backends.registry import fastest_backend
+from bolt_backends.registry import fastest
 
 from ..data.checks import summed
 from .lines import BLOCK_BYTES, SPARE_BYTES, LineReader, LineTooLongError
@@ -40,7 +40,7 @@ class Block:
         if self.size > min(self._room, BLOCK_BYTES):
             self._allocate()
         self.out = self.out._replace(tally=Tally())
-        parse = fastest_backend().bind(parse_svmlight, self.precision)
+        parse = fastest(parse_svmlight, self.precision)
         if not parse(np.frombuffer(self.text, np.uint8), self.size, self.label_weights, self.out):
             self.problem = self._complaint()
         return self

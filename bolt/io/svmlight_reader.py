@@ -17,6 +17,8 @@ from .growing import GrowingArray
 from .lines import LineReader, Source
 from .svmlight_block import Block
 
+Progress = Callable[[int, int], object]
+
 # The Extreme Classification Repository's first line: rows, columns and labels.
 _HEADER = re.compile(
     rb"(?:\xef\xbb\xbf)?(?:\s|#[^\r\n]*+)*+(\d+)[ \t]+(\d+)[ \t]+(\d+)[ \t]*(?=[\r\n#])"
@@ -30,7 +32,7 @@ def load(
     multilabel: bool = False,
     label_weights: bool = False,
     threads: int | None = None,
-    progress: Callable[[int, int], object] | None = None,
+    progress: Progress | None = None,
 ) -> Dataset:
     """Read an svmlight (LIBSVM) file, plain or compressed with gzip, bzip2, xz or Zstandard.
 
@@ -40,26 +42,29 @@ def load(
         multilabel: Give a list of labels for each row, even if no row has several.
         label_weights: Read a first token `LABEL:WEIGHT` as XGBoost does, and not as a feature.
         threads: How many threads parse. By default, one for each core.
-        progress: Called as `progress(bytes_done, bytes_in_all)`. Both are 0 for a pipe.
+        progress: Called as `progress(bytes_done, bytes_in_all)`. A pipe has 0 in all.
     """
     with LineReader(source) as lines:
         reader = _Reader(lines, dtype, multilabel, label_weights)
         rows = _Gathered(reader.precision)
-        for block in reader.blocks(threads, eager=False):
+        for block in reader.blocks(threads, False, progress):
             rows.add(block, block.position / lines.size if lines.size else 1.0)
-            if progress is not None:
-                progress(block.position, lines.size or 0)
         return reader.dataset(rows)
 
 
 def read_batches(
-    source: Source, *, dtype: Any = FLOAT32, multilabel: bool = False, label_weights: bool = False
+    source: Source,
+    *,
+    dtype: Any = FLOAT32,
+    multilabel: bool = False,
+    label_weights: bool = False,
+    progress: Progress | None = None,
 ) -> Iterator[Dataset]:
     """Yield a file's rows a block at a time; a pipe's as soon as they arrive. Options as `load`."""
     with LineReader(source) as lines:
         reader = _Reader(lines, dtype, multilabel, label_weights)
         eager = lines.size is None
-        for block in reader.blocks(1 if eager else None, eager):
+        for block in reader.blocks(1 if eager else None, eager, progress):
             if block.out.tally.rows:
                 rows = _Gathered(reader.precision)
                 rows.add(block, 1.0)
@@ -106,7 +111,9 @@ class _Reader:
         self.header: tuple[int, int, int] | None = None
         self.line_count = self.height = self.first_unlabelled_line = 0
 
-    def blocks(self, threads: int | None, eager: bool) -> Iterator[Block]:
+    def blocks(
+        self, threads: int | None, eager: bool, progress: Progress | None
+    ) -> Iterator[Block]:
         """Yield parsed blocks in order. Each is valid until the next is asked for."""
         threads = thread_count(threads)
         texts = self._texts(2 * threads + 1 if threads > 1 else 1, eager)
@@ -120,6 +127,8 @@ class _Reader:
             if block.problem is not None:
                 raise DataError(f"{self.lines.name}, line {self.line_count}: {block.problem}")
             self._check_against_header(block)
+            if progress is not None:
+                progress(block.position, self.lines.size or 0)
             yield block
         if self.header and self.height != self.header[0]:
             raise self._header_error(f"{self.header[0]:,} rows, but there are {self.height:,}")

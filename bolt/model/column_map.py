@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bolt_backends.datatypes import FLOAT32, Array
+from bolt_backends.datatypes import Array
 from bolt_backends.loops.column_map import SLOT_BITS, assign_slots, find_slots
-from bolt_backends.registry import fastest_backend
+from bolt_backends.registry import fastest
 
 from ..data.matrix import INT32, spans
 
@@ -27,14 +27,14 @@ class ColumnMap:
     def find(self, columns: Array, width: int) -> Array:
         """Return each column's slot, or -1 for a column outside [0, width)."""
         table, slots = self._table, np.empty(len(columns), INT32)
-        find = fastest_backend().bind(find_slots, FLOAT32)
+        find = fastest(find_slots)
         find(table, len(table) - 1, columns, len(columns), width, slots)
         return slots
 
     def assign(self, columns: Array) -> Array:
         """Return each checked column's slot, giving new columns the next ones."""
         slots = np.empty(len(columns), INT32)
-        assign = fastest_backend().bind(assign_slots, FLOAT32)
+        assign = fastest(assign_slots)
         for span in spans(len(columns), _SLICE):
             rest, out = columns[span], slots[span]
             while len(rest):

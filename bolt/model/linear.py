@@ -37,7 +37,10 @@ class LinearModel(Model):
         return self.predict_from(self.decision_function(X))
 
     def predict_from(self, scores: Array) -> Array:
-        return scores if self.classes is None else self.classes.take(scores > 0)
+        return scores if self.classes is None else self.classes.take(self.best_classes(scores))
+
+    def best_classes(self, scores: Array) -> Array:
+        return scores > 0
 
     def predict_proba(self, X: Any) -> Array:
         """Return each row's probability of each class. Needs the log or modified Huber loss."""
@@ -47,11 +50,14 @@ class LinearModel(Model):
     def has_probabilities(self) -> bool:
         return self.objective.loss in (Loss.LOG, Loss.MODIFIED_HUBER)
 
-    def probabilities_from(self, scores: Array) -> Array:
+    def require_probabilities(self) -> None:
         if not self.has_probabilities:
             raise ValueError(
                 f"the {self.loss} loss gives no probabilities; train with log or modified_huber"
             )
+
+    def probabilities_from(self, scores: Array) -> Array:
+        self.require_probabilities()
         both = np.stack([-scores, scores], axis=-1)
         if self.objective.loss == Loss.MODIFIED_HUBER:
             return (both.clip(-1.0, 1.0) + 1.0) / 2.0

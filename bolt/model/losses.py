@@ -5,7 +5,7 @@ import numpy as np
 from bolt_backends.datatypes import FLOAT64, Array
 from bolt_backends.loops.losses import REGRESSION_LOSSES, Loss, write_losses
 from bolt_backends.loops.schedule import Objective
-from bolt_backends.registry import fastest_backend
+from bolt_backends.registry import fastest
 
 from ..data.matrix import flat
 
@@ -23,7 +23,7 @@ def is_regression(objective: Objective) -> bool:
 def row_losses(objective: Objective, scores: Array, targets: Array) -> Array:
     """Return each row's loss."""
     losses = np.empty(len(targets))
-    write = fastest_backend().bind(write_losses, FLOAT64)
+    write = fastest(write_losses)
     scores, targets = flat(scores, FLOAT64), flat(targets, FLOAT64)
     write(objective.loss, objective.epsilon, scores, targets, len(losses), losses)
     return losses

@@ -10,7 +10,7 @@ import numpy as np
 from bolt_backends.datatypes import PRECISIONS, Array, Precision, Rows
 from bolt_backends.loops.scoring import write_weights
 from bolt_backends.loops.weights import AVERAGE_UNIT, Pending, Weights
-from bolt_backends.registry import fastest_backend
+from bolt_backends.registry import fastest
 
 from ..data.matrix import INT32, MAX_WIDTH, as_rows, as_scipy
 from .column_map import ColumnMap
@@ -99,7 +99,7 @@ class WeightStore:
 
     def _written(self, size: int) -> Array:
         out = np.empty(size, self.precision)
-        fastest_backend().bind(write_weights, self.precision)(self.view, size, out)
+        fastest(write_weights, self.precision)(self.view, size, out)
         return out
 
     def coefficients(self) -> Any:

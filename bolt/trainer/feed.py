@@ -20,7 +20,7 @@ from ..data.checks import (
 )
 from ..data.labels import describe
 from ..data.matrix import MAX_WIDTH
-from ..data.row import as_row
+from ..data.row import as_row, new_tuple
 from ..errors import DataError
 from ..model import LinearModel
 from .batch import Batch
@@ -28,8 +28,6 @@ from .epochs import Stepper, require_finite
 
 if TYPE_CHECKING:
     from .online import OnlineTrainer
-
-_new = tuple.__new__  # a named tuple's own constructor takes as long as the step
 
 
 class Feed:
@@ -57,7 +55,9 @@ class Feed:
     def learn(self, x: Any, y: Any, importance: float) -> None:
         values, columns, _, size, dense = as_row(x, self.precision)
         self.starts[1] = size
-        rows = _new(Rows, (values, columns, self.starts, 1, size if dense else MAX_WIDTH, dense))
+        rows = new_tuple(
+            Rows, (values, columns, self.starts, 1, size if dense else MAX_WIDTH, dense)
+        )
         bad_row, width, unsorted = self.check(rows, self.norms)
         if bad_row != NO_ROW:
             refuse_row(rows, 0)
@@ -79,7 +79,7 @@ class Feed:
             if store.view is not view:
                 self.step = None
         step = self.step or self._bind(rows)
-        examples = _new(Examples, (rows, self.targets, self.norms, self.importance, True))
+        examples = new_tuple(Examples, (rows, self.targets, self.norms, self.importance, True))
         require_finite(step(examples, self.order, 1))
 
     def _target(self, y: Any) -> tuple[float, float]:

@@ -5,10 +5,10 @@ import warnings
 
 import numpy as np
 
-from bolt_backends.datatypes import FLOAT64, Array
+from bolt_backends.datatypes import Array
 from bolt_backends.loops.losses import best_constant
 from bolt_backends.loops.schedule import Objective
-from bolt_backends.registry import fastest_backend
+from bolt_backends.registry import fastest
 
 from ..data.matrix import take_rows
 from ..errors import FitWarning
@@ -69,5 +69,5 @@ def constant_score(objective: Objective, targets: Array, importance: Array) -> f
             np.array([importance.sum() - positive, positive]),
         )
         low, high = -_CERTAIN, _CERTAIN
-    search = fastest_backend().bind(best_constant, FLOAT64)
+    search = fastest(best_constant)
     return search(objective.loss, objective.epsilon, targets, importance, len(targets), low, high)

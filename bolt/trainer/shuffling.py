@@ -8,9 +8,9 @@ that are sorted or clumped by label are shuffled singly.
 
 import numpy as np
 
-from bolt_backends.datatypes import FLOAT32, Array
+from bolt_backends.datatypes import Array
 from bolt_backends.loops.shuffle import expand_runs, shuffle
-from bolt_backends.registry import fastest_backend
+from bolt_backends.registry import fastest
 
 from ..data.matrix import INT32
 from .batch import Batch
@@ -31,14 +31,14 @@ class Shuffler:
     def order(self, epoch: int) -> Array:
         """Return an epoch's rows, in an array that the next call overwrites."""
         runs = permutation(-(-len(self.rows) // self.length), self.seed, epoch)
-        expand = fastest_backend().bind(expand_runs, FLOAT32)
+        expand = fastest(expand_runs)
         expand(self.rows, len(self.rows), runs, self.length, self._order)
         return self._order
 
 
 def permutation(size: int, seed: int, draw: int) -> Array:
     numbers = np.arange(size, dtype=INT32)
-    fastest_backend().bind(shuffle, FLOAT32)(numbers, size, seed, draw)
+    fastest(shuffle)(numbers, size, seed, draw)
     return numbers
 
 

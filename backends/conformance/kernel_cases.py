@@ -1,0 +1,59 @@
+"""Cases for each kernel."""
+
+from collections.abc import Iterator
+from itertools import product
+
+from ..numpy_backend import kernels
+from .samples import LENGTHS, WIDTH, Case, Samples, text
+
+_WORDS = (1, 2, -1, 255, 2**31, 2**32 + 1, 2**62, 2**63 - 1, -(2**63), 0x0123456789ABCDEF)
+
+
+def row_kernels(samples: Samples) -> Iterator[Case]:
+    for row in samples.single_rows():
+        w = samples.vector()
+        yield Case(kernels.dot, (w, row))
+        yield Case(kernels.shrunk_dot, (w, row, 0.4))
+        yield Case(kernels.update, (w, row, -0.3))
+        yield Case(kernels.squared_norm, (row,))
+        yield Case(kernels.look_ahead_row, (row,))
+        for width in (0, 8, WIDTH - 20, WIDTH):
+            yield Case(kernels.predict, (w, width, row))
+        if not row.dense:
+            yield Case(kernels.ascending, (row,))
+
+
+def bad_columns(samples: Samples) -> Iterator[Case]:
+    """A bad column in each of a row's last places, where loops handle their remainders."""
+    for row in samples.single_rows():
+        for j in range(
+            0 if row.dense else max(row.start, row.stop - 6), row.stop * (not row.dense)
+        ):
+            for column in (-1, -(2**31), WIDTH, int(row.columns[j - 1])):
+                bad = row._replace(columns=row.columns.copy())
+                bad.columns[j] = column
+                yield Case(kernels.predict, (samples.vector(), WIDTH, bad))
+                yield Case(kernels.ascending, (bad,))
+
+
+def vector_kernels(samples: Samples) -> Iterator[Case]:
+    for size, threshold in product(LENGTHS, (0.0, 0.5)):
+        yield Case(kernels.regularize, (samples.vector(), size, threshold, 0.75))
+    yield Case(kernels.look_ahead, (samples.vector(), 3))
+
+
+def word_kernels(samples: Samples) -> Iterator[Case]:
+    for a, b in product(_WORDS, repeat=2):
+        yield Case(kernels.low_product, (a, b))
+        yield Case(kernels.high_product, (a, b))
+    for word in _WORDS:
+        yield Case(kernels.leading_zeros, (word,))
+        yield Case(kernels.trailing_zeros, (word,))
+        yield from (Case(kernels.shift_left, (word, bits)) for bits in (0, 1, 32, 63))
+    yield Case(kernels.trailing_zeros, (0,))
+    yield from (Case(kernels.load_word, (text(bytes(range(120, 140))), i)) for i in range(9))
+    for number in (b"0.1", b"5e-324", b"1e999", b"9007199254740993"):
+        yield Case(kernels.exact_number, (text(b"1:" + number + b" "), 2, 2 + len(number)), True)
+
+
+GROUPS = (row_kernels, bad_columns, vector_kernels, word_kernels)

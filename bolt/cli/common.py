@@ -1,0 +1,80 @@
+"""Options and output that several commands share."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from ..data import Dataset
+
+backend_option = click.option(
+    "--backend",
+    default="auto",
+    metavar="NAME",
+    help="cython, numba or numpy.  [default: $BOLT_BACKEND, or the fastest]",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+label_weights_option = click.option(
+    "--label-weights", is_flag=True, help="Read a line's first token as LABEL:WEIGHT."
+)
+
+
+@contextmanager
+def progress_bar(action: str, unit: str) -> Iterator[Callable[[int, int], None] | None]:
+    """Give a `progress` callback that shows rate and time left, if a terminal is watching."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from tqdm import tqdm
+
+    with tqdm(desc=action, unit=unit, unit_scale=True, leave=False, delay=0.2) as bar:
+
+        def advance(done: int, total: int) -> None:
+            bar.total = total or None
+            bar.update(done - bar.n)
+
+        yield advance
+
+
+def read(path: str, **options: Any) -> "Dataset":
+    from ..io import load
+
+    with progress_bar(f"reading {path}", "B") as progress:
+        return load(path, progress=progress, **options)
+
+
+def report(facts: Mapping[str, Any], as_json: bool) -> None:
+    """Print facts as JSON, or as a table in which nested ones follow their heading."""
+    if as_json:
+        click.echo(json.dumps(facts))
+        return
+    lines = list(_lines(facts, ""))
+    width = max(len(name) for name, _ in lines)
+    click.echo("\n".join(f"{name:{width}}  {value}".rstrip() for name, value in lines))
+
+
+def _lines(facts: Mapping[str, Any], indent: str) -> Iterator[tuple[str, str]]:
+    for key, value in facts.items():
+        name = indent + str(key).replace("_", " ")
+        if isinstance(value, Mapping):
+            yield name, ""
+            yield from _lines(value, indent + "  ")
+        elif isinstance(value, list) and value and isinstance(value[0], list):
+            cells = [[_text(cell) for cell in row] for row in value]
+            width = max(len(cell) for row in cells for cell in row)
+            for i, row in enumerate(cells):
+                yield "" if i else name, "  ".join(cell.rjust(width) for cell in row)
+        elif value is not None:
+            yield name, _text(value)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list):
+        return " ".join(map(str, value))
+    if isinstance(value, float):
+        return f"{value:.5g}"
+    return f"{value:,}" if isinstance(value, int) else str(value)

@@ -1,0 +1,125 @@
+"""Flags to a trainer, and a trainer back to the flags that repeat it.
+
+Each flag's destination is the name of the trainer option that it sets. One that is not given is
+None, so the defaults exist only in the trainers.
+"""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import click
+
+TRAINERS = {"sgd": "SGD", "pegasos": "PEGASOS"}
+_NUMBERED_LOSSES = {"0": "hinge", "1": "modified_huber", "2": "log", "5": "squared", "6": "huber"}
+
+
+def _trainer_name(context: click.Context, option: click.Parameter, name: str | None) -> str | None:
+    if name is None or name in TRAINERS:
+        return name
+    if name.replace(".", "").isdigit():
+        raise click.BadParameter(f"it names the trainer; for LIBLINEAR's C, use --cost {name}")
+    raise click.BadParameter(f"{name!r} is not one of {', '.join(TRAINERS)}")
+
+
+def _loss_name(context: click.Context, option: click.Parameter, name: str | None) -> str | None:
+    return name and _NUMBERED_LOSSES.get(name, name.replace("-", "_"))
+
+
+def _class_weight(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
+    if texts in ((), ("balanced",)):
+        return texts[0] if texts else None
+    try:
+        pairs = [pair.replace(":", "=").split("=") for pair in ",".join(texts).split(",")]
+        return {float(label): float(weight) for label, weight in pairs}
+    except ValueError:
+        raise click.BadParameter("give 'balanced', or LABEL=WEIGHT pairs such as 1=5") from None
+
+
+def _flag(*names: str, **settings: Any) -> click.Option:
+    return click.Option(names, default=None, **settings)
+
+
+FLAGS = [
+    _flag(
+        "-c", "--trainer", callback=_trainer_name, metavar="|".join(TRAINERS), help="[default: sgd]"
+    ),
+    _flag(
+        "-l",
+        "--loss",
+        callback=_loss_name,
+        metavar="NAME",
+        help="For classes: hinge (0, the default), modified_huber (1), log (2), squared_hinge. "
+        "For regression: squared (5), huber (6), epsilon_insensitive.",
+    ),
+    _flag("-n", "--penalty", metavar="l2|l1|elasticnet", help="[default: l2]"),
+    _flag("-r", "--reg", type=float, help="The penalty's strength.  [default: 1e-5; PEGASOS 1e-4]"),
+    _flag("--cost", type=float, metavar="C", help="LIBLINEAR's C: sets reg to 1 / (C·rows)."),
+    _flag("--l1-ratio", type=float, help="L1's share of the elastic net.  [default: 0.15]"),
+    _flag("--epsilon", type=float, help="For huber and epsilon_insensitive.  [default: 0.1]"),
+    _flag("-E", "--epochs", type=int, help="[default: 5, or more on small data]"),
+    _flag("-b", "--bias/--no-bias", help="Learn a bias.  [default: on]"),
+    _flag("--shuffle/--no-shuffle", help="Visit rows in random order.  [default: on]"),
+    _flag("--seed", type=int, help="Decides that order.  [default: 0]"),
+    _flag("--average/--no-average", help="Average the steps.  [default: unless they are planned]"),
+    _flag("--schedule", metavar="auto|planned|open", help="Whether steps end at zero, or go on."),
+    _flag("--step", type=float, help="The first step size.  [default: from the data's scale]"),
+    _flag("--batch-size", type=int, help="Rows in each PEGASOS step.  [default: 1]"),
+    click.Option(
+        ["--class-weight"],
+        multiple=True,
+        callback=_class_weight,
+        metavar="balanced|LABEL=WEIGHT,...",
+        help="Multiplies each row's loss by its class's weight.",
+    ),
+    _flag("--tol", type=float, help="Stop once the loss falls by less than this share."),
+    _flag("--holdout", type=float, help="Set this share of the rows aside, and stop on them."),
+    _flag("--patience", type=int, help="Epochs without progress that end a run.  [default: 3]"),
+    _flag("--threads", type=int, help="Threads that take steps.  [default: 1]"),
+]
+_FLAG_OF = {flag.name: flag for flag in FLAGS}
+
+
+def trainer_factory(flags: Mapping[str, Any], model: Any) -> Callable[[int], Any]:
+    """Check the flags. Return what makes their trainer, given the number of rows.
+
+    A model to carry on from supplies the options that no flag gives.
+    """
+    from .. import trainer as trainers
+
+    options = {name: value for name, value in flags.items() if value is not None}
+    name, cost = TRAINERS.get(options.pop("trainer", "")), options.pop("cost", None)
+    kind = getattr(trainers, name or (model and model.training.trainer) or "SGD")
+    known = {field.name for field in dataclasses.fields(kind)}
+    for option in options.keys() - known:
+        raise click.UsageError(f"{_FLAG_OF[option].opts[-1]} does not apply to {kind.__name__}")
+    if cost is not None and ("reg" in options or not cost > 0):
+        raise click.UsageError("--cost takes a number above 0, and stands in place of --reg")
+    inherited = {} if model is None else _options_of(model)
+    trainer = kind(**{key: inherited[key] for key in inherited.keys() & known} | options)
+    return lambda rows: dataclasses.replace(trainer, reg=1 / (cost * rows)) if cost else trainer
+
+
+def _options_of(model: Any) -> dict[str, Any]:
+    state = model.training
+    weights = state.class_weights and dict(
+        zip(model.classes.tolist(), state.class_weights, strict=True)
+    )
+    return {"class_weight": weights, **state.options}
+
+
+def flags_of(trainer: Any, chosen: Mapping[str, Any]) -> Iterator[str]:
+    """Yield the flags that repeat a trainer, with the options that Bolt chose for it."""
+    yield from ("-c", next(key for key, name in TRAINERS.items() if name == type(trainer).__name__))
+    options = {field.name: field.default for field in dataclasses.fields(trainer)}
+    for name, flag in _FLAG_OF.items():
+        if name not in options:
+            continue
+        value = chosen.get(name, getattr(trainer, name))
+        if isinstance(value, bool):
+            if value != options[name]:
+                yield (flag.opts if value else flag.secondary_opts)[-1]
+        elif isinstance(value, dict):
+            yield f"{flag.opts[0]}={','.join(f'{label!r}={w!r}' for label, w in value.items())}"
+        elif value != options[name] or name in ("loss", "reg"):
+            yield from (flag.opts[0], str(value))

@@ -1,0 +1,37 @@
+from pathlib import Path
+
+import pytest
+
+import bolt
+
+pytest.register_assert_rewrite("helpers")
+SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.fixture(params=["numpy", "numba", "cython"])
+def backend(request):
+    if request.param not in bolt.available_backends():
+        pytest.skip(f"the {request.param} backend is not built")
+    return request.param
+
+
+@pytest.fixture
+def public_data():
+    """Give the path of a public data set. They are not part of Bolt, so tests can do without."""
+
+    def path(name):
+        if not (SHARED_DATA / name).exists():
+            pytest.skip(f"{name} is not beside the checkout")
+        return SHARED_DATA / name
+
+    return path
+
+
+@pytest.fixture
+def write(tmp_path):
+    def written(content, name="data.svm"):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return written

@@ -1,0 +1,42 @@
+import subprocess
+import sys
+
+import numpy as np
+import scipy.sparse as sp
+
+
+def features(rows=120, columns=12, seed=0, dtype=np.float64):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rows, columns)) * (rng.random((rows, columns)) < 0.5)
+    X[3] = 0
+    return X.astype(dtype)
+
+
+def problem(rows=120, columns=12, seed=0, dtype=np.float64, classes=2):
+    """Return dense rows and noisy labels from 0, or real targets if `classes` is None."""
+    X = features(rows, columns, seed, dtype)
+    truth = np.random.default_rng(columns).normal(size=(columns, classes or 1))
+    noise = np.random.default_rng(seed + 1).normal(size=(rows, classes or 1))
+    scores = X @ truth + 0.3 * noise
+    return X, scores.argmax(axis=1) if classes else scores[:, 0] + 2
+
+
+def dense(w):
+    return w.toarray() if sp.issparse(w) else w
+
+
+def assert_same_model(one, other, rtol=0.0):
+    scale = np.abs(dense(one.w)).max()
+    assert scale > 0
+    np.testing.assert_allclose(dense(other.w), dense(one.w), rtol=rtol, atol=rtol * scale)
+    np.testing.assert_allclose(other.b, one.b, rtol=rtol, atol=rtol)
+    np.testing.assert_array_equal(other.classes, one.classes)
+
+
+def python(*arguments, **options):
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+
+def command(*arguments, **options):
+    return python("-m", "bolt", *arguments, **options)

@@ -1,0 +1,95 @@
+"""Textbook versions of the algorithms: dense, float64, and with nothing put off until later."""
+
+import numpy as np
+
+
+def loss(name, z, y, epsilon=0.1):
+    error = abs(z - y)
+    return {
+        "hinge": max(0, 1 - y * z),
+        "squared_hinge": max(0, 1 - y * z) ** 2,
+        "modified_huber": max(0, 1 - y * z) ** 2 if y * z >= -1 else -4 * y * z,
+        "log": np.logaddexp(0, -y * z),
+        "squared": error**2 / 2,
+        "huber": error**2 / 2 if error <= epsilon else epsilon * error - epsilon**2 / 2,
+        "epsilon_insensitive": max(0, error - epsilon),
+    }[name]
+
+
+def derivative(name, z, y, epsilon=0.1):
+    return {
+        "hinge": -y * (y * z < 1),
+        "squared_hinge": -2 * y * max(0, 1 - y * z),
+        "modified_huber": -2 * y * min(max(0, 1 - y * z), 2),
+        "log": -y * np.exp(-np.logaddexp(0, y * z)),
+        "squared": z - y,
+        "huber": min(max(z - y, -epsilon), epsilon),
+        "epsilon_insensitive": np.sign(z - y) * (abs(z - y) > epsilon),
+    }[name]
+
+
+def implicit_slope(name, z, y, h):
+    """Solve g = loss'(z - h·g): by one Newton step for log, and otherwise by bisection."""
+    slope = derivative(name, z, y)
+    if name == "log":
+        return slope / (1 + h * abs(slope) * (1 - abs(slope)))
+    low, high = sorted((0.0, slope))
+    for _ in range(55 if slope else 0):
+        middle = (low + high) / 2
+        low, high = (
+            (low, middle) if middle > derivative(name, z - h * middle, y) else (middle, high)
+        )
+    return (low + high) / 2
+
+
+def cumulative_l1(w, owed, paid):
+    """Tsuruoka et al.'s penalty, on every weight. `paid` is updated in place."""
+    new = np.where(w > 0, np.maximum(0, w - (owed + paid)), np.minimum(0, w + (owed - paid)))
+    paid += new - w
+    return new
+
+
+def step_sizes(t, step, reg, planned):
+    slowing = 1 if planned else np.sqrt(1 + t / 1000)
+    remaining = 1 - t / planned if planned else 1
+    eta = 1 / (slowing / step + reg * t)
+    return remaining * eta, remaining * max(0.1 * eta, step / (t + 1))
+
+
+def late_average(iterates):
+    return np.average(iterates, axis=0, weights=np.arange(1.0, len(iterates) + 1) ** 3)
+
+
+def sgd(X, y, order, weights, *, name, l1, l2, step, planned, bias, average):
+    w, paid, owed, b, iterates = np.zeros(X.shape[1]), np.zeros(X.shape[1]), 0.0, 0.0, []
+    for t, i in enumerate(order):
+        eta, bias_eta = step_sizes(t, step, l1 + l2, len(order) if planned else 0)
+        bias_eta *= bias
+        h = weights[i] * (eta * X[i] @ X[i] + bias_eta)
+        slope = weights[i] * implicit_slope(name, w @ X[i] + b, y[i], h)
+        owed += eta * l1
+        w, b = cumulative_l1(w - eta * slope * X[i], owed, paid), b - bias_eta * slope
+        w, paid, owed = (each / (1 + eta * l2) for each in (w, paid, owed))
+        iterates.append([*(w - paid), owed, b])
+    *unpenalised, owed, b = late_average(iterates) if average else iterates[-1]
+    return np.sign(unpenalised) * np.maximum(np.abs(unpenalised) - owed, 0), b
+
+
+def pegasos(X, y, batches, weights, *, name, reg, bias, average):
+    w, b, iterates, idle = np.zeros(X.shape[1]), 0.0, [], []
+    for t, batch in enumerate(batches, 1):
+        bias_eta, scores = bias / np.sqrt(t), X @ w + b
+        gradient = np.mean(
+            [weights[i] * derivative(name, scores[i], y[i]) * X[i] for i in batch], 0
+        )
+        pulls = [implicit_slope(name, scores[i], y[i], weights[i] * bias_eta) for i in batch]
+        w, b = (
+            (1 - 1 / t) * w - gradient / (reg * t),
+            b - bias_eta * np.mean(weights[batch] * pulls),
+        )
+        idle += [weights[i] * loss(name, 0, y[i]) for i in batch]
+        radius = np.sqrt(np.mean(idle) / reg)
+        w *= radius / max(np.linalg.norm(w), radius)
+        iterates.append([*w, b])
+    *w, b = late_average(iterates) if average else iterates[-1]
+    return np.array(w), b
