@@ -8,7 +8,6 @@ import numpy as np
 
 from bolt_backends.datatypes import Array, Rows
 from bolt_backends.interface import Backend
-from bolt_backends.loops.losses import Loss
 from bolt_backends.loops.schedule import Objective
 from bolt_backends.registry import get_backend
 
@@ -87,7 +86,7 @@ class Model(ABC):
         return rows
 
     def check_width(self, width: int) -> None:
-        if width != self.weights.n_features:
+        if width != self.weights.n_features > 0:  # a blank model has no width yet
             raise DataError(f"X has {width:,} columns, but the model has {self.n_features:,}")
 
     def scores(self, rows: Rows) -> Array:
@@ -141,13 +140,18 @@ class Model(ABC):
 
     @classmethod
     def from_parts(cls, parts: dict[str, Any]) -> Self:
-        objective = Objective(**parts["objective"] | {"loss": LOSSES[parts["objective"]["loss"]]})
-        if (parts["classes"] is None) != is_regression(objective):
-            raise ValueError(f"the classes do not suit the {Loss(objective.loss).name} loss")
+        """Rebuild a model, checking all that its methods rely on."""
+        named, classes = parts["objective"], parts["classes"]
+        epsilon, l1, l2 = (float(named[key]) for key in ("epsilon", "l1", "l2"))
+        objective = Objective(LOSSES[named["loss"]], epsilon, l1, l2, bool(named["bias"]))
         weights = WeightStore.from_parts(parts["weights"])
-        return cls(
-            weights, parts["classes"], objective, TrainingState.from_parts(parts["training"])
-        )
+        training = TrainingState.from_parts(parts["training"])
+        shape = None if is_regression(objective) else (2,)
+        if shape != (None if classes is None else classes.shape):
+            raise ValueError("the classes do not suit the loss and the weights")
+        if training.class_weights is not None and np.shape(training.class_weights) != shape:
+            raise ValueError("the class weights do not match the classes")
+        return cls(weights, classes, objective, training)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.from_parts, (self.to_parts(),)

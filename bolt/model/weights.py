@@ -150,7 +150,8 @@ class WeightStore:
                 raise ValueError("the column map is out of range")
             store.column_map = ColumnMap(np.array(columns, INT32).ravel())
         pending = Pending(**parts["pending"])
-        if not 0 <= store.n_features <= MAX_WIDTH or (pending.mass and sums is None):
+        in_range = 0 <= store.n_features <= MAX_WIDTH and pending.scale > 0
+        if not in_range or (pending.mass and sums is None):
             raise ValueError("the weights do not match their description")
         store.view = Weights(
             np.array(z, store.precision).reshape(store.slots),

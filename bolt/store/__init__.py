@@ -10,7 +10,7 @@ from bolt_backends.registry import get_backend
 
 from ..errors import ModelFileError
 from ..model import LinearModel, Model
-from .container import read_document, write_document
+from .container import describing, read_document, write_document
 
 _KINDS: dict[str, type[Model]] = {LinearModel.kind: LinearModel}
 
@@ -23,19 +23,14 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
 def load_model(path: str | os.PathLike[str], backend: str = "auto") -> Any:
     """Read a model that `save` wrote, on any machine or backend. Loading runs no code."""
     chosen, document = get_backend(backend), read_document(path)
-    try:
+    with describing(path):
         parts = document["model"]
         if parts["kind"] not in _KINDS or document["features"]:
-            raise ModelFileError(f"{path} holds a kind of model that needs a newer Bolt")
+            raise ValueError("this kind of model needs a newer Bolt")
         classes = parts["classes"]
-        classes = np.array(classes, object) if isinstance(classes, list) else classes
-        model = _KINDS[parts["kind"]].from_parts(
-            parts | {"classes": None if classes is None else classes.copy()}
-        )
-    except ModelFileError:
-        raise
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-        raise ModelFileError(f"{path} does not describe a valid model: {error!r}") from None
+        if classes is not None:
+            classes = np.array(classes, object) if isinstance(classes, list) else classes.copy()
+        model = _KINDS[parts["kind"]].from_parts(parts | {"classes": classes})
     model.use_backend(chosen)
     return model
 

@@ -8,6 +8,9 @@ import json
 import math
 import os
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +27,7 @@ _PREFIX = struct.Struct("<8sIQ")
 _DIGEST_BYTES = hashlib.sha256().digest_size
 _ALIGNMENT = 64
 _PLAIN_KINDS = "biufSUMm"  # never objects
+_LARGEST_SPARSE = 1 << 36  # elements
 _SPARSE_BELOW = 1 / 3  # the share of non-zeros
 
 
@@ -71,28 +75,35 @@ def read_document(path: str | os.PathLike[str]) -> Any:
         raise ModelFileError(
             f"{path} is in format {version}, and this Bolt reads format {VERSION}; upgrade Bolt"
         )
+    with describing(path):
+        return json.loads(bytes(content[:length]), object_hook=partial(_revive, content[length:]))
+
+
+@contextmanager
+def describing(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Blame the file for whatever goes wrong in following its description."""
     try:
-        return json.loads(
-            bytes(content[:length]), object_hook=lambda x: _revive(x, content[length:])
-        )
+        yield
     except (
         ArithmeticError,
         AttributeError,
         LookupError,
+        RecursionError,
         TypeError,
         ValueError,
-        RecursionError,
     ) as error:
         raise ModelFileError(f"{path} does not describe a valid model: {error!r}") from None
 
 
-def _revive(entry: dict[str, Any], body: memoryview) -> dict[str, Any] | Array:
+def _revive(body: memoryview, entry: dict[str, Any]) -> dict[str, Any] | Array:
     if "$array" in entry:
         dtype, shape = np.dtype(entry["dtype"]), entry["$array"]
         if dtype.kind not in _PLAIN_KINDS:
             raise TypeError(f"arrays of {dtype} are not allowed")
         return np.frombuffer(body, dtype, math.prod(shape), entry["offset"]).reshape(shape)
     if "$sparse" in entry:
+        if math.prod(entry["$sparse"]) > _LARGEST_SPARSE:
+            raise ValueError(f"an array of shape {entry['$sparse']} is past the limit")
         array = np.zeros(entry["$sparse"], entry["values"].dtype)
         array.ravel()[entry["places"]] = entry["values"]
         return array
