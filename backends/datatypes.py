@@ -56,7 +56,7 @@ AnyRecord = TypeVar("AnyRecord", bound=Record)
 
 def record(cls: type[AnyRecord]) -> type[AnyRecord]:
     """Lay out a record's annotated fields, eight bytes each."""
-    layout = {Index: ctypes.c_int64, Real: ctypes.c_double}
+    layout: dict[type, Any] = {Index: ctypes.c_int64, Real: ctypes.c_double}
     cls._fields_ = [(name, layout[kind]) for name, kind in cls.__annotations__.items()]
     return cls
 

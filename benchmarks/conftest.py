@@ -1,4 +1,4 @@
-"""Bolt beside its peers. Each benchmark is one contestant in a race, and the summary gives ratios."""
+"""Bolt beside its peers. Each benchmark is one contestant in a race; the summary has ratios."""
 
 import os
 from collections import defaultdict

@@ -63,7 +63,8 @@ def test_whole_process(race, folder, rcv1, name):
             f"{python} bolt predict m.bolt test.svm > predicted",
         ),
         "Vowpal Wabbit": (
-            f"{python} vowpalwabbit train.vw --loss_function hinge --passes 5 -c -k --holdout_off -f m.vw",
+            f"{python} vowpalwabbit train.vw --loss_function hinge --passes 5 -c -k "
+            "--holdout_off -f m.vw",
             f"{python} vowpalwabbit test.vw -t -i m.vw --binary -p predicted",
         ),
         "liblinear-train": (

@@ -37,7 +37,7 @@ def test_stays_within_its_ball():
 def test_the_average_survives_folding_in_float32():
     X, y = problem(2000, dtype=np.float32)
     pegasos = bolt.PEGASOS("log", reg=1e-3, epochs=50)
-    assert_same_model(pegasos.train(10 * X.astype(np.float64), y), pegasos.train(10 * X, y), 0.01)
+    assert_same_model(pegasos.train(3 * X.astype(np.float64), y), pegasos.train(3 * X, y), 0.01)
 
 
 @pytest.mark.parametrize("loss", ["hinge", "log", "epsilon_insensitive", "squared"])

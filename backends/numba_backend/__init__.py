@@ -21,7 +21,7 @@ class NumbaBackend:
     name = "numba"
 
     def __init__(self) -> None:
-        if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        if numba.config.DISABLE_JIT:
             raise RuntimeError("NUMBA_DISABLE_JIT is set")
 
     def bind(self, function: Function, precision: Precision, /) -> Function:

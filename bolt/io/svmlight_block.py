@@ -20,6 +20,8 @@ _SHOWN = 60  # characters of a bad token
 class Block:
     """Buffers that are used again for block after block, and so stay in the cache."""
 
+    out: Parsed
+
     def __init__(self, capacity: int, precision: Precision, label_weights: bool) -> None:
         self.text, self.size = bytearray(capacity + SPARE_BYTES), 0
         self.precision, self.label_weights = precision, label_weights

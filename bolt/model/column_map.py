@@ -14,6 +14,8 @@ _SLICE = 1 << 22
 class ColumnMap:
     """An append-only map from columns to slots 1, 2, ... Slot 0 stands for all other columns."""
 
+    slots: int
+
     def __init__(self, columns: Array) -> None:
         self._rebuild(columns)
 

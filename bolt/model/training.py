@@ -45,7 +45,7 @@ class TrainingState:
 
     @classmethod
     def from_parts(cls, parts: dict[str, Any]) -> Self:
-        rebuilt = {
+        rebuilt: dict[str, Any] = {
             "history": [Epoch(*epoch) for epoch in parts["history"]],
             "clock": Clock(**parts["clock"]),
         }

@@ -8,7 +8,6 @@ import numpy as np
 from bolt_backends.datatypes import Array
 from bolt_backends.registry import get_backend
 
-from ..errors import ModelFileError
 from ..model import LinearModel, Model
 from .container import describing, read_document, write_document
 
