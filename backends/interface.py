@@ -8,7 +8,14 @@ from typing import Any, Protocol, TypeVar
 
 from .datatypes import Array, Index, Precision, Real, Row, Text, Values, Vector
 
+OUTPUT_GROUP = 8  # many outputs are padded to a multiple of this, so that vector loops fit exactly
+
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def stride_of(outputs: int) -> int:
+    """Return how many weights a column has, with padding."""
+    return 1 if outputs == 1 else -(-outputs // OUTPUT_GROUP) * OUTPUT_GROUP
 
 
 class Kernels(Protocol):
@@ -31,6 +38,18 @@ class Kernels(Protocol):
 
     def predict(self, w: Values, width: Index, row: Row) -> Real:
         """Return w·x for an unchecked row, or NaN if it has a column outside [0, width)."""
+
+    def dot_many(
+        self, w: Values, stride: Index, width: Index, row: Row, threshold: Real, out: Vector
+    ) -> bool:
+        """Write x·W, for W of `width` rows by `stride` outputs, shrunk as in `shrunk_dot`.
+
+        The row may be unchecked: skip its columns outside [0, width), and tell whether there were
+        none. `stride` is a multiple of `OUTPUT_GROUP`.
+        """
+
+    def update_many(self, w: Vector, stride: Index, row: Row, steps: Values, factor: Real) -> None:
+        """Add factor·steps[k]·x to each output k. Steps of zero should cost little."""
 
     def squared_norm(self, row: Row) -> Real:
         """Return x·x."""

@@ -17,8 +17,15 @@ KERNELS = {
     kernels.predict: lambda w, row: (w, len(w), row),
     kernels.squared_norm: lambda w, row: (row,),
     kernels.regularize: lambda w, row: (w, SIZE, 0.0, 1.0),
+    kernels.dot_many: lambda w, row: (np.tile(w, 16), 16, len(w), row, 0.0, w[:16].copy()),
+    kernels.update_many: lambda w, row: (np.tile(w, 16), 16, row, w[:16], 1e-3),
 }
-TRAINERS = {"SGD": bolt.SGD, "PEGASOS": bolt.PEGASOS}
+TRAINERS = {
+    "SGD": bolt.SGD,
+    "PEGASOS": bolt.PEGASOS,
+    "MaxentSGD": bolt.MaxentSGD,
+    "AveragedPerceptron": bolt.AveragedPerceptron,
+}
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

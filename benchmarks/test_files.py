@@ -15,6 +15,7 @@ import bolt
 from bolt_backends.registry import get_backend
 
 DEFAULT = COMPILED[0]
+VW = "import sys, vowpalwabbit; vowpalwabbit.Workspace(arg_list=sys.argv[1:]).finish()"
 
 
 @pytest.fixture(scope="module")
@@ -57,15 +58,15 @@ def test_whole_process(race, folder, rcv1, name):
     if name == "liblinear-train" and not shutil.which(name):
         pytest.skip("LIBLINEAR's programs are not installed")
     python = f"{sys.executable} -m"
+    vw = f"{sys.executable} -c '{VW}'"
     train, predict = {
         DEFAULT: (
             f"{python} bolt train train.svm -c sgd -E 5 -r 0.00001 -l 0 -b -m m.bolt",
             f"{python} bolt predict m.bolt test.svm > predicted",
         ),
         "Vowpal Wabbit": (
-            f"{python} vowpalwabbit train.vw --loss_function hinge --passes 5 -c -k "
-            "--holdout_off -f m.vw",
-            f"{python} vowpalwabbit test.vw -t -i m.vw --binary -p predicted",
+            f"{vw} -d train.vw --loss_function hinge --passes 5 -c -k --holdout_off -f m.vw",
+            f"{vw} -d test.vw -t -i m.vw --binary -p predicted",
         ),
         "liblinear-train": (
             f"liblinear-train -s 3 -B 1 -c {1 / (1e-5 * len(rcv1.y))} train.svm m.txt",

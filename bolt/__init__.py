@@ -16,10 +16,14 @@ if TYPE_CHECKING:
     from .errors import ModelFileError as ModelFileError
     from .io import load as load
     from .io import save_svmlight as save_svmlight
+    from .model import GeneralizedLinearModel as GeneralizedLinearModel
     from .model import LinearModel as LinearModel
     from .store import load_model as load_model
+    from .trainer import OVA as OVA
     from .trainer import PEGASOS as PEGASOS
     from .trainer import SGD as SGD
+    from .trainer import AveragedPerceptron as AveragedPerceptron
+    from .trainer import MaxentSGD as MaxentSGD
 
 # Names load on first use, so that `bolt --help` does not wait for NumPy.
 _HOMES = {
@@ -27,9 +31,9 @@ _HOMES = {
     "bolt.data": ["Dataset"],
     "bolt.errors": ["DataError", "FitWarning", "ModelFileError"],
     "bolt.io": ["load", "save_svmlight"],
-    "bolt.model": ["LinearModel"],
+    "bolt.model": ["GeneralizedLinearModel", "LinearModel"],
     "bolt.store": ["load_model"],
-    "bolt.trainer": ["PEGASOS", "SGD"],
+    "bolt.trainer": ["AveragedPerceptron", "MaxentSGD", "OVA", "PEGASOS", "SGD"],
 }
 _MODULES = ["data", "io", "metrics", "model", "trainer"]
 __all__ = ["metrics", *(name for names in _HOMES.values() for name in names)]

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
+from threading import Event
 from typing import TypeVar
 
 Job = TypeVar("Job")
@@ -25,9 +26,15 @@ def thread_count(threads: int | None) -> int:
 
 
 def map_in_order(
-    work: Callable[[Job], Result], jobs: Iterable[Job], threads: int | None = None
+    work: Callable[[Job], Result],
+    jobs: Iterable[Job],
+    threads: int | None = None,
+    abandoned: Event | None = None,
 ) -> Iterator[Result]:
-    """Yield work(job) for each job, having drawn at most 2·threads jobs beyond that one."""
+    """Yield work(job) for each job, having drawn at most 2·threads jobs beyond that one.
+
+    Long jobs can watch `abandoned`, which is set before waiting for those that are still running.
+    """
     threads, jobs = thread_count(threads), iter(jobs)
     first = list(islice(jobs, 2 if threads > 1 else 0))
     if len(first) < 2:
@@ -45,4 +52,6 @@ def map_in_order(
         while running:
             yield running.popleft().result()
     finally:
+        if abandoned is not None:
+            abandoned.set()
         pool.shutdown(cancel_futures=True)

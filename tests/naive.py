@@ -1,6 +1,7 @@
 """Textbook versions of the algorithms: dense, float64, and with nothing put off until later."""
 
 import numpy as np
+from scipy.special import softmax
 
 
 def loss(name, z, y, epsilon=0.1):
@@ -93,3 +94,40 @@ def pegasos(X, y, batches, weights, *, name, reg, bias, average):
         iterates.append([*w, b])
     *w, b = late_average(iterates) if average else iterates[-1]
     return np.array(w), b
+
+
+def maxent(X, targets, order, weights, *, l1, l2, step, average):
+    """`targets` has a row of probabilities for each example. The schedule is open."""
+    W, b = np.zeros((X.shape[1], targets.shape[1])), np.zeros(targets.shape[1])
+    paid, owed, iterates = np.zeros_like(W), 0.0, []
+    for t, i in enumerate(order):
+        eta, bias_eta = step_sizes(t, step, l1 + l2, 0)
+        p = softmax(X[i] @ W + b)
+        g, hessian = (
+            targets[i].sum() * p - targets[i],
+            targets[i].sum() * (np.diag(p) - np.outer(p, p)),
+        )
+        if g.any():
+            h = weights[i] * (eta * X[i] @ X[i] + bias_eta)
+            g *= weights[i] / (1 + h * g @ hessian @ g / (g @ g))
+        owed += eta * l1
+        W, b = cumulative_l1(W - eta * np.outer(X[i], g), owed, paid), b - bias_eta * g
+        W, paid, owed = (each / (1 + eta * l2) for each in (W, paid, owed))
+        iterates.append((W - paid, owed, b))
+    unpenalised, owed, b = (
+        map(late_average, zip(*iterates, strict=True)) if average else iterates[-1]
+    )
+    return np.sign(unpenalised) * np.maximum(np.abs(unpenalised) - owed, 0), b
+
+
+def perceptron(X, held, order, weights):
+    """`held` is true where a row has a class."""
+    W, b, iterates = np.zeros((X.shape[1], held.shape[1])), np.zeros(held.shape[1]), []
+    for t, i in enumerate(order, 1):
+        scores = X[i] @ W + b
+        right, wrong = np.where(held[i], scores, np.inf), np.where(held[i], -np.inf, scores)
+        if right.min() <= wrong.max():
+            move = weights[i] * (np.eye(len(b))[right.argmin()] - np.eye(len(b))[wrong.argmax()])
+            W, b = W + np.outer(X[i], move), b + 0.1 * np.sum(X[order[:t]] ** 2) / t * move
+        iterates.append((W, b))
+    return [np.mean(each, axis=0) for each in zip(*iterates, strict=True)]

@@ -21,6 +21,10 @@ TRAINERS = {
     "sgd": (bolt.SGD(reg=1e-3, epochs=4), 2),
     "sgd-log-l1-averaged": (bolt.SGD("log", "elasticnet", 1e-3, average=True, epochs=4), 2),
     "pegasos": (bolt.PEGASOS(reg=0.02, batch_size=2, epochs=4), 2),
+    "sgd-one-versus-all": (bolt.SGD("squared_hinge", reg=1e-3, epochs=4), 3),
+    "pegasos-one-versus-all": (bolt.PEGASOS(reg=0.02, epochs=4), 3),
+    "maxent": (bolt.MaxentSGD("elasticnet", 1e-3, epochs=4), 3),
+    "perceptron": (bolt.AveragedPerceptron(epochs=4), 3),
 }
 
 
@@ -28,6 +32,11 @@ TRAINERS = {
 def case(request):
     trainer, classes = TRAINERS[request.param]
     return trainer, *problem(classes=classes)
+
+
+def trains_apart(trainer, y):
+    """Classes that train apart share no epochs, and take no single rows."""
+    return not trainer.fused and y.max() > 1
 
 
 def changed(trainer, **options):
@@ -168,7 +177,7 @@ def test_a_fixed_list_of_classes_does_not_grow(case):
     model = trainer.train(X, y, classes=np.unique(y))
     with pytest.raises(bolt.DataError, match="row 1 has label 77"):
         trainer.train(X[:2], [0, 77], model=model)
-    with pytest.raises(bolt.DataError, match="label 77"):
+    with pytest.raises(ValueError, match="in batches" if trains_apart(trainer, y) else "label 77"):
         trainer.learn_one(X[0], 77, model)
 
 
@@ -244,7 +253,8 @@ def test_saving_or_pickling_does_not_change_what_follows(case, backend, dtype, t
     model.save(tmp_path / "m")
     copies = bolt.load_model(tmp_path / "m"), pickle.loads(pickle.dumps(model))
     for each in (model, *copies):
-        trainer.learn_one(X[0], y[0], each)
+        if not trains_apart(trainer, y):
+            trainer.learn_one(X[0], y[0], each)
         trainer.train(X, y, model=each)
     for each in copies:
         assert_same_model(model, each)
@@ -298,6 +308,11 @@ def test_files_may_differ_in_width_and_bare_arrays_may_not(case, write):
 
 def test_history_callback_and_progress(case):
     trainer, X, y = case
+    if trains_apart(trainer, y):
+        assert [epoch.number for epoch in trainer.train(X, y).history] == [1, 2, 3, 4]
+        with pytest.raises(ValueError, match="train apart"):
+            trainer.train(X, y, callback=print)
+        return
     seen, steps = [], []
     model = trainer.train(
         X,
@@ -322,6 +337,8 @@ def test_stopping_on_a_tolerance(case):
 
 def test_stopping_on_a_validation_set_keeps_the_best_epoch(case):
     trainer, X, y = case
+    if trains_apart(trainer, y):
+        pytest.skip("each class keeps its own best epoch; test_many_classes checks that")
     held, scores = problem(seed=5, classes=y.max() + 1), []
     model = changed(trainer, epochs=5000, tol=1e-4).train(
         X, y, validation=held, callback=lambda model, _: scores.append(model.decision_function(X))
@@ -348,6 +365,8 @@ def test_training_from_threads_and_after_fork(case, backend):
 
 def test_ctrl_c_stops_a_run_that_would_never_end(case):
     trainer, _, y = case
+    if trains_apart(trainer, y):
+        pytest.skip("it reports no progress within a class; test_many_classes interrupts it")
     script = (
         "import pickle, sys, numpy as np; trainer = pickle.load(sys.stdin.buffer)\n"
         f"X, y = np.ones((10**6, 9)), np.arange(10**6) % {y.max() + 1}\n"

@@ -65,7 +65,9 @@ def test_flags_give_the_librarys_model_and_are_printed_to_repeat_it(flags, train
 def test_every_trainer_option_has_a_flag():
     flags = {flag.name for flag in recipe.FLAGS} | {"backend"}
     for name in recipe.TRAINERS.values():
-        assert {field.name for field in dataclasses.fields(getattr(bolt, name))} <= flags
+        assert {
+            field.name for field in dataclasses.fields(getattr(bolt, name)) if field.init
+        } <= flags
 
 
 def test_carrying_on_inherits_the_models_options():
@@ -152,7 +154,7 @@ def test_a_terminal_shows_progress_and_ctrl_c_keeps_the_old_model(tmp_path):
     with subprocess.Popen(line, stderr=terminal) as child:
         os.close(terminal)
         shown = b""
-        while b"rows/s" not in shown:
+        while b"/s]" not in shown:
             shown += os.read(screen, 1000)
         child.send_signal(signal.SIGINT)
         assert child.wait(60) == 130
@@ -170,3 +172,41 @@ def test_demo():
     results = json.loads(succeed("demo --rows 3000 --json"))["backends"]
     assert list(results) == bolt.available_backends()
     assert all(result["accuracy"] > 0.75 for result in results.values())
+
+
+@pytest.mark.parametrize(
+    ("name", "trainer"),
+    [
+        ("ova", bolt.OVA()),
+        ("avgperc", bolt.AveragedPerceptron()),
+        ("maxent", bolt.MaxentSGD()),
+        ("pegasos", bolt.PEGASOS()),
+    ],
+)
+def test_many_classes(name, trainer):
+    X, y = problem(300, dtype=np.float32, classes=4)
+    bolt.save_svmlight("many.svm", X, y)
+    report = json.loads(succeed(f"train many.svm -c {name} -m m.bolt -t many.svm --json"))
+    succeed(f"train many.svm -m m.bolt {report['flags']}")
+    model = trainer.train(bolt.load("many.svm"))
+    assert_same_model(model, bolt.load_model("m.bolt"))
+    assert report["test"]["accuracy"] > 0.8
+    table = np.loadtxt(succeed("predict m.bolt many.svm --top 2 --scores").splitlines())
+    np.testing.assert_array_equal(table, np.hstack(model.predict_top(bolt.load("many.svm"), 2)))
+
+
+def test_several_labels():
+    X, _ = problem(300, dtype=np.float32)
+    lists = [np.flatnonzero(row > 0.5).tolist() for row in X[:, :6]]
+    bolt.save_svmlight("tags.svm", X, lists)
+    succeed("train tags.svm -l log -m m.bolt --prune 20")
+    model, data = bolt.load_model("m.bolt"), bolt.load("tags.svm")
+    assert np.count_nonzero(model.w) == 20
+    lines = succeed("predict m.bolt tags.svm --threshold 0.3").splitlines()
+    assert lines == [",".join(map(str, row)) for row in model.predict_labels(data, 0.3)]
+    results = json.loads(succeed("eval m.bolt tags.svm --json"))
+    assert results["precision_at_1"] == bolt.metrics.precision_at_k(
+        lists, model.predict_top(data, 1)[0]
+    )
+    assert results["micro_f1"] > 0.9
+    assert "precision" in succeed("eval m.bolt tags.svm")

@@ -4,7 +4,7 @@ import naive
 import numpy as np
 import pytest
 
-from bolt.model.losses import LOSSES
+from bolt.model.losses import LOSSES, SINGLE_SCORE_LOSSES
 from bolt_backends.datatypes import FLOAT64
 from bolt_backends.loops.losses import loss_and_slope
 from bolt_backends.registry import get_backend
@@ -12,7 +12,7 @@ from bolt_backends.registry import get_backend
 SCORES = np.linspace(-3.01, 3.01, 28).tolist()  # clear of every kink
 
 
-@pytest.fixture(params=LOSSES)
+@pytest.fixture(params=SINGLE_SCORE_LOSSES)
 def loss(request, backend):
     bound = get_backend(backend).bind(loss_and_slope, FLOAT64)
     return request.param, lambda z, y, h=0.0: bound(LOSSES[request.param], 0.1, z, y, h)

@@ -82,3 +82,39 @@ def test_evaluate_gathers_them():
     assert results["f1"] == metrics.f1(y, model.predict(X))
     assert results["log_loss"] == metrics.log_loss(y, model.predict_proba(X))
     assert metrics.evaluate(model, X[y == 1], y[y == 1])["auc"] is None
+
+
+@pytest.mark.parametrize("several", [False, True])
+def test_averages_and_the_report_agree_with_scikit_learn(several):
+    rng = np.random.default_rng(0)
+    truth, predicted = rng.random((2, 90, 6)) < 0.3 if several else rng.integers(6, size=(2, 90))
+    weights = rng.random(90)
+    for average in ("macro", "micro"):
+        for ours, reference in (
+            (metrics.f1, theirs.f1_score),
+            (metrics.recall, theirs.recall_score),
+        ):
+            expected = reference(truth, predicted, average=average, sample_weight=weights)
+            assert ours(truth, predicted, weights, average=average) == pytest.approx(expected)
+    report = [list(row.values()) for row in metrics.class_report(truth, predicted).values()]
+    np.testing.assert_allclose(
+        np.transpose(report), theirs.precision_recall_fscore_support(truth, predicted)
+    )
+
+
+def test_rankings():
+    truth, ranked = [["a", "b", "c"], ["z"], []], [["a", "b"], ["a", "b"], ["b", "c"]]
+    assert metrics.precision_at_k(truth, ranked) == pytest.approx(1 / 3)
+    assert metrics.recall_at_k(truth, ranked) == pytest.approx(2 / 9)
+    assert metrics.top_k_accuracy(["b", "c", "c"], ranked, [1, 2, 1]) == 0.5
+
+
+def test_evaluating_many_classes_counts_an_unknown_one_as_missed():
+    X, y = problem(classes=4)
+    model = bolt.MaxentSGD(reg=0.01).train(X, y)
+    results, chances = metrics.evaluate(model, X, y), model.predict_proba(X)
+    assert results["log_loss"] == pytest.approx(theirs.log_loss(y, chances))
+    assert results["objective"] == pytest.approx(results["log_loss"] + 0.005 * (model.w**2).sum())
+    assert results["top_3_accuracy"] == theirs.top_k_accuracy_score(y, chances, k=3)
+    y[:10] = 9
+    assert metrics.evaluate(model, X, y)["accuracy"] == np.mean(model.predict(X) == y)

@@ -8,7 +8,7 @@ from helpers import assert_same_model, problem
 from sklearn.linear_model import ElasticNet, LogisticRegression
 
 import bolt
-from bolt.model.losses import LOSSES
+from bolt.model.losses import SINGLE_SCORE_LOSSES as LOSSES
 from bolt.trainer.shuffling import permutation
 
 REGRESSION = ("squared", "huber", "epsilon_insensitive")

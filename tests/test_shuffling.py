@@ -3,6 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from bolt.data.task import Truth
 from bolt.trainer.batch import Batch
 from bolt.trainer.shuffling import Shuffler, permutation
 
@@ -10,7 +11,9 @@ ROWS = 600_001
 
 
 def shuffler(targets):
-    return Shuffler(Batch(None, None, targets, None, np.arange(ROWS, dtype=np.int32)), seed=0)
+    return Shuffler(
+        Batch(None, None, Truth(targets, None), np.arange(ROWS, dtype=np.int32)), seed=0
+    )
 
 
 def test_every_permutation_is_equally_likely():

@@ -36,6 +36,18 @@ def bad_columns(samples: Samples) -> Iterator[Case]:
                 yield Case(kernels.ascending, (bad,))
 
 
+def many_output_kernels(samples: Samples) -> Iterator[Case]:
+    rows = list(samples.single_rows())
+    for stride, row in [*product([8], rows), *product(range(16, 112, 8), rows[::8])]:
+        w, steps = samples.vector(WIDTH * stride), samples.vector(stride)
+        for width, threshold in ((WIDTH, 0.0), (WIDTH, 0.4), (30, 0.0)):
+            yield Case(kernels.dot_many, (w, stride, width, row, threshold, steps))
+        few = steps * (samples.random.random(stride) < 0.1)
+        yield from (
+            Case(kernels.update_many, (w, stride, row, each, -0.3)) for each in (steps, few)
+        )
+
+
 def vector_kernels(samples: Samples) -> Iterator[Case]:
     for size, threshold in product(LENGTHS, (0.0, 0.5)):
         yield Case(kernels.regularize, (samples.vector(), size, threshold, 0.75))
@@ -56,4 +68,4 @@ def word_kernels(samples: Samples) -> Iterator[Case]:
         yield Case(kernels.exact_number, (text(b"1:" + number + b" "), 2, 2 + len(number)), True)
 
 
-GROUPS = (row_kernels, bad_columns, vector_kernels, word_kernels)
+GROUPS = (row_kernels, bad_columns, many_output_kernels, vector_kernels, word_kernels)

@@ -6,19 +6,22 @@ from itertools import product
 import numpy as np
 
 from ..loops import checks, column_map, examples, losses, numbers, scoring, shuffle, svmlight
+from ..loops.class_losses import write_class_losses
 from ..loops.losses import Loss
 from ..loops.pegasos import UNLISTED, Listing, Workspace, pegasos_pass
+from ..loops.perceptron import perceptron_pass
 from ..loops.schedule import Clock, Objective
-from ..loops.sgd import sgd_pass
+from ..loops.sgd import sgd_classes_pass, sgd_pass
 from .samples import WIDTH, Case, Samples, text
 
+_SINGLE_LOSSES = [int(loss) for loss in Loss if loss not in losses.JOINT_LOSSES]
 _WIDE = examples.CACHED_WEIGHTS + 1
 
 
 def loss_functions(samples: Samples) -> Iterator[Case]:
     scores = np.array([-1e3, -3.0, -1.0, -0.95, 0.0, 0.5, 1.0, 1.05, 2.0, 1e3])
     targets, size = np.sign(samples.random.normal(size=len(scores))), len(scores)
-    for loss in map(int, Loss):
+    for loss in _SINGLE_LOSSES:
         for score, target, h in product(scores.tolist(), (-1.0, 1.0), (0.0, 0.7)):
             yield Case(losses.loss_and_slope, (loss, 0.1, score, target, h))
         yield Case(losses.write_losses, (loss, 0.1, scores, targets, size, np.zeros(size)))
@@ -26,7 +29,7 @@ def loss_functions(samples: Samples) -> Iterator[Case]:
 
 
 def sgd(samples: Samples) -> Iterator[Case]:
-    settings = product(map(int, Loss), samples.matrices(), (False, True))
+    settings = product(_SINGLE_LOSSES, samples.matrices(), (False, True))
     for loss, rows, flag in [*settings, (int(Loss.LOG), samples.sparse(_WIDE), True)]:
         objective = Objective(loss, 0.1, 0.01 * flag, 0.02, bool(loss % 2 or flag))
         clock = Clock(planned_steps=0 if flag else 100, first_step=0.2, first_bias_step=0.5)
@@ -43,6 +46,33 @@ def pegasos(samples: Samples) -> Iterator[Case]:
         weights, order = samples.blank_weights(rows.width, True), samples.order(rows.height)[:11]
         state = (objective, workspace, Clock(first_bias_step=1.0), weights)
         yield Case(pegasos_pass, (*state, samples.examples(rows, True), order, len(order)))
+
+
+def many_classes(samples: Samples) -> Iterator[Case]:
+    kinds = (Loss.HINGE, Loss.LOG, Loss.SOFTMAX, Loss.PERCEPTRON)
+    for loss, rows, (classes, flag) in product(kinds, samples.matrices(), ((3, False), (11, True))):
+        objective, size = Objective(int(loss), 0.1, 0.01 * flag, 0.02, True), rows.height
+        sets, targets = samples.label_sets(size, classes, several=flag)
+        state = (objective, samples.class_space(classes), sets)
+        clock = Clock(first_step=0.2, first_bias_step=0.5)
+        weights = samples.blank_weights(rows.width, flag, classes)
+        batch = samples.examples(rows, weighted=flag)._replace(targets=targets)
+        loop = perceptron_pass if loss == Loss.PERCEPTRON else sgd_classes_pass
+        yield Case(loop, (*state, clock, weights, batch, samples.order(size), size))
+        far_apart = 30 * samples.random.normal(size=size * classes)
+        yield Case(write_class_losses, (*state, far_apart, targets, size, np.zeros(size)))
+
+
+def class_scores(samples: Samples) -> Iterator[Case]:
+    broken, products = samples.sparse(), samples.vector(16)
+    broken.columns[[5, 50]], broken.values[[20, 80]] = (-1, WIDTH), np.nan
+    for weights in (*samples.trained_weights(WIDTH, 11), *samples.trained_weights(20, 2)):
+        for rows in (samples.dense(37), samples.sparse(), broken):
+            out = np.zeros(rows.height * weights.outputs)
+            yield Case(scoring.score_rows_by_class, (weights, rows, products, out))
+    tied = samples.random.integers(5, size=20 * 9).astype(float)
+    for top in (1, 3, 9):
+        yield Case(scoring.rank_classes, (tied, 20, 9, top, np.zeros(20 * top, np.int32)))
 
 
 def scores(samples: Samples) -> Iterator[Case]:
@@ -122,7 +152,9 @@ GROUPS = (
     loss_functions,
     sgd,
     pegasos,
+    many_classes,
     scores,
+    class_scores,
     row_checks,
     orders,
     column_maps,

@@ -1,11 +1,14 @@
 """Seeded arguments for the conformance cases."""
 
 from collections.abc import Callable, Iterator
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..datatypes import Array, Precision, Row, Rows
+from ..interface import stride_of
+from ..loops.class_losses import ClassSpace, LabelSets
 from ..loops.examples import Examples, row_at
 from ..loops.weights import Pending, Weights
 
@@ -58,16 +61,34 @@ class Samples:
     def order(self, size: int) -> Array:
         return self.random.permutation(size).astype(np.int32)
 
-    def blank_weights(self, width: int, averaged: bool) -> Weights:
-        z, sums = (np.zeros(width, self.precision) for _ in range(2))
-        return Weights(z, sums, np.zeros(1), np.zeros(1), Pending(scale=1.0), width, averaged)
+    def blank_weights(self, width: int, averaged: bool, outputs: int = 1) -> Weights:
+        stride = stride_of(outputs)
+        z, sums = np.zeros((2, width * stride), self.precision)
+        biases, bias_sums = np.zeros((2, outputs))
+        pending = Pending(scale=1.0)
+        return Weights(z, sums, biases, bias_sums, pending, width, averaged, outputs, stride)
 
-    def trained_weights(self, width: int) -> Iterator[Weights]:
-        """Yield weights with nothing but a scale pending, then a threshold, then an average."""
-        for threshold, mass in ((0.0, 0.0), (0.3, 0.0), (0.3, 2.0)):
-            pending = Pending(0.5, threshold, mass, 0.7 * mass, 0.1 * mass)
-            z, sums = self.vector(width), self.vector(width)
-            yield Weights(z, sums, np.array([0.25]), np.array([0.5]), pending, width, mass > 0)
+    def trained_weights(self, width: int, outputs: int = 1) -> Iterator[Weights]:
+        """Yield weights with and without a threshold pending, and an average."""
+        for threshold, mass in product((0.0, 0.3), (0.0, 2.0)):
+            weights = self.blank_weights(width, mass > 0, outputs)
+            for array in weights[:4]:
+                array[:] = self.vector(len(array))
+            yield weights._replace(
+                pending=Pending(0.5, threshold, mass, 0.7 * mass, threshold * mass)
+            )
+
+    def class_space(self, classes: int) -> ClassSpace:
+        products, slopes = np.zeros((2, stride_of(classes)), self.precision)
+        return ClassSpace(classes, products, np.zeros(classes), np.zeros(classes), slopes)
+
+    def label_sets(self, count: int, classes: int, several: bool) -> tuple[LabelSets, Array]:
+        """Return sets of up to two labels, and targets that are their numbers or else classes."""
+        sets = [self.random.choice(classes, i % 3, replace=False) for i in range(count)]
+        starts, labels = np.cumsum([0, *map(len, sets)]), np.concatenate(sets).astype(np.int32)
+        targets = np.arange(count) if several else self.random.integers(classes, size=count)
+        emphasis = self.random.uniform(0.5, 2, classes)
+        return LabelSets(several, starts, labels, emphasis), targets.astype(float)
 
 
 def text(content: bytes) -> Array:

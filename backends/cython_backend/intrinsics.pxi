@@ -11,6 +11,9 @@ cdef extern from *:
     typedef VALUE Lanes __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
     #define NO_LANES ((Lanes){0})
     #define LANE(lanes, i) ((lanes)[i])
+    #define SPLAT(value) ((VALUE)(value) - NO_LANES)
+    #define PICK(mask, a, b) ((Lanes)(((mask) & (typeof(mask))(a)) | (~(mask) & (typeof(mask))(b))))
+    #define CLAMP(x, limit) PICK((x) > (limit), limit, PICK((x) < -(limit), -(limit), x))
     /* An empty statement stops GCC from vectorising a loop, or deleting one that only prefetches. */
     #define STAY_SCALAR() __asm__ volatile("")
     #define PREFETCH(array, i) ({__builtin_prefetch((array) + (i)); STAY_SCALAR();})
@@ -20,6 +23,8 @@ cdef extern from *:
     const int64_t LANES
     const Lanes NO_LANES
     Value lane "LANE"(Lanes, int64_t) noexcept nogil
+    Lanes splat "SPLAT"(Value) noexcept nogil
+    Lanes clamp "CLAMP"(Lanes, Lanes) noexcept nogil
     void stay_scalar "STAY_SCALAR"() noexcept nogil
     void prefetch "PREFETCH"(...) noexcept nogil
     uint64_t multiply_high "HIGH_PRODUCT"(uint64_t, uint64_t) noexcept nogil

@@ -8,6 +8,7 @@ cdef enum:
     CHUNK = 256
     CACHE_LINE = 64
     USUAL_LINES = 6
+    MOST_LINES = 24  # by then the CPU is reading ahead by itself
 
 
 cdef inline Lanes load(const Value* values) noexcept nogil:
@@ -159,7 +160,7 @@ cdef inline void look_ahead_span(const void* start, const void* stop) noexcept n
     for _ in range(USUAL_LINES):  # a fixed count has no branch to mispredict
         prefetch(line if line < <const char*> stop else <const char*> start, 0)
         line += CACHE_LINE
-    while line < <const char*> stop:
+    while line < <const char*> stop and line < <const char*> start + MOST_LINES * CACHE_LINE:
         prefetch(line, 0)
         line += CACHE_LINE
 

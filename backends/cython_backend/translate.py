@@ -40,6 +40,7 @@ DIGEST = "{digest}"
 include "intrinsics.pxi"
 include "arguments.pxi"
 include "kernels.pxi"
+include "many_kernels.pxi"
 """
 
 

@@ -25,9 +25,12 @@ class Loss(IntEnum):
     SQUARED = 4
     HUBER = 5
     EPSILON_INSENSITIVE = 6
+    SOFTMAX = 7  # these two compare the classes' scores, in `class_losses.py`
+    PERCEPTRON = 8
 
 
 REGRESSION_LOSSES = (Loss.SQUARED, Loss.HUBER, Loss.EPSILON_INSENSITIVE)
+JOINT_LOSSES = (Loss.SOFTMAX, Loss.PERCEPTRON)
 
 
 def loss_and_slope(

@@ -22,7 +22,7 @@ from ..numpy_backend.kernels import dot, regularize
 from .examples import Examples, importance_at, request_examples, request_weights, row_ahead, row_at
 from .losses import loss_and_slope
 from .schedule import Clock, Objective
-from .weights import Weights, add_bias, add_row, add_to_average, current_score
+from .weights import Weights, add_bias, add_row, add_to_average, current_score, late_share
 
 SMALLEST_SCALE = 1e-15
 LARGEST_CANCELLATION = 100.0  # in the average: two of float32's seven digits
@@ -94,7 +94,7 @@ def pegasos_pass(
         if pending.squared_length > squared_radius:
             scale_within(weights, math.sqrt(squared_radius / pending.squared_length))
             fold_if_needed(workspace, weights)
-        add_to_average(weights, clock.steps)
+        add_to_average(weights, late_share(clock.steps))
         first += batch
     return total
 

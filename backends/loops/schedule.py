@@ -31,8 +31,9 @@ class Clock(Record):
     planned_steps: Index  # 0 in an open-ended run
     first_step: Real
     first_bias_step: Real
-    rows: Index  # PEGASOS counts its rows, and their loss at a score of 0
+    rows: Index  # PEGASOS counts its rows, and sums their loss at a score of 0
     idle_loss: Real
+    norm_sum: Real  # the perceptron sums their squared norms
 
 
 def step_sizes(objective: Objective, clock: Clock) -> tuple[Real, Real]:

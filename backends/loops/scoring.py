@@ -6,8 +6,8 @@ is given NaN. The caller looks for the cause only if it finds such a score.
 
 import math
 
-from ..datatypes import Index, Real, RealBuffer, Row, Rows, Vector
-from ..numpy_backend.kernels import predict
+from ..datatypes import Index, IntBuffer, Real, RealBuffer, Reals, Row, Rows, Vector
+from ..numpy_backend.kernels import dot_many, predict
 from .examples import CACHED_WEIGHTS, WEIGHTS_AHEAD, request_weights, row_at
 from .weights import Weights
 
@@ -27,14 +27,70 @@ def score_row(weights: Weights, row: Row, width: Index) -> Real:
     if pending.mass == 0.0 and pending.threshold == 0.0:
         product = pending.scale * predict(weights.z, min(width, weights.width), row)
     if not math.isfinite(product):
-        product = 0.0
-        for j in range(row.start, row.stop):
-            column = j - row.start if row.dense else int(row.columns[j])
-            if column < 0 or column >= width:
-                return math.nan
-            weight = weight_at(weights, column) if column < weights.width else 0.0
-            product += weight * float(row.values[j])
+        product = careful_product(weights, row, width, 0)
     return product + bias_at(weights, 0)
+
+
+def score_rows_by_class(weights: Weights, rows: Rows, products: Vector, scores: RealBuffer) -> bool:
+    """Write every output's score, row after row. Tell whether all are finite."""
+    finite = True
+    for i in range(rows.height):
+        row, first = row_at(rows, i), i * weights.outputs
+        finite &= score_row_by_class(weights, row, rows.width, products, scores, first)
+    return finite
+
+
+def score_row_by_class(
+    weights: Weights, row: Row, width: Index, products: Vector, scores: RealBuffer, first: Index
+) -> bool:
+    """Like `score_row`, into scores[first:]. Tell whether all are finite."""
+    pending, limit = weights.pending, min(width, weights.width)
+    factor = pending.scale_sum / pending.mass if pending.mass > 0.0 else pending.scale
+    known = dot_many(weights.z, weights.stride, limit, row, pending.threshold, products)
+    for k in range(weights.outputs):
+        scores[first + k] = factor * float(products[k]) + float(weights.biases[k])
+    if pending.mass > 0.0 and pending.threshold == 0.0:
+        dot_many(weights.sums, weights.stride, limit, row, 0.0, products)
+        for k in range(weights.outputs):
+            scores[first + k] -= (float(products[k]) + float(weights.bias_sums[k])) / pending.mass
+    elif pending.mass > 0.0:
+        for k in range(weights.outputs):
+            scores[first + k] = careful_product(weights, row, width, k) + bias_at(weights, k)
+    if not known and not math.isfinite(careful_product(weights, row, width, 0)):
+        scores[first] = math.nan
+    finite = True
+    for k in range(weights.outputs):
+        finite &= abs(float(scores[first + k])) < math.inf
+    return finite
+
+
+def careful_product(weights: Weights, row: Row, width: Index, output: Index) -> Real:
+    """Return one output's w·x, a weight at a time, for the cases that the kernels leave."""
+    product = 0.0
+    for j in range(row.start, row.stop):
+        column = j - row.start if row.dense else int(row.columns[j])
+        if column < 0 or column >= width:
+            return math.nan
+        position = column * weights.stride + output
+        weight = weight_at(weights, position) if column < weights.width else 0.0
+        product += weight * float(row.values[j])
+    return product
+
+
+def rank_classes(scores: Reals, height: Index, classes: Index, top: Index, best: IntBuffer) -> None:
+    """Write each row's `top` classes, best first. Of equal scores, the earlier class wins."""
+    for i in range(height):
+        first, out = i * classes, i * top
+        floor = -math.inf
+        for k in range(classes):
+            score = float(scores[first + k])
+            if k < top or score > floor:
+                place = min(k, top - 1)
+                while place > 0 and score > float(scores[first + int(best[out + place - 1])]):
+                    best[out + place] = best[out + place - 1]
+                    place -= 1
+                best[out + place] = k
+                floor = float(scores[first + int(best[out + min(k, top - 1)])])
 
 
 def weight_at(weights: Weights, position: Index) -> Real:

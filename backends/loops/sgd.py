@@ -12,10 +12,21 @@ so that it does not overshoot. Requests for memory are spread over the step, to 
 """
 
 from ..datatypes import Index, Ints, Real
+from .class_losses import ClassSpace, LabelSets, class_slopes
 from .examples import Examples, importance_at, request_examples, request_weights, row_ahead, row_at
 from .losses import loss_and_slope
 from .schedule import Clock, Objective, step_sizes
-from .weights import Weights, add_bias, add_row, add_to_average, current_score, penalize
+from .weights import (
+    Weights,
+    add_bias,
+    add_row,
+    add_row_to_outputs,
+    add_to_average,
+    current_score,
+    current_scores,
+    late_share,
+    penalize,
+)
 
 
 def sgd_pass(
@@ -48,7 +59,43 @@ def sgd_pass(
         request_weights(weights.z, ahead, 3, 4)
         total += importance * loss
 
-        penalize(weights.pending, eta * objective.l1, eta * objective.l2)
-        clock.steps += 1
-        add_to_average(weights, clock.steps)
+        finish_step(objective, clock, weights, eta)
     return total
+
+
+def sgd_classes_pass(
+    objective: Objective,
+    space: ClassSpace,
+    sets: LabelSets,
+    clock: Clock,
+    weights: Weights,
+    examples: Examples,
+    order: Ints,
+    size: Index,
+) -> Real:
+    """Like `sgd_pass`, with a w and a b for each class: one versus all, or softmax."""
+    total = 0.0
+    for k in range(size):
+        request_examples(examples, order, k, size)
+        i = int(order[k])
+        row = row_at(examples.rows, i)
+        target, importance = float(examples.targets[i]), importance_at(examples, i)
+        eta, bias_eta = step_sizes(objective, clock)
+        h = importance * (eta * float(examples.norms[i]) + bias_eta)
+
+        current_scores(weights, row, space.products, space.scores)
+        loss = class_slopes(objective, space, sets, target, h)
+        if loss != 0.0:
+            add_row_to_outputs(
+                weights, row, space.slopes, -eta * importance, -bias_eta * importance
+            )
+        total += importance * loss
+
+        finish_step(objective, clock, weights, eta)
+    return total
+
+
+def finish_step(objective: Objective, clock: Clock, weights: Weights, eta: Real) -> None:
+    penalize(weights.pending, eta * objective.l1, eta * objective.l2)
+    clock.steps += 1
+    add_to_average(weights, late_share(clock.steps))

@@ -20,8 +20,8 @@ faster than 1/t, that ratio stays below 4/3.
 
 from typing import NamedTuple
 
-from ..datatypes import Index, Real, RealBuffer, Record, Row, Vector, record
-from ..numpy_backend.kernels import dot, shrunk_dot, update
+from ..datatypes import Index, Real, RealBuffer, Record, Row, Values, Vector, record
+from ..numpy_backend.kernels import dot, dot_many, shrunk_dot, update, update_many
 
 AVERAGE_UNIT = 2.0**-24  # on t, so that `sums` stays within float32's range for 10^13 steps
 
@@ -37,7 +37,11 @@ class Pending(Record):
 
 
 class Weights(NamedTuple):
-    """`z` and, if `averaged`, `sums` have room for `width` columns."""
+    """`z` and, if `averaged`, `sums` have room for `width` columns.
+
+    Each column has `stride` weights side by side, of which `outputs` are in use. All outputs share
+    what is pending, since they take their steps together.
+    """
 
     z: Vector
     sums: Vector
@@ -46,6 +50,8 @@ class Weights(NamedTuple):
     pending: Pending
     width: Index
     averaged: bool
+    outputs: Index
+    stride: Index
 
 
 def current_score(weights: Weights, row: Row) -> Real:
@@ -80,12 +86,36 @@ def penalize(pending: Pending, l1: Real, l2: Real) -> None:
     pending.scale /= 1.0 + l2
 
 
-def add_to_average(weights: Weights, steps: Index) -> None:
-    """Count the weights after this many steps into their average."""
+def late_share(steps: Index) -> Real:
+    """Return the share in the average of the weights after this many steps."""
+    t = float(steps) * AVERAGE_UNIT
+    return t * t * t
+
+
+def add_to_average(weights: Weights, share: Real) -> None:
     if weights.averaged:
         pending = weights.pending
-        t = float(steps) * AVERAGE_UNIT
-        share = t * t * t
         pending.mass += share
         pending.scale_sum += share * pending.scale
         pending.threshold_sum += share * pending.scale * pending.threshold
+
+
+def current_scores(weights: Weights, row: Row, products: Vector, scores: RealBuffer) -> None:
+    """Like `current_score`, for every output. `products` is room to work in."""
+    pending = weights.pending
+    dot_many(weights.z, weights.stride, weights.width, row, pending.threshold, products)
+    scale = pending.scale
+    for k in range(weights.outputs):
+        scores[k] = scale * float(products[k]) + float(weights.biases[k])
+
+
+def add_row_to_outputs(
+    weights: Weights, row: Row, slopes: Values, step: Real, bias_step: Real
+) -> None:
+    """Add step·slopes[k]·x to each output's w, and bias_step·slopes[k] to its bias."""
+    change = step / weights.pending.scale
+    update_many(weights.z, weights.stride, row, slopes, change)
+    if weights.averaged:
+        update_many(weights.sums, weights.stride, row, slopes, change * weights.pending.scale_sum)
+    for k in range(weights.outputs):
+        add_bias(weights, k, bias_step * float(slopes[k]))

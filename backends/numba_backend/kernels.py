@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..datatypes import Array, Index, Real, Row, Text, Values, Vector
+from ..interface import OUTPUT_GROUP
 from .intrinsics import (
     count_leading_zeros,
     count_trailing_zeros,
@@ -15,11 +16,13 @@ from .intrinsics import (
     stay_scalar,
     unaligned_word,
 )
+from .lanes import add_product, load, shrink, splat, store
 
 Value: Any = np.float64
 
 _CACHE_LINE = 64
 _USUAL_LINES = 6
+_MORE_LINES = 18  # by then the CPU is reading ahead by itself
 
 
 def _shrink(weight: Any, threshold: Any) -> Any:
@@ -122,6 +125,76 @@ def predict(w: Values, width: Index, row: Row) -> Real:
     return _sparse_dot(w, row, None, min(width, 2**31 - 1))
 
 
+def _add_weights(total: Any, x: Any, w: Values, i: Index, limit: Any) -> Any:
+    return add_product(total, x, load(w, i) if limit is None else shrink(load(w, i), limit))
+
+
+def _dot_vectors(
+    w: Values,
+    stride: Index,
+    width: Index,
+    row: Row,
+    limit: Any,
+    out: Vector,
+    k: Index,
+    count: Index,
+) -> bool:
+    """Keep `count` vectors of sums, from output k, in registers. The count is a constant."""
+    a = b = c = d = splat(Value(0))
+    known = True
+    for j in range(row.start, row.stop):
+        column = j - row.start if row.dense else int(row.columns[j])
+        if np.uint64(column) >= np.uint64(width):
+            known = False
+            continue
+        x, i = splat(row.values[j]), column * stride + k
+        a = _add_weights(a, x, w, i, limit)
+        if count > 1:
+            b = _add_weights(b, x, w, i + OUTPUT_GROUP, limit)
+        if count > 2:
+            c = _add_weights(c, x, w, i + 2 * OUTPUT_GROUP, limit)
+        if count > 3:
+            d = _add_weights(d, x, w, i + 3 * OUTPUT_GROUP, limit)
+    for v in range(count):
+        store(out, k + v * OUTPUT_GROUP, (a, b, c, d)[v])
+    return known
+
+
+def _dot_outputs(w: Values, stride: Index, width: Index, row: Row, limit: Any, out: Vector) -> bool:
+    known = True
+    for k in range(0, stride, 4 * OUTPUT_GROUP):
+        left = (stride - k) // OUTPUT_GROUP
+        if left >= 4:
+            known = _dot_vectors(w, stride, width, row, limit, out, k, 4)
+        elif left == 3:
+            known = _dot_vectors(w, stride, width, row, limit, out, k, 3)
+        elif left == 2:
+            known = _dot_vectors(w, stride, width, row, limit, out, k, 2)
+        else:
+            known = _dot_vectors(w, stride, width, row, limit, out, k, 1)
+    return known
+
+
+def dot_many(
+    w: Values, stride: Index, width: Index, row: Row, threshold: Real, out: Vector
+) -> bool:
+    if threshold > 0:
+        return _dot_outputs(w, stride, width, row, splat(Value(threshold)), out)
+    return _dot_outputs(w, stride, width, row, None, out)
+
+
+def update_many(w: Vector, stride: Index, row: Row, steps: Values, factor: Real) -> None:
+    for k in range(0, stride, OUTPUT_GROUP):
+        moves = False
+        for i in range(OUTPUT_GROUP):
+            moves |= steps[k + i] != 0
+        if moves:
+            step = add_product(splat(Value(0)), load(steps, k), splat(Value(factor)))
+            for j in range(row.start, row.stop):
+                i = (j - row.start if row.dense else int(row.columns[j])) * stride + k
+                store(w, i, add_product(load(w, i), step, splat(row.values[j])))
+
+
 def squared_norm(row: Row) -> Real:
     total = Value(0)
     for j in range(row.start, row.stop):
@@ -145,6 +218,7 @@ def _look_ahead_span(array: Any, start: Index, stop: Index, element_size: Index)
     for k in range(_USUAL_LINES):  # a fixed count has no branch to mispredict
         prefetch(array, min(start + k * line, stop - 1))
     start += _USUAL_LINES * line
+    stop = min(stop, start + _MORE_LINES * line)
     while start < stop + line - 1:
         prefetch(array, min(start, stop - 1))
         start += line

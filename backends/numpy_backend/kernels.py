@@ -45,6 +45,20 @@ def predict(w: Values, width: Index, row: Row) -> Real:
     return dot(w, row) if known else math.nan
 
 
+def dot_many(
+    w: Values, stride: Index, width: Index, row: Row, threshold: Real, out: Vector
+) -> bool:
+    columns = np.arange(row.stop - row.start) if row.dense else row.columns[row.start : row.stop]
+    known = (columns >= 0) & (columns < width)
+    matrix = w[: width * stride].reshape(width, stride)
+    out[:stride] = _values(row)[known] @ _shrink(matrix[columns[known]], threshold)
+    return bool(known.all())
+
+
+def update_many(w: Vector, stride: Index, row: Row, steps: Values, factor: Real) -> None:
+    w.reshape(-1, stride)[_columns(row)] += np.outer(factor * _values(row), steps[:stride])
+
+
 def squared_norm(row: Row) -> Real:
     return float(_values(row) @ _values(row))
 

@@ -60,16 +60,27 @@ def report(facts: Mapping[str, Any], as_json: bool) -> None:
 def _lines(facts: Mapping[str, Any], indent: str) -> Iterator[tuple[str, str]]:
     for key, value in facts.items():
         name = indent + str(key).replace("_", " ")
-        if isinstance(value, Mapping):
+        if (
+            isinstance(value, Mapping)
+            and value
+            and all(isinstance(v, Mapping) for v in value.values())
+        ):
+            titles = [title.replace("_", " ") for title in next(iter(value.values()))]
+            table = _aligned([titles, *(list(row.values()) for row in value.values())])
+            yield from zip([name, *(f"{indent}  {label}" for label in value)], table, strict=True)
+        elif isinstance(value, Mapping):
             yield name, ""
             yield from _lines(value, indent + "  ")
         elif isinstance(value, list) and value and isinstance(value[0], list):
-            cells = [[_text(cell) for cell in row] for row in value]
-            width = max(len(cell) for row in cells for cell in row)
-            for i, row in enumerate(cells):
-                yield "" if i else name, "  ".join(cell.rjust(width) for cell in row)
+            yield from (("" if i else name, row) for i, row in enumerate(_aligned(value)))
         elif value is not None:
             yield name, _text(value)
+
+
+def _aligned(rows: list[list[Any]]) -> list[str]:
+    cells = [[_text(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.rjust, row, widths)) for row in cells]
 
 
 def _text(value: Any) -> str:

@@ -23,5 +23,6 @@ def evaluate(model_path: str, file: str, label_weights: bool, backend: str, as_j
     from ..store import load_model
 
     model = load_model(model_path, backend)
-    data = read(file, dtype=model.weights.precision, label_weights=label_weights)
+    dtype, multilabel = model.weights.precision, model.multilabel
+    data = read(file, dtype=dtype, multilabel=multilabel, label_weights=label_weights)
     report(evaluate(model, data), as_json)

@@ -1,15 +1,14 @@
 """`bolt predict`."""
 
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from .common import backend_option, label_weights_option, progress_bar
 
 if TYPE_CHECKING:
-    from ..data import Dataset
-    from ..model import LinearModel
+    from ..io.table import Table
 
 
 @click.command(
@@ -17,34 +16,41 @@ if TYPE_CHECKING:
 Examples:
   bolt predict model.bolt new.svm > labels.txt
   bolt predict model.bolt new.svm --proba --json
+  bolt predict topics.bolt new.svm --top 3 --proba
   tail -f live.svm | bolt predict model.bolt --scores""",
 )
 @click.argument("model_path", metavar="MODEL")
 @click.argument("file", default="-")
-@click.option("--scores", is_flag=True, help="Add the score w·x + b.")
-@click.option("--proba", is_flag=True, help="Add each class's probability, in sorted order.")
+@click.option(
+    "--top", type=click.IntRange(1), metavar="K", help="Print the K best labels, best first."
+)
+@click.option(
+    "--threshold", type=float, help="Print every label above this probability, or else score."
+)
+@click.option("--scores", is_flag=True, help="Add the score, or each class's.")
+@click.option("--proba", is_flag=True, help="Add the probability of each class, or of the top K.")
 @label_weights_option
 @backend_option
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON object for each row.")
 def predict(
-    model_path: str,
-    file: str,
-    scores: bool,
-    proba: bool,
-    label_weights: bool,
-    backend: str,
-    as_json: bool,
+    model_path: str, file: str, label_weights: bool, backend: str, as_json: bool, **wanted: Any
 ) -> None:
     """Print one line for each row of an svmlight FILE, or of standard input as it arrives.
 
-    Rows need no labels. Added fields follow the prediction, after tabs.
+    Rows need no labels. Fields are separated by tabs, and a row's list of labels by commas.
     """
     from ..io import read_batches
+    from ..io.table import Table
     from ..store import load_model
 
     model = load_model(model_path, backend)
-    if proba:
+    if wanted["proba"]:
         model.require_probabilities()
+    if wanted["top"] and (model.classes is None or wanted["threshold"] is not None):
+        raise click.UsageError("--top takes a model of classes, and no --threshold")
+    if wanted["threshold"] is not None and not model.task.per_class:
+        raise click.UsageError("--threshold takes a model with a score for each class")
+    table = Table(model.classes, as_json)
     with progress_bar(f"predicting {file}", "B") as progress:
         batches = read_batches(
             file,
@@ -53,22 +59,36 @@ def predict(
             progress=None if sys.stdout.isatty() else progress,
         )
         for batch in batches:
-            sys.stdout.buffer.write(_lines(model, batch, scores, proba, as_json))
+            for fields in model.scored(
+                batch.rows(), lambda z, _: _fields(model, table, z, **wanted)
+            ):
+                sys.stdout.buffer.write(table.lines(fields))
             sys.stdout.buffer.flush()
 
 
-def _lines(
-    model: "LinearModel", batch: "Dataset", scores: bool, proba: bool, as_json: bool
-) -> bytes:
-    from ..io.table import label_texts, number_texts, table_lines
+def _fields(
+    model: Any,
+    table: "Table",
+    found: Any,
+    top: int | None,
+    threshold: float | None,
+    scores: bool,
+    proba: bool,
+) -> dict[str, list[bytes]]:
+    from numpy import take_along_axis
 
-    found = model.decision_function(batch)
-    if model.classes is None:
-        fields = {"prediction": number_texts(found, as_json)}
-    else:
-        fields = {"prediction": label_texts(model.classes, model.best_classes(found), as_json)}
-    if scores:
-        fields["score"] = number_texts(found, as_json)
+    extras = {"score": found} if scores else {}
     if proba:
-        fields["probabilities"] = number_texts(model.probabilities_from(found), as_json)
-    return table_lines(fields, as_json)
+        extras["probabilities"] = model.probabilities_from(found)
+    if model.classes is None:
+        prediction = table.numbers(found)
+    elif top:
+        best = model.ranking(found, top)
+        prediction = table.labels(best)
+        extras |= {"score": model.by_class(found)} if scores else {}
+        extras = {name: take_along_axis(values, best, axis=1) for name, values in extras.items()}
+    elif model.multilabel or threshold is not None:
+        prediction = table.label_lists(*model.chosen(found, threshold))
+    else:
+        prediction = table.labels(model.ranking(found, 1)[:, 0])
+    return {"prediction": prediction} | {name: table.numbers(each) for name, each in extras.items()}

@@ -10,7 +10,13 @@ from typing import Any
 
 import click
 
-TRAINERS = {"sgd": "SGD", "pegasos": "PEGASOS"}
+TRAINERS = {
+    "sgd": "SGD",
+    "pegasos": "PEGASOS",
+    "ova": "SGD",  # inside OVA
+    "avgperc": "AveragedPerceptron",
+    "maxent": "MaxentSGD",
+}
 _NUMBERED_LOSSES = {"0": "hinge", "1": "modified_huber", "2": "log", "5": "squared", "6": "huber"}
 
 
@@ -42,7 +48,11 @@ def _flag(*names: str, **settings: Any) -> click.Option:
 
 FLAGS = [
     _flag(
-        "-c", "--trainer", callback=_trainer_name, metavar="|".join(TRAINERS), help="[default: sgd]"
+        "-c",
+        "--trainer",
+        callback=_trainer_name,
+        metavar="|".join(TRAINERS),
+        help="sgd and pegasos take many classes by one versus all.  [default: sgd]",
     ),
     _flag(
         "-l",
@@ -88,16 +98,23 @@ def trainer_factory(flags: Mapping[str, Any], model: Any) -> Callable[[int], Any
     from .. import trainer as trainers
 
     options = {name: value for name, value in flags.items() if value is not None}
-    name, cost = TRAINERS.get(options.pop("trainer", "")), options.pop("cost", None)
-    kind = getattr(trainers, name or (model and model.training.trainer) or "SGD")
-    known = {field.name for field in dataclasses.fields(kind)}
-    for option in options.keys() - known:
+    name, cost = options.pop("trainer", None), options.pop("cost", None)
+    kind = getattr(
+        trainers, TRAINERS.get(name) or (model and model.training.trainer) or "", trainers.SGD
+    )
+    known = {field.name for field in dataclasses.fields(kind) if field.init}
+    for option in options.keys() - known | ({"cost"} if cost and "reg" not in known else set()):
         raise click.UsageError(f"{_FLAG_OF[option].opts[-1]} does not apply to {kind.__name__}")
     if cost is not None and ("reg" in options or not cost > 0):
         raise click.UsageError("--cost takes a number above 0, and stands in place of --reg")
     inherited = {} if model is None else _options_of(model)
     trainer = kind(**{key: inherited[key] for key in inherited.keys() & known} | options)
-    return lambda rows: dataclasses.replace(trainer, reg=1 / (cost * rows)) if cost else trainer
+
+    def make(rows: int) -> Any:
+        made = dataclasses.replace(trainer, reg=1 / (cost * rows)) if cost else trainer
+        return trainers.OVA(made) if name == "ova" else made
+
+    return make
 
 
 def _options_of(model: Any) -> dict[str, Any]:
@@ -110,8 +127,11 @@ def _options_of(model: Any) -> dict[str, Any]:
 
 def flags_of(trainer: Any, chosen: Mapping[str, Any]) -> Iterator[str]:
     """Yield the flags that repeat a trainer, with the options that Bolt chose for it."""
-    yield from ("-c", next(key for key, name in TRAINERS.items() if name == type(trainer).__name__))
-    options = {field.name: field.default for field in dataclasses.fields(trainer)}
+    inner = getattr(trainer, "trainer", trainer)
+    names = [key for key, name in TRAINERS.items() if name == type(inner).__name__]
+    yield from ("-c", names[0] if inner is trainer else "ova")
+    trainer = inner
+    options = {field.name: field.default for field in dataclasses.fields(trainer) if field.init}
     for name, flag in _FLAG_OF.items():
         if name not in options:
             continue

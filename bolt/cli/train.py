@@ -19,12 +19,19 @@ Examples:
   bolt train train.svm -m model.bolt -t test.svm
   bolt train rcv1.svm.gz -c sgd -E 5 -r 0.00001 -l 0 -b -m ccat.bolt
   bolt train clicks.svm -l log -n l1 --class-weight balanced --holdout 0.1 -m clicks.bolt
+  bolt train topics.svm -c maxent -n l1 -m topics.bolt
   bolt train today.svm --from clicks.bolt -m clicks.bolt""",
 )
 @click.option("-m", "--model", "model_path", metavar="MODEL", help="Save the model here.")
 @click.option("-t", "--test", metavar="FILE", help="Score the model on this file.")
 @click.option("--validation", metavar="FILE", help="Stop on this file's loss.")
 @click.option("--from", "start", metavar="MODEL", help="Carry on from this model and its options.")
+@click.option(
+    "--multilabel", is_flag=True, help="Rows have any number of labels, even if none has two."
+)
+@click.option(
+    "--prune", type=click.IntRange(1), metavar="N", help="Keep only the N largest weights."
+)
 @click.option("--float64", is_flag=True, help="Keep values and weights in double precision.")
 @label_weights_option
 @backend_option
@@ -35,6 +42,8 @@ def train(
     test: str | None,
     validation: str | None,
     start: str | None,
+    multilabel: bool,
+    prune: int | None,
     float64: bool,
     label_weights: bool,
     as_json: bool,
@@ -43,6 +52,7 @@ def train(
     """Train a model on an svmlight FILE, which may be compressed, or on standard input for "-"."""
     from bolt_backends.registry import get_backend
 
+    from ..data import LabelLists
     from ..metrics import evaluate
     from ..store import load_model
 
@@ -57,27 +67,32 @@ def train(
         dtype = model.weights.precision.name
 
     began = perf_counter()
-    test_data, held, data = (
-        None if path is None else read(path, dtype=dtype, label_weights=label_weights)
-        for path in (test, validation, file)
+    reading = {"dtype": dtype, "label_weights": label_weights}
+    data = read(file, multilabel=multilabel or bool(model and model.multilabel), **reading)
+    reading["multilabel"] = isinstance(data.y, LabelLists)
+    test_data, held = (
+        None if path is None else read(path, **reading) for path in (test, validation)
     )
-    assert data is not None
     was_read = perf_counter()
     trainer, epochs_before = make_trainer(max(len(data), 1)), model.training.epochs if model else 0
-    with progress_bar("training", " rows") as progress:
+    with progress_bar("training", "") as progress:
         model = trainer.train(data, model=model, validation=held, progress=progress)
     was_trained = perf_counter()
+    model = model.pruned(prune) if prune else model
     if model_path is not None:
         model.save(model_path)
 
     epochs = model.training.epochs - epochs_before
-    chosen = {"epochs": trainer.epochs or epochs or None}
+    chosen = {"epochs": model.training.options["epochs"] or epochs or None} if epochs else {}
+    extras = (
+        ["--float64"] * float64 + ["--multilabel"] * multilabel + [f"--prune={prune}"] * bool(prune)
+    )
     facts = {
         "rows": len(data),
         "columns": model.n_features,
-        "classes": None if model.classes is None else model.classes.tolist(),
-        "flags": shlex.join([*flags_of(trainer, chosen), *["--float64"] * float64]),
-        "backend": get_backend(trainer.backend).name,
+        "classes": None if model.classes is None else len(model.classes),
+        "flags": shlex.join([*flags_of(trainer, chosen), *extras]),
+        "backend": get_backend(flags["backend"]).name,
         "epochs": epochs,
         "training_loss": model.history[-1].loss if epochs else None,
         "read_seconds": was_read - began,

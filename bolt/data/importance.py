@@ -21,15 +21,18 @@ def counted_rows(importance: Array | None) -> Array | None:
 
 
 def weights_of_classes(
-    option: ClassWeight, classes: Array, codes: Array, importance: Array | None
+    option: ClassWeight, classes: Array, codes: Array, importance: Array | None, strict: bool
 ) -> list[float] | None:
-    """Return each class's weight. "balanced" gives every class the same total."""
+    """Return each class's weight. "balanced" gives every class the same total.
+
+    Unless `strict`, a dict may name classes that are yet to come.
+    """
     if option is None:
         return None
     if isinstance(option, Mapping):
-        labels = classes.tolist()
+        labels = dict.fromkeys(classes.tolist())
         for label in option:
-            if label not in labels:
+            if strict and label not in labels:
                 raise DataError(
                     f"class_weight names {label!r}, which is not among the classes "
                     f"{describe(classes)}"

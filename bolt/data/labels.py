@@ -1,7 +1,6 @@
 """Labels of any type, and their positions among sorted classes."""
 
-from collections.abc import Iterator, Sequence
-from itertools import pairwise, repeat
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -15,36 +14,8 @@ UNKNOWN = -1
 _FEW_CLASSES = 4  # up to here, comparing with each class beats searching
 
 
-class LabelLists(Sequence[list[Any]]):
-    """Any number of labels for each row. Row i has `labels[starts[i]:starts[i + 1]]`."""
-
-    def __init__(self, labels: Array, starts: Array) -> None:
-        self.labels, self.starts = labels, starts
-
-    def __len__(self) -> int:
-        return len(self.starts) - 1
-
-    def __getitem__(self, i: Any) -> Any:
-        if isinstance(i, slice) or np.ndim(i):
-            return [self[row] for row in np.arange(len(self))[i]]
-        i = range(len(self))[i]
-        return self.labels[self.starts[i] : self.starts[i + 1]].tolist()
-
-    def __iter__(self) -> Iterator[list[Any]]:
-        labels = self.labels.tolist()
-        return (labels[start:stop] for start, stop in pairwise(self.starts.tolist()))
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Sequence) and list(self) == list(other)
-
-    def __repr__(self) -> str:
-        return f"LabelLists({str(self[:5])[:-1]}{', ...' * (len(self) > 5)}])"
-
-
 def as_labels(y: Any, height: int | None = None, name: str = "y") -> Array:
     """Return one label for each row, in an array that keeps their type."""
-    if isinstance(y, LabelLists):
-        raise DataError(f"{name} has a list of labels for each row, where one label is needed")
     try:
         labels = np.asarray(y)
     except ValueError:
@@ -55,8 +26,35 @@ def as_labels(y: Any, height: int | None = None, name: str = "y") -> Array:
     return per_row(labels, labels.size if height is None else height, name)
 
 
-def find_classes(labels: Array, rows: Array | None = None) -> tuple[Array, Array]:
-    """Return the sorted classes of the given rows, or of all, and every label's position there."""
+def classes_and_codes(
+    labels: Array, rows: Array | None, known: Array | None, fixed: bool, row_of: Array | None
+) -> tuple[Array, Array]:
+    """Like `find_classes`, starting from known classes, which may be fixed."""
+    if known is None:
+        return find_classes(labels, rows, row_of)
+    if fixed:
+        return known, encode_known(labels, known, rows, row_of)
+    codes = encode(labels, known)
+    if not ((codes if rows is None else codes[rows]) == UNKNOWN).any():
+        return known, codes
+    classes = joined(known, find_classes(labels, rows, row_of)[0])
+    return classes, encode(labels, classes)
+
+
+def joined(known: Array, new: Array) -> Array:
+    """Return the sorted union of two sets of classes of one type."""
+    if is_text(known) != is_text(new):
+        raise DataError(f"labels such as {new.item(0)!r} cannot join the classes {describe(known)}")
+    return np.union1d(known, new)
+
+
+def find_classes(
+    labels: Array, rows: Array | None = None, row_of: Array | None = None
+) -> tuple[Array, Array]:
+    """Return the sorted classes of the given rows, or of all, and every label's position there.
+
+    Where rows have several labels, `rows` counts labels, and `row_of` gives each one's true row.
+    """
     counted = labels if rows is None else labels[rows]
     try:  # a sample nearly always holds every class, and spares sorting all the labels
         classes = np.unique(counted[:: len(counted) // 512 + 1])
@@ -71,7 +69,7 @@ def find_classes(labels: Array, rows: Array | None = None) -> tuple[Array, Array
         pass
     for row, label in enumerate(labels.tolist()):
         if _is_missing(label):
-            raise DataError(f"row {row} has no usable label: {label}")
+            raise DataError(f"row {_row(row, row_of)} has no usable label: {label}")
     kinds = " and ".join(sorted({type(label).__name__ for label in labels.tolist()}))
     raise DataError(f"labels must be of one type that can be sorted, not {kinds}")
 
@@ -94,6 +92,12 @@ def encode(labels: Array, classes: Array) -> Array:
         for k, label in enumerate(classes[:_FEW_CLASSES]):
             small += (labels == label).view(np.int8) * np.int8(k + 1)
         return small.astype(np.int32)
+    if labels.dtype.kind == classes.dtype.kind == "i":
+        low, high = int(classes[0]), int(classes[-1])
+        if high - low < len(labels) and low <= labels.min() and labels.max() <= high:
+            table = np.full(high - low + 1, UNKNOWN, np.int32)  # far quicker than searching
+            table[classes.astype(np.int64) - low] = np.arange(len(classes))
+            return table.take(labels.astype(np.int64, copy=False) - low)
     codes = np.searchsorted(classes[:-1], labels).astype(np.int32)
     codes[classes[codes] != labels] = UNKNOWN
     return codes
@@ -103,17 +107,23 @@ def is_text(labels: Array) -> bool:
     return len(labels) > 0 and isinstance(labels[0], str | bytes)
 
 
-def encode_known(labels: Array, classes: Array, rows: Array | None = None) -> Array:
+def encode_known(
+    labels: Array, classes: Array, rows: Array | None = None, row_of: Array | None = None
+) -> Array:
     """Like `encode`, but a label that is no class, in the given rows or in any, is an error."""
     codes = encode(labels, classes)
     unknown = (codes if rows is None else codes[rows]) == UNKNOWN
     if unknown.any():
         row = unknown.argmax() if rows is None else rows[unknown.argmax()]
         raise DataError(
-            f"row {row} has label {labels.item(row)!r}, "
+            f"row {_row(int(row), row_of)} has label {labels.item(row)!r}, "
             f"which is not among the classes {describe(classes)}"
         )
     return codes
+
+
+def _row(position: int, row_of: Array | None) -> int:
+    return position if row_of is None else int(row_of[position])
 
 
 def describe(classes: Array) -> str:

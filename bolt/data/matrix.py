@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bolt_backends.datatypes import FLOAT32, FLOAT64, Array, Precision, Rows
+from bolt_backends.interface import OUTPUT_GROUP
 from bolt_backends.loops.checks import MAX_COLUMN, narrow_columns
 from bolt_backends.loops.examples import gather_rows
 from bolt_backends.registry import fastest
@@ -151,9 +152,12 @@ def take_rows(rows: Rows, chosen: Array) -> Rows:
     return Rows(values, columns, starts, len(chosen), rows.width, False)
 
 
-def rows_worth(rows: Rows, work: int) -> int:
+def rows_worth(rows: Rows, work: int, outputs: int = 1) -> int:
     """Return how many average rows make up this much work, counted in non-zeros."""
-    return max(1, work // (len(rows.values) // max(rows.height, 1) + _WORK_PER_ROW))
+    per_row = (len(rows.values) // max(rows.height, 1) + _WORK_PER_ROW) * -(
+        -outputs // OUTPUT_GROUP
+    )
+    return max(1, work // per_row)
 
 
 def spans(count: int, size: int) -> Iterator[slice]:

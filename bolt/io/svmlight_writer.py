@@ -14,8 +14,8 @@ from bolt_backends.registry import fastest_backend
 
 from ..data import LabelLists, as_dataset
 from ..data.checks import checked_importance, per_row, refuse_row, summed
-from ..data.labels import as_labels
 from ..data.matrix import INT64, as_numbers, flat, rows_between, rows_worth, spans
+from ..data.multilabel import as_lists, read_labels
 from ..errors import DataError
 from ..parallel import map_in_order
 from .atomic import replacing
@@ -37,7 +37,7 @@ def save_svmlight(
     Args:
         path: Where to write.
         X: A `Dataset`, whose groups are written as `qid`, or a matrix.
-        y: A numeric label for each row, or None for unlabelled rows.
+        y: A numeric label or a list of them for each row, or None for unlabelled rows.
         sample_weight: A weight for each row, written as `cost`.
     """
     data, backend = as_dataset(X, y, sample_weight), fastest_backend()
@@ -94,10 +94,7 @@ def _canonical(rows: Rows, span: slice) -> Rows:
 def _label_lists(y: Any, height: int) -> LabelLists:
     if y is None:
         return LabelLists(np.empty(0), np.zeros(height + 1, INT64))
-    if not isinstance(y, LabelLists):
-        y = LabelLists(as_labels(y, height), np.arange(height + 1, dtype=INT64))
-    if len(y) != height:
-        raise DataError(f"there are {height:,} rows, but {len(y):,} lists of labels")
+    y = as_lists(read_labels(y, height))
     labels = as_numbers(y.labels, "y, for an svmlight file,")
     labels = flat(labels, FLOAT64 if labels.dtype.kind == "f" else INT64)
     if not np.isfinite(labels).all():

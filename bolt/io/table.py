@@ -1,6 +1,7 @@
 """Predictions as lines of text: fields between tabs, or a JSON object for each row."""
 
 import json
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -12,33 +13,44 @@ from .numerals import numerals
 _ESCAPES = str.maketrans({"\t": "\\t", "\n": "\\n", "\r": "\\r"})
 
 
-def number_texts(numbers: Array, as_json: bool) -> list[bytes]:
-    """Return the text of each row's number, or of its several."""
-    return _by_row(numerals(numbers.ravel()).split(b",")[:-1], numbers, as_json)
+class Table:
+    """Each method but `lines` returns one field, as a text for each row."""
 
+    def __init__(self, classes: Array | None, as_json: bool) -> None:
+        self.as_json = as_json
+        labels = [] if classes is None else classes.tolist()
+        self._names = np.array([self._name(label) for label in labels], object)
 
-def label_texts(classes: Array, codes: Array, as_json: bool) -> list[bytes]:
-    """Return the text of each row's class, or of its several. A label never breaks its line."""
-    names = np.array([_label_text(label, as_json) for label in classes.tolist()], object)
-    return _by_row(names.take(codes.ravel()).tolist(), codes, as_json)
+    def numbers(self, numbers: Array) -> list[bytes]:
+        return self._by_row(numerals(numbers.ravel()).split(b",")[:-1], numbers)
 
+    def labels(self, codes: Array) -> list[bytes]:
+        return self._by_row(self._names.take(codes.ravel()).tolist(), codes)
 
-def table_lines(fields: dict[str, list[bytes]], as_json: bool) -> bytes:
-    rows = zip(*fields.values(), strict=True)
-    if not as_json:
-        return b"\n".join(map(b"\t".join, rows)) + b"\n"
-    template = ("{" + ", ".join(f'"{name}": %b' for name in fields) + "}\n").encode()
-    return b"".join(map(template.__mod__, rows))
+    def label_lists(self, codes: Array, sizes: Array) -> list[bytes]:
+        names = iter(self._names.take(codes).tolist())
+        return self._joined((islice(names, size) for size in sizes.tolist()), b",")
 
+    def lines(self, fields: dict[str, list[bytes]]) -> bytes:
+        rows = zip(*fields.values(), strict=True)
+        if not self.as_json:
+            return b"\n".join(map(b"\t".join, rows)) + b"\n"
+        template = ("{" + ", ".join(f'"{name}": %b' for name in fields) + "}\n").encode()
+        return b"".join(map(template.__mod__, rows))
 
-def _label_text(label: Any, as_json: bool) -> bytes:
-    if isinstance(label, float) and label.is_integer():
-        label = int(label)
-    return (json.dumps(label, default=str) if as_json else str(label).translate(_ESCAPES)).encode()
+    def _name(self, label: Any) -> bytes:
+        """Return a label's text, which never breaks its line."""
+        if isinstance(label, float) and label.is_integer():
+            label = int(label)
+        text = json.dumps(label, default=str) if self.as_json else str(label).translate(_ESCAPES)
+        return text.encode()
 
+    def _by_row(self, texts: list[bytes], array: Array) -> list[bytes]:
+        if array.ndim == 1:
+            return texts
+        return self._joined(zip(*[iter(texts)] * array.shape[1], strict=True), b"\t")
 
-def _by_row(texts: list[bytes], array: Array, as_json: bool) -> list[bytes]:
-    if array.ndim == 1:
-        return texts
-    rows = zip(*[iter(texts)] * array.shape[1], strict=True)
-    return [b"[%b]" % b", ".join(row) for row in rows] if as_json else list(map(b"\t".join, rows))
+    def _joined(self, rows: Any, separator: bytes) -> list[bytes]:
+        if self.as_json:
+            return [b"[%b]" % b", ".join(row) for row in rows]
+        return list(map(separator.join, rows))

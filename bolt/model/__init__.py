@@ -1,7 +1,8 @@
 """What is learned: plain data that predicts."""
 
 from .base import Model
+from .generalized import GeneralizedLinearModel
 from .linear import LinearModel
 from .training import Epoch
 
-__all__ = ["Epoch", "LinearModel", "Model"]
+__all__ = ["Epoch", "GeneralizedLinearModel", "LinearModel", "Model"]

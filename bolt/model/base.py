@@ -1,35 +1,45 @@
 """What all models share: their parts, scoring a matrix, pickling and saving."""
 
+import copy
 import os
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
-from bolt_backends.datatypes import Array, Rows
+from bolt_backends.datatypes import Array, Row, Rows
 from bolt_backends.interface import Backend
 from bolt_backends.loops.schedule import Objective
-from bolt_backends.registry import get_backend
+from bolt_backends.loops.scoring import rank_classes
+from bolt_backends.registry import fastest, get_backend
 
 from ..data import Dataset, as_dataset
-from ..data.checks import checked_importance, checked_targets, refuse_row
-from ..data.importance import counted_rows, weighted_by_class
-from ..data.labels import as_labels, encode_known, signs
-from ..data.matrix import rows_between, rows_worth, spans, with_precision
+from ..data.checks import refuse_row
+from ..data.matrix import INT32, rows_between, rows_worth, spans, with_precision
+from ..data.row import alone
+from ..data.task import Task, Truth
 from ..errors import DataError
 from ..parallel import map_in_order
 from .losses import LOSSES, is_regression, loss_name
+from .pruning import pruned
 from .training import Epoch, TrainingState
 from .weights import WeightStore
 
-_SPAN_WORK = 1 << 21
+Result = TypeVar("Result")
+_SPAN_WORK, _SPAN_SCORES = 1 << 21, 1 << 17
 
 
 class Model(ABC):
     """A trained predictor, with all that it takes to carry on training.
 
+    Methods take a `Dataset` or a matrix. Those that end in `_one` take a single row: a
+    `(columns, values)` pair, a `{column: value}` dict, a flat array or a matrix of one row. A pair
+    of arrays in int32 and the model's precision is the fastest.
+
     Attributes:
         classes: The sorted labels, or None for a regression.
+        multilabel: Whether a row has any number of labels, and not exactly one.
     """
 
     kind: ClassVar[str]  # its name in a model file
@@ -40,14 +50,16 @@ class Model(ABC):
         classes: Array | None,
         objective: Objective,
         training: TrainingState,
+        multilabel: bool = False,
     ) -> None:
-        self.weights, self.classes = weights, classes
+        self.weights, self.classes, self.multilabel = weights, classes, multilabel
         self.objective, self.training = objective, training
         self.feed: Any = None  # what `learn_one` has prepared for the next row
         self.use_backend(get_backend())
 
     def use_backend(self, backend: Backend) -> None:
         self._backend = backend
+        self._score_row: Any = None  # bound on first use
 
     @property
     def w(self) -> Any:
@@ -69,14 +81,65 @@ class Model(ABC):
         """The last thousand epochs of training."""
         return self.training.history
 
+    @property
+    def task(self) -> Task:
+        per_class = self.weights.view.outputs > 1
+        return Task(self.classes, per_class, self.multilabel, self.training.class_weights)
+
     def decision_function(self, X: Any) -> Array:
-        """Return the score w·x + b of each row of a matrix or dataset."""
-        data = as_dataset(X)
-        return self.scores(self.rows_of(data))
+        """Return each row's score w·x + b, or its score for each class."""
+        return self.for_each_row(X, lambda scores: scores)
 
     @abstractmethod
-    def predict(self, X: Any) -> Array:
-        """Return the label or the value of each row of a matrix or dataset."""
+    def predict(self, X: Any) -> Any:
+        """Return each row's prediction."""
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return each row's probability of each class. The loss must give them."""
+        self.require_probabilities()
+        return self.for_each_row(X, self.probabilities_from)
+
+    def predict_top(self, X: Any, k: int, probabilities: bool = False) -> tuple[Array, Array]:
+        """Return each row's k best labels, best first, and their scores or probabilities."""
+        if self.classes is None or k < 1:
+            raise ValueError("the top k takes a model of classes, and a k of at least 1")
+
+        def top(scores: Array, _: slice) -> tuple[Array, Array]:
+            best = self.ranking(scores, k)
+            values = self.probabilities_from(scores) if probabilities else self.by_class(scores)
+            return best, np.take_along_axis(values, best, axis=1)
+
+        best, values = zip(*self.scored(self.rows_of(as_dataset(X)), top), strict=True)
+        return self.classes.take(np.concatenate(best)), np.concatenate(values)
+
+    @abstractmethod
+    def decision_one(self, x: Any) -> Any:
+        """Return the score, or the scores, of one row."""
+
+    def predict_proba_one(self, x: Any) -> Array:
+        """Return one row's probability of each class."""
+        chances: Array = self.probabilities_from(np.array([self.decision_one(x)]))[0]
+        return chances
+
+    def pruned(self, keep: int | None = None, below: float = 0.0) -> Self:
+        """Return a copy to serve, whose file is small because most of its weights are zero.
+
+        Args:
+            keep: Keep only this many weights, the largest in magnitude.
+            below: Drop the weights smaller in magnitude than this.
+        """
+        weights, training = pruned(self.weights, keep, below), copy.deepcopy(self.training)
+        model = type(self)(weights, self.classes, self.objective, training, self.multilabel)
+        model.use_backend(self._backend)
+        return model
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model for `bolt.load_model`. The file is replaced whole or not at all."""
+        from ..store import save_model  # the store is built on models, so it cannot load first
+
+        save_model(self, path)
+
+    # From rows to scores.
 
     def rows_of(self, data: Dataset) -> Rows:
         """Return rows to score. A file's width is only its largest index, so it may differ."""
@@ -89,50 +152,92 @@ class Model(ABC):
         if width != self.weights.n_features > 0:  # a blank model has no width yet
             raise DataError(f"X has {width:,} columns, but the model has {self.n_features:,}")
 
-    def scores(self, rows: Rows) -> Array:
-        """Score unchecked rows of any width, on every core."""
-        store, scores = self.weights, np.empty(rows.height)
+    def in_slots(self, row: Row) -> Row:
+        """Return one row as the weights take it."""
+        if row.dense:
+            self.check_width(row.stop)
+        if self.weights.column_map is None:
+            return row
+        rows = self.weights.in_slots(alone(row))
+        return Row(rows.values, rows.columns, 0, len(rows.values), False)
 
-        def score(span: slice) -> None:
+    def scored(
+        self, rows: Rows, finish: Callable[[Array, slice], Result], slotted: bool = False
+    ) -> Iterator[Result]:
+        """Score unchecked rows a span at a time, on every core. Yield finish(scores, span)."""
+        store, outputs = self.weights, self.weights.view.outputs
+
+        def score(span: slice) -> Result:
             part = with_precision(rows_between(rows, span), store.precision)
-            self.score_slots(store.in_slots(part), scores[span])
+            scores, finite = self.score_slots(part if slotted else store.in_slots(part))
+            if not finite:
+                bad_row = span.start + int(np.isfinite(scores).ravel().argmin()) // outputs
+                refuse_row(with_precision(rows, store.precision), bad_row)
+            return finish(scores, span)
 
-        for _ in map_in_order(score, spans(rows.height, rows_worth(rows, _SPAN_WORK))):
-            pass
-        finite = np.isfinite(scores)
-        if not finite.all():
-            refuse_row(with_precision(rows, store.precision), int(finite.argmin()))
-        return scores
+        size = min(rows_worth(rows, _SPAN_WORK, outputs), _SPAN_SCORES // outputs + 1)
+        return map_in_order(score, spans(rows.height, size) if rows.height else [slice(0, 0)])
+
+    def for_each_row(self, X: Any, finish: Callable[[Array], Array]) -> Array:
+        """Return finish(scores) for all rows, without ever holding all their scores."""
+        rows = self.rows_of(as_dataset(X))
+        parts = self.scored(rows, lambda scores, span: (finish(scores), span))
+        first, span = next(parts)
+        if span.stop == rows.height:
+            return first
+        whole = np.empty((rows.height, *first.shape[1:]), first.dtype)
+        whole[span] = first
+        for part, span in parts:
+            whole[span] = part
+        return whole
 
     @abstractmethod
-    def score_slots(self, rows: Rows, scores: Array) -> None:
-        """Write the scores of rows in the model's precision, whose columns are slots."""
+    def score_slots(self, rows: Rows) -> tuple[Array, bool]:
+        """Score rows in the model's precision whose columns are slots. Tell if all are finite."""
 
-    def targets_of(
-        self, data: Dataset, height: int, class_weights: list[float] | None
-    ) -> tuple[Array, Array | None]:
-        """Return the targets of labelled rows as the loss takes them, and their importance."""
-        labels = as_labels(data.labels(), height)
-        importance = checked_importance(data.sample_weight, height)
-        if self.classes is None:
-            targets = checked_targets(labels, height, self.weights.precision)
-        else:
-            codes = encode_known(labels, self.classes, counted_rows(importance))
-            targets, importance = signs(codes), weighted_by_class(importance, class_weights, codes)
-        if not (height if importance is None else importance.any()):
-            raise DataError("there are no rows to score")
-        return targets, importance
+    # From scores to the rest.
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model for `bolt.load_model`. The file is replaced whole or not at all."""
-        from ..store import save_model  # the store is built on models, so it cannot load first
+    @property
+    @abstractmethod
+    def has_probabilities(self) -> bool:
+        """Whether the loss gives probabilities."""
 
-        save_model(self, path)
+    def require_probabilities(self) -> None:
+        if not self.has_probabilities:
+            raise ValueError(
+                f"the {self.loss} loss gives no probabilities; train with log or modified_huber"
+            )
+
+    @abstractmethod
+    def probabilities_from(self, scores: Array) -> Array: ...
+
+    @abstractmethod
+    def by_class(self, scores: Array) -> Array:
+        """Return scores with a column for each class."""
+
+    def ranking(self, scores: Array, k: int) -> Array:
+        """Return the positions of each row's k best classes, or of all if there are fewer."""
+        scores = self.by_class(scores)
+        height, classes = scores.shape
+        best = np.empty((height, min(k, classes)), INT32)
+        fastest(rank_classes)(scores.ravel(), height, classes, best.shape[1], best.ravel())
+        return best
+
+    @abstractmethod
+    def losses(self, scores: Array, truth: Truth) -> Array:
+        """Return each row's loss, before its importance."""
+
+    def mean_loss(self, rows: Rows, truth: Truth) -> float:
+        parts = self.scored(rows, lambda scores, span: self.losses(scores, truth.take(span)))
+        return truth.mean(np.concatenate(list(parts)))
+
+    # As plain data.
 
     def to_parts(self) -> dict[str, Any]:
         """Return the model as dicts, lists, scalars and arrays."""
         return {
             "classes": self.classes,
+            "multilabel": self.multilabel,
             "objective": self.objective._asdict() | {"loss": self.loss},
             "weights": self.weights.to_parts(),
             "training": self.training.to_parts(),
@@ -146,12 +251,16 @@ class Model(ABC):
         objective = Objective(LOSSES[named["loss"]], epsilon, l1, l2, bool(named["bias"]))
         weights = WeightStore.from_parts(parts["weights"])
         training = TrainingState.from_parts(parts["training"])
-        shape = None if is_regression(objective) else (2,)
-        if shape != (None if classes is None else classes.shape):
+        outputs, multilabel = weights.view.outputs, bool(parts["multilabel"])
+        shape = None if is_regression(objective) else (max(outputs, 2),)
+        suited = (
+            (outputs == 1 and not multilabel) if cls.kind == "linear" else (shape and outputs > 1)
+        )
+        if not suited or shape != (None if classes is None else classes.shape):
             raise ValueError("the classes do not suit the loss and the weights")
         if training.class_weights is not None and np.shape(training.class_weights) != shape:
             raise ValueError("the class weights do not match the classes")
-        return cls(weights, classes, objective, training)
+        return cls(weights, classes, objective, training, multilabel)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.from_parts, (self.to_parts(),)

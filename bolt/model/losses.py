@@ -3,13 +3,15 @@
 import numpy as np
 
 from bolt_backends.datatypes import FLOAT64, Array
-from bolt_backends.loops.losses import REGRESSION_LOSSES, Loss, write_losses
+from bolt_backends.loops.losses import JOINT_LOSSES, REGRESSION_LOSSES, Loss, write_losses
 from bolt_backends.loops.schedule import Objective
 from bolt_backends.registry import fastest
 
 from ..data.matrix import flat
 
 LOSSES = {loss.name.lower(): int(loss) for loss in Loss}
+SINGLE_SCORE_LOSSES = [name for name, loss in LOSSES.items() if loss not in JOINT_LOSSES]
+PROBABILISTIC = (Loss.LOG, Loss.MODIFIED_HUBER)
 
 
 def loss_name(objective: Objective) -> str:
@@ -29,11 +31,11 @@ def row_losses(objective: Objective, scores: Array, targets: Array) -> Array:
     return losses
 
 
-def mean_loss(
-    objective: Objective, scores: Array, targets: Array, importance: Array | None
-) -> float:
-    """Return the mean of loss times importance, over the rows whose importance is not zero."""
-    losses = row_losses(objective, scores, targets)
-    if importance is None:
-        return float(losses.mean())
-    return float((losses * importance).sum()) / int(np.count_nonzero(importance))
+def chances_of_positive(objective: Objective, scores: Array) -> Array:
+    """Return the probability of the positive class at each score."""
+    if objective.loss == Loss.MODIFIED_HUBER:
+        chances: Array = (scores.clip(-1.0, 1.0) + 1.0) / 2.0
+    else:
+        with np.errstate(over="ignore", under="ignore"):
+            chances = 1.0 / (1.0 + np.exp(-scores))
+    return chances

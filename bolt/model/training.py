@@ -32,7 +32,13 @@ class TrainingState:
     history: list[Epoch] = field(default_factory=list)
     class_weights: list[float] | None = None  # in the order of the classes
     classes_fixed: bool = False
+    settled_rows: int = 0  # how many rows the weights of a finished fit stand for, in an average
     clock: Clock = field(default_factory=Clock)
+    class_clocks: list[dict[str, Any]] | None = None  # where each class trains apart
+
+    @property
+    def is_balanced(self) -> bool:
+        return self.class_weights is not None and self.options.get("class_weight") == "balanced"
 
     def add_epoch(self, rows: int, loss: float, validation_loss: float | None) -> Epoch:
         self.epochs += 1

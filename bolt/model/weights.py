@@ -8,16 +8,19 @@ from typing import Any, Self
 import numpy as np
 
 from bolt_backends.datatypes import PRECISIONS, Array, Precision, Rows
+from bolt_backends.interface import stride_of
 from bolt_backends.loops.scoring import write_weights
-from bolt_backends.loops.weights import AVERAGE_UNIT, Pending, Weights
+from bolt_backends.loops.weights import Pending, Weights
 from bolt_backends.registry import fastest
 
 from ..data.matrix import INT32, MAX_WIDTH, as_rows, as_scipy
+from ..memory import memory_limit
 from .column_map import ColumnMap
 
 # Weights for every column may take this many bytes, or as many as the rows do if that is more.
 # Beyond that, only the columns that occur get weights.
 FULL_WIDTH_BYTES = 1 << 27
+_CACHE_LINE = 64
 
 
 class WeightStore:
@@ -26,30 +29,44 @@ class WeightStore:
     `view` is what loops take. It is replaced whole when the arrays grow.
     """
 
-    def __init__(self, precision: Precision) -> None:
+    def __init__(self, precision: Precision, outputs: int = 1) -> None:
         self.precision = precision
         self.n_features = 0
         self.column_map: ColumnMap | None = None
-        none = np.zeros(0, precision)
-        self.view = Weights(none, none, np.zeros(1), np.zeros(1), Pending(scale=1.0), 0, False)
+        none, biases = np.zeros(0, precision), np.zeros((2, outputs))
+        pending, stride = Pending(scale=1.0), stride_of(outputs)
+        self.view = Weights(none, none, biases[0], biases[1], pending, 0, False, outputs, stride)
 
     @property
     def slots(self) -> int:
         return self.n_features if self.column_map is None else self.column_map.slots
 
-    def make_room(self, rows: Rows, width: int) -> Rows:
+    def matrix(self, array: Array) -> Array:
+        """Return a view of `z` or `sums` with a row for each slot and a column for each output."""
+        return array.reshape(-1, self.view.stride)[: self.slots, : self.view.outputs]
+
+    def make_room(self, rows: Rows, width: int, averaging: bool) -> Rows:
         """Grow to hold checked rows of this width. Return them with slots for columns."""
+        view = self.view
+        full_width = max(width, self.n_features) * view.stride * self.precision.itemsize
         if self.column_map is None and width > self.n_features and not rows.dense:
-            limit = max(FULL_WIDTH_BYTES, rows.values.nbytes + rows.columns.nbytes)
-            if width * self.precision.itemsize > limit:
-                self._start_mapping()
-        self.n_features = max(self.n_features, width)
+            if full_width > max(FULL_WIDTH_BYTES, rows.values.nbytes + rows.columns.nbytes):
+                self.start_mapping()
+        before, needed = self.slots, width
         if self.column_map is not None:
             rows = _sparse(rows)
-            columns = self.column_map.assign(rows.columns)
-            rows = rows._replace(columns=columns, width=self.slots)
-        if self.slots > self.view.width:  # with room to spare, if this is not the first time
-            self._move(slice(self.view.width), 0, max(self.slots, self.view.width * 3 // 2))
+            columns, needed = self.column_map.assign(rows.columns), self.column_map.slots
+            rows = rows._replace(columns=columns, width=needed)
+        try:
+            if needed > self.view.width:  # with room to spare, if this is not the first time
+                room = max(needed, self.view.width * 3 // 2)
+                self._require_memory(room, view.outputs, averaging)
+                self._move(slice(self.view.width), 0, room)
+        except MemoryError:
+            if self.column_map is not None:
+                self.column_map = ColumnMap(self.column_map.columns()[: before - 1])
+            raise
+        self.n_features = max(self.n_features, width)
         return rows
 
     def in_slots(self, rows: Rows) -> Rows:
@@ -60,65 +77,104 @@ class WeightStore:
         columns = self.column_map.find(rows.columns, rows.width)
         return Rows(rows.values, columns, rows.starts, rows.height, MAX_WIDTH, False)
 
-    def _start_mapping(self) -> None:
-        used = self.view.z != 0
+    def start_mapping(self) -> None:
+        """Keep slots only for the columns that have a weight."""
+        used = self.matrix(self.view.z).any(axis=1)
         if self.view.averaged:
-            used |= self.view.sums != 0
-        columns = np.flatnonzero(used).astype(INT32)
-        self._move(columns, 1, len(columns) + 1)
+            used |= self.matrix(self.view.sums).any(axis=1)
+        slots = np.flatnonzero(used).astype(INT32)
+        columns = slots if self.column_map is None else self.column_map.columns()[slots - 1]
+        self._move(slots, 1, len(slots) + 1)
         self.column_map = ColumnMap(columns)
 
     def _move(self, kept: slice | Array, first: int, width: int) -> None:
         """Copy the kept slots into new arrays of this width, from slot `first` on."""
+        view = self.view
 
         def moved(old: Array) -> Array:
-            new, values = np.zeros(width, self.precision), old[kept]
-            new[first : first + len(values)] = values
+            new, values = self._zeros(width, view.stride), old.reshape(-1, view.stride)[kept]
+            new.reshape(-1, view.stride)[first : first + len(values)] = values
             return new
 
-        sums = moved(self.view.sums) if self.view.averaged else self.view.sums
-        self.view = self.view._replace(z=moved(self.view.z), sums=sums, width=width)
+        sums = moved(view.sums) if view.averaged else view.sums
+        self.view = view._replace(z=moved(view.z), sums=sums, width=width)
 
-    def start_averaging(self, steps: int) -> None:
-        """Begin an average, in which the present weights stand for all the steps so far."""
+    def _zeros(self, width: int, stride: int) -> Array:
+        """Return zeros that start on a cache line, so that a slot's weights span the fewest."""
+        spare = np.zeros(width * stride + _CACHE_LINE, self.precision)
+        skip = -spare.__array_interface__["data"][0] % _CACHE_LINE // self.precision.itemsize
+        return spare[skip : skip + width * stride]
+
+    def _require_memory(self, width: int, outputs: int, averaging: bool) -> None:
+        size = width * stride_of(outputs) * self.precision.itemsize * (2 if averaging else 1)
+        if size > FULL_WIDTH_BYTES and size > memory_limit():
+            ways = ["hash the features into fewer columns", "drop rare features or classes"]
+            ways += ["use float32"] * (self.precision.itemsize > 4)
+            ways += ["turn off averaging"] * averaging
+            raise MemoryError(
+                f"weights for {width:,} columns and {outputs:,} classes would take "
+                f"{size / 1e9:,.1f} GB, and the limit is {memory_limit() / 1e9:,.1f} GB; "
+                + ", or ".join(ways)
+            )
+
+    def spread(self, outputs: int, places: Array, signs: Array, new_bias: float) -> None:
+        """Become this many outputs. The present ones, times their signs, take the given places."""
+        self._require_memory(self.view.width, outputs, self.view.averaged)
+        self.settle()
+        old, biases, stride = self.view, np.full(outputs, new_bias), stride_of(outputs)
+        biases[places] = signs * old.biases
+        z = self._zeros(old.width, stride)
+        z.reshape(-1, stride)[: self.slots, places] = self.matrix(old.z) * signs.astype(z.dtype)
+        self.view = Weights(
+            z, z[:0], biases, 0 * biases, old.pending, old.width, False, outputs, stride
+        )
+
+    def start_averaging(self, mass: float) -> None:
+        """Begin an average, in which the present weights have this share."""
         if not self.view.averaged:
-            sums = np.zeros(self.view.width, self.precision)
+            self._require_memory(self.view.width, self.view.outputs, averaging=True)
+            sums = self._zeros(self.view.width, self.view.stride)
             self.view = self.view._replace(sums=sums, averaged=True)
             pending = self.view.pending
-            pending.mass = (steps * AVERAGE_UNIT) ** 3 * steps / 4  # Σ t³
-            pending.scale_sum = pending.mass * pending.scale
+            pending.mass, pending.scale_sum = mass, mass * pending.scale
             pending.threshold_sum = pending.scale_sum * pending.threshold
 
     def settle(self) -> None:
         """Make the average, and the zeros of a pending L1 penalty, the weights themselves."""
         view = self.view
         if view.averaged or view.pending.threshold:
-            z, biases = self._written(view.width), self.biases()
-            pending = Pending(scale=1.0, squared_length=_squared_length(z))
-            self.view = Weights(z, z[:0], biases, np.zeros_like(biases), pending, view.width, False)
+            z, biases = self._written(view.z), self.biases()
+            length = _squared_length(z) if view.outputs == 1 else 0.0
+            pending = Pending(scale=1.0, squared_length=length)
+            self.view = view._replace(
+                sums=z[:0], biases=biases, bias_sums=0 * biases, pending=pending, averaged=False
+            )
 
-    def _written(self, size: int) -> Array:
-        out = np.empty(size, self.precision)
+    def _written(self, out: Array | None = None) -> Array:
+        size = self.slots * self.view.stride
+        out = np.empty(size, self.precision) if out is None else out
         fastest(write_weights, self.precision)(self.view, size, out)
         return out
 
     def coefficients(self) -> Any:
         """Return w: an array, or a SciPy sparse array if only some columns have slots."""
-        w = self._written(self.slots)
-        if self.column_map is not None:
-            from scipy.sparse import csr_array
+        w = self.matrix(self._written())
+        if self.column_map is None:
+            w.flags.writeable = False
+            return w[:, 0] if self.view.outputs == 1 else w
+        from scipy.sparse import coo_array
 
-            columns = self.column_map.columns()
-            sparse = csr_array((w[1:], (columns,)), shape=(self.n_features,))
-            sparse.eliminate_zeros()
-            return sparse
-        w.flags.writeable = False
-        return w
+        slots, outputs = w.nonzero()
+        places = self.column_map.columns()[slots - 1], outputs
+        rank = 1 if self.view.outputs == 1 else 2
+        shape: Any = (self.n_features, self.view.outputs)[:rank]
+        sparse: Any = coo_array((w[slots, outputs], places[:rank]), shape=shape)
+        return sparse.tocsr() if rank == 1 else sparse.tocsc()  # neither has an offset per column
 
     def norms(self) -> tuple[float, float]:
         """Return ‖w‖₁ and ‖w‖²."""
-        w = self._written(self.slots)
-        return float(np.abs(w).sum(dtype=np.float64)), _squared_length(w)
+        w = self._written()
+        return float(np.abs(w, out=w).sum(dtype=np.float64)), _squared_length(w)
 
     def biases(self) -> Array:
         view = self.view
@@ -132,8 +188,8 @@ class WeightStore:
         return {
             "n_features": self.n_features,
             "columns": None if self.column_map is None else self.column_map.columns(),
-            "z": view.z[: self.slots],
-            "sums": view.sums[: self.slots] if view.averaged else None,
+            "z": self.matrix(view.z),
+            "sums": self.matrix(view.sums) if view.averaged else None,
             "biases": view.biases,
             "bias_sums": view.bias_sums,
             "pending": view.pending.as_dict(),
@@ -143,27 +199,23 @@ class WeightStore:
     def from_parts(cls, parts: dict[str, Any]) -> Self:
         """Rebuild a store from copies of its parts, checking all that the loops rely on."""
         z, sums, columns = parts["z"], parts["sums"], parts["columns"]
-        store = cls(PRECISIONS[PRECISIONS.index(z.dtype)])
-        store.n_features = int(parts["n_features"])
+        store = cls(PRECISIONS[PRECISIONS.index(z.dtype)], z.shape[1])
+        store.n_features, pending = int(parts["n_features"]), Pending(**parts["pending"])
         if columns is not None:
             if len(columns) and not 0 <= columns.min() <= columns.max() < store.n_features:
                 raise ValueError("the column map is out of range")
             store.column_map = ColumnMap(np.array(columns, INT32).ravel())
-        pending = Pending(**parts["pending"])
-        in_range = 0 <= store.n_features <= MAX_WIDTH and pending.scale > 0
+        in_range = store.n_features <= MAX_WIDTH and pending.scale > 0 and len(z) == store.slots
         if not in_range or (pending.mass and sums is None):
             raise ValueError("the weights do not match their description")
-        store.view = Weights(
-            np.array(z, store.precision).reshape(store.slots),
-            store.view.sums
-            if sums is None
-            else np.array(sums, store.precision).reshape(store.slots),
-            np.array(parts["biases"], np.float64).reshape(1),
-            np.array(parts["bias_sums"], np.float64).reshape(1),
-            pending,
-            store.slots,
-            sums is not None,
-        )
+        store.view = store.view._replace(pending=pending, averaged=sums is not None)
+        store._require_memory(store.slots, store.view.outputs, sums is not None)
+        store._move(slice(0), 0, store.slots)
+        view = store.view
+        view.biases[:], view.bias_sums[:] = parts["biases"], parts["bias_sums"]
+        store.matrix(view.z)[:] = z
+        if sums is not None:
+            store.matrix(view.sums)[:] = sums
         return store
 
 

@@ -8,10 +8,13 @@ import numpy as np
 from bolt_backends.datatypes import Array
 from bolt_backends.registry import get_backend
 
-from ..model import LinearModel, Model
+from ..model import GeneralizedLinearModel, LinearModel, Model
 from .container import describing, read_document, write_document
 
-_KINDS: dict[str, type[Model]] = {LinearModel.kind: LinearModel}
+_KINDS: dict[str, type[Model]] = {
+    LinearModel.kind: LinearModel,
+    GeneralizedLinearModel.kind: GeneralizedLinearModel,
+}
 
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:

@@ -28,7 +28,7 @@ _DIGEST_BYTES = hashlib.sha256().digest_size
 _ALIGNMENT = 64
 _PLAIN_KINDS = "biufSUMm"  # never objects
 _LARGEST_SPARSE = 1 << 36  # elements
-_SPARSE_BELOW = 1 / 3  # the share of non-zeros
+_SPARSE_BELOW = 0.45  # the share of non-zeros; each takes about twice its size
 
 
 def write_document(path: str | os.PathLike[str], document: dict[str, Any]) -> None:

@@ -1,15 +1,23 @@
 """The rows of one call to `train`, checked and ready. Preparing them changes no model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from bolt_backends.datatypes import Array, Rows
+from bolt_backends.interface import Backend
 from bolt_backends.loops.examples import Examples
 
-from ..data.labels import as_labels, describe, encode_known, find_classes
+from ..data import Dataset, LabelLists
+from ..data.checks import checked_importance, checked_rows, checked_targets
+from ..data.importance import ClassWeight, counted_rows, weights_of_classes
+from ..data.labels import as_labels, classes_and_codes, describe, find_classes
+from ..data.matrix import INT32, with_precision
+from ..data.multilabel import read_labels
+from ..data.task import Task, Truth
 from ..errors import DataError
+from ..model import Model
 
 _NO_IMPORTANCE = np.empty(0)
 
@@ -18,26 +26,29 @@ _NO_IMPORTANCE = np.empty(0)
 class Batch:
     rows: Rows
     norms: Array
-    targets: Array
-    importance: Array | None
+    truth: Truth
     order: Array  # the rows that count, ascending
 
     def examples(self) -> Examples:
-        if self.importance is None:
-            return Examples(self.rows, self.targets, self.norms, _NO_IMPORTANCE, False)
-        return Examples(self.rows, self.targets, self.norms, self.importance, True)
+        targets, importance, _ = self.truth
+        if importance is None:
+            return Examples(self.rows, targets, self.norms, _NO_IMPORTANCE, False)
+        return Examples(self.rows, targets, self.norms, importance, True)
 
-    def of_order(self, values: Array) -> Array:
-        """Return the entries of a per-row array that count."""
-        return values if len(self.order) == len(values) else values[self.order]
+    def counted(self) -> Array | slice:
+        """Return an index of the rows that count, which copies nothing if they all do."""
+        return slice(None) if len(self.order) == self.rows.height else self.order
 
-    def mean(self, values: Array | float) -> float:
-        """Return the mean, over the rows that count, of a per-row quantity times its importance."""
-        if self.importance is not None:
-            values = self.importance * values
-        if isinstance(values, float):
-            return values
-        return float(self.of_order(values).sum(dtype=np.float64)) / len(self.order)
+
+@dataclass(frozen=True)
+class Request:
+    """What a call asks to be learned."""
+
+    regression: bool = False
+    per_class: bool = False  # even for two classes
+    class_weight: ClassWeight = None
+    classes: Array | None = None  # if the user fixed them
+    feed: bool = False  # later batches may bring more
 
 
 def given_classes(classes: Any) -> Array:
@@ -46,21 +57,81 @@ def given_classes(classes: Any) -> Array:
     return find_classes(as_labels(labels, name="classes"))[0]
 
 
-def class_codes(labels: Array, known: Array | None, rows: Array | None) -> tuple[Array, Array]:
-    """Return the classes, found in the rows that count unless known, and each label's position."""
-    if known is None:
-        return find_classes(labels, rows)
-    return known, encode_known(labels, known, rows)
+def prepare(
+    data: Dataset, model: Model | None, request: Request, backend: Backend
+) -> tuple[Task, Batch]:
+    """Check a call's data. Return the task that the model will have, and the batch."""
+    rows = data.rows()
+    labels = read_labels(data.labels(), rows.height)
+    if model is not None:
+        if data.source is None and rows.width < model.n_features:
+            model.check_width(rows.width)
+        rows = with_precision(rows, model.weights.precision)
+    elif not rows.height or not rows.width:
+        raise DataError(f"there are no {'features' if rows.height else 'rows'} to learn from")
+    importance = checked_importance(data.sample_weight, rows.height)
+    if model is None and importance is not None and not importance.any():
+        raise DataError("every row has weight 0")
+    if request.regression:
+        task = Task()
+        targets = checked_targets(task.shaped(labels), rows.height, rows.values.dtype)
+        truth = Truth(targets, importance)
+    else:
+        task, truth = _classify(labels, importance, model, request)
+    order = counted_rows(truth.importance)
+    order = np.arange(rows.height, dtype=INT32) if order is None else order
+    if model is None and not len(order):
+        raise DataError("class_weight gives every row weight 0")
+    return task, Batch(*checked_rows(rows, backend), truth, order)
+
+
+def _classify(
+    labels: Array | LabelLists, importance: Array | None, model: Model | None, request: Request
+) -> tuple[Task, Truth]:
+    task = model.task if model else Task(request.classes, multilabel=isinstance(labels, LabelLists))
+    fixed = request.classes is not None or (model is not None and model.training.classes_fixed)
+    labels = task.shaped(labels)
+    if isinstance(labels, LabelLists):
+        row_of, flat_labels = labels.row_numbers(), labels.labels
+        counts = None if importance is None else importance[row_of]
+        known = labels.classes if task.classes is None else task.classes
+    else:
+        row_of, flat_labels, counts, known = None, labels, importance, task.classes
+    classes, codes = classes_and_codes(flat_labels, counted_rows(counts), known, fixed, row_of)
+    require_two_classes(classes)
+    if not (fixed or request.per_class or task.multilabel):
+        _refuse_continuous(classes, len(codes))
+
+    weights = weights_of_classes(request.class_weight, classes, codes, counts, not request.feed)
+    if model is not None and weights is not None and model.training.is_balanced:
+        if request.class_weight == "balanced":  # they stay as they were first counted
+            weights = carried_weights(model, classes, weights)
+    per_class = request.per_class or task.per_class or task.multilabel or len(classes) > 2
+    task = replace(task, classes=classes, per_class=per_class, class_weights=weights)
+    return task, task.truth(labels, codes, importance)
+
+
+def carried_weights(model: Model, classes: Array, new: list[float]) -> list[float]:
+    """Return the model's class weights for the classes that it has, and new ones for the rest."""
+    assert model.classes is not None and model.training.class_weights is not None
+    old = dict(zip(model.classes.tolist(), model.training.class_weights, strict=True))
+    return [old.get(label, weight) for label, weight in zip(classes.tolist(), new, strict=True)]
 
 
 def require_two_classes(classes: Array) -> None:
     if len(classes) < 2:
+        found = f"is only one class ({describe(classes)})" if len(classes) else "are no labels"
         raise DataError(
-            f"there is only one class ({describe(classes)}), so nothing to tell apart; "
-            "if later batches bring the other, name both with classes="
+            f"there {found}, so nothing to tell apart; "
+            "if later batches bring more, name them with classes="
         )
-    if len(classes) > 2:
-        raise DataError(
-            f"there are {len(classes):,} classes ({describe(classes)}); this trainer takes two; "
-            "for a numeric target, choose a regression loss such as squared"
-        )
+
+
+def _refuse_continuous(classes: Array, rows: int) -> None:
+    """A numeric target under the default loss would quietly become hundreds of classes."""
+    if len(classes) > 20 and classes.dtype.kind in "iuf":
+        if (classes % 1).any() or len(classes) > max(100, rows / 2):
+            raise DataError(
+                f"the labels are {len(classes):,} different numbers ({describe(classes)}); for a "
+                "numeric target choose a loss such as squared, and for classes use OVA (-c ova)"
+            )

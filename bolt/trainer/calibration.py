@@ -21,15 +21,23 @@ def calibrate_bias(model: Model, batch: Batch) -> float:
     objective, reach = model.objective, 1.0
     if is_regression(objective):
         chosen = batch.order[:: len(batch.order) // _SAMPLE + 1]
-        targets = batch.targets[chosen]
-        importance = np.ones(len(chosen)) if batch.importance is None else batch.importance[chosen]
-        centre = constant_score(objective, targets, importance)
+        truth = batch.truth.take(chosen)
+        centre = constant_score(objective, truth)
         if model.training.clock.steps == 0:
             model.weights.view.biases[0] = centre
-        errors = np.abs(targets - centre)
+        errors = np.abs(truth.targets - centre)
         spread = float(np.median(errors) or errors.mean() or abs(centre) or 1.0)
         if objective.loss == Loss.EPSILON_INSENSITIVE:
             reach = spread
         elif objective.loss == Loss.HUBER:
             reach = max(spread / objective.epsilon, 1.0)
-    return reach / batch.mean(1.0)
+    importance = batch.truth.importance
+    return reach if importance is None else reach / float(importance[batch.counted()].mean())
+
+
+def mean_squared_norm(batch: Batch) -> float:
+    """Return the mean of ‖x‖², weighted by importance."""
+    norms, importance = batch.norms[batch.counted()], batch.truth.importance
+    if importance is None:
+        return float(norms.sum(dtype=np.float64)) / len(norms)
+    return float(np.average(norms, weights=importance[batch.counted()]))

@@ -2,14 +2,18 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Protocol
 
 from bolt_backends.datatypes import Array
+from bolt_backends.interface import Backend
+from bolt_backends.loops.class_losses import LabelSets
 from bolt_backends.loops.examples import Examples
 
 from ..data.matrix import rows_worth, spans
 from ..errors import DataError
 from ..model import Epoch, Model
+from ..model.generalized import class_space
 from .batch import Batch
 from .shuffling import Shuffler
 from .stopping import Stopping
@@ -41,7 +45,8 @@ def run_epochs(
     progress: Progress | None,
 ) -> None:
     examples, count, state = batch.examples(), len(batch.order), model.training
-    slice_size = max(rows_worth(batch.rows, _SLICE_WORK) // trainer.rows_per_step, 1)
+    outputs = model.weights.view.outputs
+    slice_size = max(rows_worth(batch.rows, _SLICE_WORK, outputs) // trainer.rows_per_step, 1)
     shuffler = Shuffler(batch, int(trainer.seed)) if trainer.shuffle else None
     for done in range(epochs):
         order = batch.order if shuffler is None else shuffler.order(state.epochs)
@@ -58,6 +63,16 @@ def run_epochs(
             break
     if stopping is not None:
         stopping.restore_best(model)
+
+
+def class_stepper(
+    loop: Callable[..., float], model: Model, sets: LabelSets, backend: Backend
+) -> Stepper:
+    """Bind a many-class loop to a model."""
+    store = model.weights
+    space = class_space(store.view.outputs, store.precision)
+    bound = backend.bind(loop, store.precision)
+    return partial(bound, model.objective, space, sets, model.training.clock, store.view)
 
 
 def require_finite(loss: float) -> None:

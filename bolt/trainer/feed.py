@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bolt_backends.datatypes import Rows
+from bolt_backends.datatypes import Array, Rows
 from bolt_backends.loops.checks import NO_ROW, check_rows
+from bolt_backends.loops.class_losses import LabelSets
 from bolt_backends.loops.examples import Examples
 from bolt_backends.registry import get_backend
 
@@ -18,12 +19,15 @@ from ..data.checks import (
     largest_target,
     refuse_row,
 )
-from ..data.labels import describe
+from ..data.importance import weights_of_classes
+from ..data.labels import as_labels, classes_and_codes
 from ..data.matrix import MAX_WIDTH
+from ..data.multilabel import COLLECTIONS
 from ..data.row import as_row, new_tuple
+from ..data.task import ONE_LABEL_EACH, Task, Truth
 from ..errors import DataError
-from ..model import LinearModel
-from .batch import Batch
+from ..model import Model
+from .batch import Batch, carried_weights
 from .epochs import Stepper, require_finite
 
 if TYPE_CHECKING:
@@ -33,7 +37,9 @@ if TYPE_CHECKING:
 class Feed:
     """A batch of one row, refilled for each step. It runs the same loops as `train`."""
 
-    def __init__(self, trainer: "OnlineTrainer", model: LinearModel) -> None:
+    def __init__(self, trainer: "OnlineTrainer", model: Model) -> None:
+        if trainer.class_weight == "balanced" and not model.training.is_balanced:
+            raise ValueError("one row cannot be balanced; give class_weight as a dict")
         self.trainer, self.model = trainer, model
         self.backend, self.precision = get_backend(trainer.backend), model.weights.precision
         self.check = self.backend.bind(check_rows, self.precision)
@@ -42,15 +48,31 @@ class Feed:
         self.norms = np.zeros(1, self.precision)
         self.largest_target = largest_target(self.precision)
         self.step: Stepper | None = None
+        self._set_task(model.classes)
 
-        self.class_weights: list[float] | None = None
-        self.known: dict[Any, tuple[float, float]] | None = None  # each label's target and weight
-        if model.classes is not None:
-            if trainer.class_weight == "balanced" != model.training.options.get("class_weight"):
-                raise ValueError("one row cannot be balanced; give class_weight as a dict")
-            self.class_weights = trainer.class_weights_for(model, self.order, None)
-            pairs = zip((-1.0, 1.0), self.class_weights or (1.0, 1.0), strict=True)
-            self.known = dict(zip(model.classes.tolist(), pairs, strict=True))
+    def _set_task(self, classes: Array | None) -> None:
+        """Look up, once, each label's target and weight."""
+        task, option = self.model.task, self.trainer.class_weight
+        self.known: dict[Any, tuple[float, float]] = {}
+        self.sets, self.step = ONE_LABEL_EACH, None
+        if classes is not None:
+            count, per_class = len(classes), task.per_class or len(classes) > 2
+            if per_class and not self.trainer.fused:
+                raise ValueError("this trainer takes many classes only in batches; use train")
+            weights = weights_of_classes(option, classes, np.arange(count), None, strict=False)
+            if weights is not None and option == "balanced":
+                weights = carried_weights(self.model, classes, weights)
+            task = Task(classes, per_class, task.multilabel, weights)
+            pairs = zip(
+                range(count) if per_class else (-1, 1), weights or [1.0] * count, strict=True
+            )
+            self.known = dict(zip(classes.tolist(), pairs, strict=True))
+            if task.multilabel:
+                emphasis = np.array(weights or np.ones(count))
+                self.sets = LabelSets(
+                    True, np.zeros(2, np.int64), np.zeros(count, np.int32), emphasis
+                )
+        self.task = task
 
     def learn(self, x: Any, y: Any, importance: float) -> None:
         values, columns, _, size, dense = as_row(x, self.precision)
@@ -68,6 +90,8 @@ class Feed:
             self.model.check_width(width)
         if not 0.0 <= importance < math.inf:
             checked_importance([importance], 1)
+        if not importance:
+            return
         self.targets[0], class_weight = self._target(y)
         importance *= class_weight
         if not importance:
@@ -75,7 +99,7 @@ class Feed:
         self.importance[0] = importance
 
         if width > store.n_features or store.column_map is not None:
-            view, rows = store.view, store.make_room(rows, width)
+            view, rows = store.view, store.make_room(rows, width, store.view.averaged)
             if store.view is not view:
                 self.step = None
         step = self.step or self._bind(rows)
@@ -83,23 +107,34 @@ class Feed:
         require_finite(step(examples, self.order, 1))
 
     def _target(self, y: Any) -> tuple[float, float]:
-        if self.known is not None:
-            if y in self.known:
-                return self.known[y]
-            assert self.model.classes is not None
-            raise DataError(f"label {y!r} is not among the classes {describe(self.model.classes)}")
-        if type(y) is float and abs(y) <= self.largest_target:
-            return y, 1.0
-        return checked_targets([y], 1, self.precision)[0], 1.0
+        if not self.known:
+            if type(y) is float and abs(y) <= self.largest_target:
+                return y, 1.0
+            return checked_targets([y], 1, self.precision)[0], 1.0
+        if self.sets.several:
+            labels = set(y) if isinstance(y, COLLECTIONS) else {y}
+            if not labels <= self.known.keys():
+                self._add_classes(list(labels - self.known.keys()))
+            self.sets.starts[1] = len(labels)
+            self.sets.classes[: len(labels)] = [self.known[label][0] for label in labels]
+            return 0.0, 1.0
+        try:
+            return self.known[y]
+        except KeyError:
+            self._add_classes([y])
+            return self.known[y]
+        except TypeError:
+            raise DataError(f"this model takes one label for each row, not {y!r}") from None
+
+    def _add_classes(self, labels: list[Any]) -> None:
+        known, fixed = self.task.classes, self.model.training.classes_fixed
+        self._set_task(classes_and_codes(as_labels(labels), None, known, fixed, None)[0])
 
     def _bind(self, rows: Rows) -> Stepper:
-        trainer, model = self.trainer, self.model
-        trainer.adopt(model, self.backend, self.class_weights)
-        model.feed = self
-        trainer.plan(
-            model, Batch(rows, self.norms, self.targets, self.importance, self.order), None
-        )
-        step = trainer.stepper(model, self.backend)
-        if model.training.clock.first_step:  # an empty row has no scale to set the step by
+        self.trainer.adopt(self.model, self.task, self.backend)
+        self.model.feed = self
+        truth = Truth(self.targets, self.importance, self.sets)
+        step = self.trainer.begin(self.model, Batch(rows, self.norms, truth, self.order), None)
+        if self.model.training.clock.first_step:  # an empty row has no scale to set the step by
             self.step = step
         return step

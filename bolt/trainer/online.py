@@ -3,33 +3,37 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from bolt_backends.datatypes import FLOAT32, PRECISIONS, Array, Precision
 from bolt_backends.interface import Backend
+from bolt_backends.loops.class_losses import LabelSets
+from bolt_backends.loops.losses import JOINT_LOSSES
 from bolt_backends.loops.schedule import Objective
+from bolt_backends.loops.weights import late_share
 from bolt_backends.registry import get_backend
 
 from ..data import Dataset, as_dataset
-from ..data.checks import checked_importance, checked_rows, checked_targets
-from ..data.importance import ClassWeight, counted_rows, weighted_by_class, weights_of_classes
-from ..data.labels import as_labels, describe, signs
-from ..data.matrix import INT32, with_precision
+from ..data.importance import ClassWeight
+from ..data.labels import describe
+from ..data.task import Task
 from ..errors import DataError
-from ..model import LinearModel
+from ..model import GeneralizedLinearModel, LinearModel, Model
+from ..model.generalized import add_classes
 from ..model.losses import is_regression, loss_name
 from ..model.training import TrainingState
 from ..model.weights import WeightStore
-from .batch import Batch, class_codes, given_classes, require_two_classes
+from .batch import Batch, Request, given_classes, prepare, require_two_classes
 from .epochs import Callback, Progress, Stepper, run_epochs
 from .feed import Feed
 from .options import require_choice, require_count, require_number
 from .sanity import warn_if_worse_than_constant
-from .stopping import Stopping, Validation, hold_out
+from .separate import train_separately, versus_rest
+from .stopping import Stopping, Validation, validation_for
 
 FEWEST_EPOCHS, MOST_EPOCHS, ENOUGH_STEPS = 5, 100, 100_000
 
@@ -63,6 +67,8 @@ class OnlineTrainer(ABC):
     threads: int = 1
     backend: str = "auto"
 
+    fused: ClassVar[bool] = True  # whether `stepper` can train many classes at once
+
     def __post_init__(self) -> None:
         if self.epochs is not None:
             require_count("epochs", self.epochs)
@@ -94,12 +100,19 @@ class OnlineTrainer(ABC):
         """What the trainer minimises."""
 
     @abstractmethod
-    def plan(self, model: LinearModel, batch: Batch, steps: int | None) -> None:
+    def plan(self, model: Model, batch: Batch, steps: int | None) -> None:
         """Set the model's schedule for a run of this many steps, or an open-ended one."""
 
     @abstractmethod
-    def stepper(self, model: LinearModel, backend: Backend) -> Stepper:
+    def stepper(self, model: Model, sets: LabelSets, backend: Backend) -> Stepper:
         """Return the example loop, bound to the model's present arrays."""
+
+    @abstractmethod
+    def averages(self, planned: bool) -> bool:
+        """Tell whether a run's model is the average of its steps."""
+
+    def average_share(self, steps: int) -> float:
+        return late_share(steps)
 
     def is_feed(self, carrying_on: bool) -> bool:
         """Tell whether a call is one part of an open-ended run, and not a whole fit."""
@@ -115,58 +128,42 @@ class OnlineTrainer(ABC):
         y: Any = None,
         sample_weight: Any = None,
         *,
-        model: LinearModel | None = None,
+        model: Model | None = None,
         classes: Any = None,
         validation: Dataset | tuple[Any, ...] | None = None,
         callback: Callback | None = None,
         progress: Progress | None = None,
-    ) -> LinearModel:
+    ) -> Any:
         """Train a new model, or carry on training one in place. Return the model.
+
+        It is a `LinearModel` for two classes or a regression, and otherwise a
+        `GeneralizedLinearModel`. A trainer for two classes takes more by one versus all.
 
         Args:
             X: A `Dataset`, a SciPy sparse matrix, or anything that NumPy reads as a matrix.
-            y: A label or a target for each row.
+            y: For each row a label, a target or a list of labels; or a matrix of 0 and 1.
             sample_weight: A weight for each row, which multiplies its loss.
             model: The model to carry on from. Bad input leaves it as it was.
-            classes: All the classes, if these rows may not show them all.
+            classes: Fixes the classes. Otherwise the model grows as batches bring new ones.
             validation: A `Dataset`, or `(X, y)`, to stop on. The best epoch's weights are kept.
             callback: Called as `callback(model, epoch)` after each epoch. True stops the run.
             progress: Called as `progress(rows_done, rows_planned)` many times a second.
         """
-        backend, data = get_backend(self.backend), as_dataset(X, y, sample_weight)
-        carrying_on = model is not None
-        model, batch, class_weights = self._prepare(data, model, classes, backend)
-        held = self._validation(validation, model, batch, class_weights)
-        if not len(batch.order):
-            return model
+        data = as_dataset(X, y, sample_weight)
+        hooks: dict[str, Any] = {"callback": callback, "progress": progress}
+        return self.fit(data, model=model, classes=classes, validation=validation, **hooks)
 
-        # Every check has passed, so the model may now change.
-        feed, stops_early = self.is_feed(carrying_on), held is not None or self.tol is not None
-        epochs = self.epochs or self._default_epochs(len(batch.order), feed, stops_early)
-        self.adopt(model, backend, class_weights)
-        batch.rows = model.weights.make_room(batch.rows, batch.rows.width)
-        self.plan(model, batch, None if feed or stops_early else epochs * len(batch.order))
-        stopping = Stopping(self.tol, self.patience, held) if stops_early else None
-        step = self.stepper(model, backend)
-        run_epochs(self, model, batch, step, epochs, stopping, callback, progress)
-        if not feed:
-            model.weights.settle()
-            warn_if_worse_than_constant(model, batch)
-        return model
-
-    def start(self, classes: Any = None, dtype: Any = FLOAT32) -> LinearModel:
+    def start(self, classes: Any = None, dtype: Any = FLOAT32, *, multilabel: bool = False) -> Any:
         """Return a model that has learned nothing, to feed with `learn_one` or `train`.
 
         Args:
-            classes: The classes, unless the loss is for regression.
+            classes: All the classes, unless the loss is for regression.
             dtype: The weights' precision: float32 or float64.
+            multilabel: Whether a row has any number of labels.
         """
-        require_choice("dtype", np.dtype(dtype), PRECISIONS)
-        if classes is None and not is_regression(self.objective):
-            raise ValueError("name the classes, as in start(classes=[0, 1])")
-        return self._new_model(self._fixed_classes(classes), np.dtype(dtype), fixed=True)
+        return self.blank(classes, dtype, multilabel, per_class=False)
 
-    def learn_one(self, x: Any, y: Any, model: LinearModel, sample_weight: float = 1.0) -> None:
+    def learn_one(self, x: Any, y: Any, model: Model, sample_weight: float = 1.0) -> None:
         """Take one step of an open-ended run. The row is in any form that `predict_one` takes."""
         feed = model.feed
         if feed is None or feed.trainer is not self:
@@ -174,82 +171,145 @@ class OnlineTrainer(ABC):
             feed = model.feed = Feed(self, model)
         feed.learn(x, y, sample_weight)
 
-    def adopt(
-        self, model: LinearModel, backend: Backend, class_weights: list[float] | None
-    ) -> None:
-        """Make this the trainer that a model is being trained by."""
+    def blank(self, classes: Any, dtype: Any, multilabel: bool, per_class: bool) -> Model:
+        require_choice("dtype", np.dtype(dtype), PRECISIONS)
+        request, task = self._request(classes, per_class, feed=True), Task()
+        if request.classes is not None:
+            require_two_classes(request.classes)
+            per_class = request.per_class or multilabel or len(request.classes) > 2
+            task = Task(request.classes, per_class, multilabel)
+        elif multilabel or not request.regression:
+            raise ValueError("name the classes, as in start(classes=[0, 1])")
+        return new_model(task, self.objective, np.dtype(dtype), fixed=True)
+
+    def fit(
+        self,
+        data: Dataset,
+        *,
+        model: Model | None = None,
+        classes: Any = None,
+        validation: Any = None,
+        callback: Callback | None = None,
+        progress: Progress | None = None,
+        per_class: bool = False,
+        threads: int | None = None,
+    ) -> Model:
+        """Do the work of `train`. `OVA` sets the last two arguments."""
+        backend, feed = get_backend(self.backend), self.is_feed(model is not None)
+        request = self._request(classes, per_class, feed)
+        if model is not None:
+            self._check_can_continue(model, request.classes)
+        task, batch = prepare(data, model, request, backend)
+        held = validation_for(batch, task, validation, self.holdout, self.seed)
+        apart = task.per_class and not self.fused
+        if apart and callback is not None:
+            raise ValueError("the classes train apart, so there is no shared epoch to call back on")
+        model = model or new_model(
+            task, self.objective, batch.rows.values.dtype, classes is not None
+        )
+        if not len(batch.order):
+            return model
+
+        # Every check has passed, so the model may now change.
+        self.adopt(model, task, backend)
+        averaging = not apart and self.averages(not feed and held is None and self.tol is None)
+        batch.rows = model.weights.make_room(batch.rows, batch.rows.width, averaging)
+        if apart:
+            self._run_apart(model, batch, held, feed, threads, progress)
+        else:
+            self._run(model, batch, held, feed, callback, progress)
+        if not feed:
+            model.training.settled_rows = len(batch.order)
+            warn_if_worse_than_constant(model, batch)
+        return model
+
+    def adopt(self, model: Model, task: Task, backend: Backend) -> None:
+        """Make this the trainer that a model is being trained by, on this task."""
+        if task.per_class and task.classes is not None:
+            if model.weights.view.outputs != len(task.classes):
+                add_classes(model, task.classes)
         model.objective, model.feed = self.objective, None
         model.use_backend(backend)
         state = model.training
         state.trainer, state.options = type(self).__name__, self._options
-        state.class_weights = class_weights
+        state.class_weights = task.class_weights
+
+    def begin(self, model: Model, batch: Batch, steps: int | None) -> Stepper:
+        """Set a model up for a run of this many steps, or an open-ended one. Return its loop."""
+        state = model.training
+        self.plan(model, batch, steps)
+        if self.averages(planned=steps is not None):
+            model.weights.start_averaging(
+                state.settled_rows * self.average_share(state.clock.steps)
+            )
+        elif model.weights.view.averaged:
+            model.weights.settle()
+        return self.stepper(model, batch.truth.sets, get_backend(self.backend))
+
+    def _run(
+        self,
+        model: Model,
+        batch: Batch,
+        held: Validation | None,
+        feed: bool,
+        callback: Callback | None,
+        progress: Progress | None,
+    ) -> None:
+        stops_early = held is not None or self.tol is not None
+        epochs = self.epochs or _default_epochs(len(batch.order), feed, stops_early)
+        step = self.begin(model, batch, None if feed or stops_early else epochs * len(batch.order))
+        stopping = Stopping(self.tol, self.patience, held) if stops_early else None
+        run_epochs(self, model, batch, step, epochs, stopping, callback, progress)
+        if not feed:
+            model.weights.settle()
+
+    def _run_apart(
+        self,
+        model: Model,
+        batch: Batch,
+        held: Validation | None,
+        feed: bool,
+        threads: int | None,
+        progress: Progress | None,
+    ) -> None:
+        held = held and Validation(model.weights.in_slots(held.rows), held.truth)
+
+        def learn(k: int, member: LinearModel, keep_going: Progress) -> LinearModel:
+            own = held and Validation(held.rows, versus_rest(held.truth, k))
+            member.use_backend(get_backend(self.backend))
+            self._run(
+                member,
+                replace(batch, truth=versus_rest(batch.truth, k)),
+                own,
+                feed,
+                None,
+                keep_going,
+            )
+            return member
+
+        train_separately(model, learn, threads, progress)
+        model.training.settled_rows += len(batch.order)
 
     @cached_property
     def _options(self) -> dict[str, Any]:
         """The options that shape a model. Weights by class are in its state, in class order."""
-        options = {field.name: getattr(self, field.name) for field in fields(self)}
+        options = {field.name: getattr(self, field.name) for field in fields(self) if field.init}
         del options["backend"], options["threads"]
         if isinstance(self.class_weight, Mapping):
             del options["class_weight"]
         return options
 
-    def class_weights_for(
-        self, model: LinearModel, codes: Array, importance: Array | None
-    ) -> list[float] | None:
-        """Return the weight of each class. Balanced ones stay as they were first counted."""
-        state = model.training
-        if self.class_weight == "balanced" == state.options.get("class_weight"):
-            return state.class_weights
-        assert model.classes is not None
-        return weights_of_classes(self.class_weight, model.classes, codes, importance)
-
-    def _prepare(
-        self, data: Dataset, model: LinearModel | None, classes: Any, backend: Backend
-    ) -> tuple[LinearModel, Batch, list[float] | None]:
-        rows, y, known = data.rows(), data.labels(), self._fixed_classes(classes)
-        whole_fit = model is None
-        if model is not None:
-            self._check_can_continue(model, known)
-            if data.source is None and rows.width < model.n_features:
-                model.check_width(rows.width)
-            rows, known = with_precision(rows, model.weights.precision), model.classes
-        elif not rows.height or not rows.width:
-            raise DataError(f"there are no {'features' if rows.height else 'rows'} to learn from")
-        precision = rows.values.dtype
-        importance = checked_importance(data.sample_weight, rows.height)
-        counted = counted_rows(importance)
-        if whole_fit and counted is not None and not len(counted):
-            raise DataError("every row has weight 0")
-
-        class_weights = None
-        if is_regression(self.objective):
-            targets = checked_targets(as_labels(y, rows.height), rows.height, precision)
-            model = model or self._new_model(None, precision, fixed=True)
-        else:
-            found, codes = class_codes(as_labels(y, rows.height), known, counted)
-            model = model or self._new_model(found, precision, fixed=known is not None)
-            class_weights = self.class_weights_for(model, codes, importance)
-            importance = weighted_by_class(importance, class_weights, codes)
-            targets, counted = signs(codes), counted_rows(importance)
-        order = np.arange(rows.height, dtype=INT32) if counted is None else counted
-        if whole_fit and not len(order):
-            raise DataError("class_weight gives every row weight 0")
-        return model, Batch(*checked_rows(rows, backend), targets, importance, order), class_weights
-
-    def _fixed_classes(self, classes: Any) -> Array | None:
-        if classes is None:
-            return None
-        if is_regression(self.objective):
+    def _request(self, classes: Any, per_class: bool, feed: bool) -> Request:
+        regression = is_regression(self.objective)
+        if classes is not None and regression:
             raise ValueError(f"the {loss_name(self.objective)} loss is for regression, not classes")
-        return given_classes(classes)
+        per_class = per_class or self.objective.loss in JOINT_LOSSES
+        fixed = None if classes is None else given_classes(classes)
+        return Request(regression, per_class, self.class_weight, fixed, feed)
 
-    def _new_model(self, classes: Array | None, precision: Precision, fixed: bool) -> LinearModel:
-        if classes is not None:
-            require_two_classes(classes)
-        state = TrainingState(classes_fixed=fixed)
-        return LinearModel(WeightStore(precision), classes, self.objective, state)
-
-    def _check_can_continue(self, model: LinearModel, classes: Array | None = None) -> None:
+    def _check_can_continue(self, model: Model, classes: Array | None = None) -> None:
+        if not isinstance(model, Model):
+            raise TypeError(f"model must be one of Bolt's, not {type(model).__name__}")
         name, last = type(self).__name__, model.training.trainer
         if model.objective.loss != self.objective.loss or last not in (None, name):
             raise ValueError(
@@ -260,20 +320,16 @@ class OnlineTrainer(ABC):
             if classes.tolist() != model.classes.tolist():
                 raise DataError(f"the model's classes are {describe(model.classes)}")
 
-    def _validation(
-        self, given: Any, model: LinearModel, batch: Batch, class_weights: list[float] | None
-    ) -> Validation | None:
-        if self.holdout is not None and given is not None:
-            raise ValueError("give either holdout or validation, not both")
-        if self.holdout is not None:
-            return hold_out(batch, self.holdout, self.seed)
-        if given is None:
-            return None
-        data = given if isinstance(given, Dataset) else as_dataset(*given)
-        return Validation.of(data, model, batch.rows.width, class_weights)
 
-    @staticmethod
-    def _default_epochs(rows: int, feed: bool, stops_early: bool) -> int:
-        if stops_early:
-            return MOST_EPOCHS
-        return 1 if feed else min(max(math.ceil(ENOUGH_STEPS / rows), FEWEST_EPOCHS), MOST_EPOCHS)
+def new_model(task: Task, objective: Objective, precision: Precision, fixed: bool) -> Model:
+    state = TrainingState(classes_fixed=fixed)
+    if task.classes is None or not task.per_class:
+        return LinearModel(WeightStore(precision), task.classes, objective, state)
+    weights = WeightStore(precision, len(task.classes))
+    return GeneralizedLinearModel(weights, task.classes, objective, state, task.multilabel)
+
+
+def _default_epochs(rows: int, feed: bool, stops_early: bool) -> int:
+    if stops_early:
+        return MOST_EPOCHS
+    return 1 if feed else min(max(math.ceil(ENOUGH_STEPS / rows), FEWEST_EPOCHS), MOST_EPOCHS)

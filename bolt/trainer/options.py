@@ -5,11 +5,11 @@ from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
-from ..model.losses import LOSSES
+from ..model.losses import SINGLE_SCORE_LOSSES
 
 
 def require_loss(loss: str, epsilon: float) -> None:
-    require_choice("loss", loss, LOSSES)
+    require_choice("loss", loss, SINGLE_SCORE_LOSSES)
     require_number("epsilon", epsilon, positive=loss == "huber")
 
 

@@ -6,10 +6,11 @@ from functools import cached_property, partial
 import numpy as np
 
 from bolt_backends.interface import Backend
+from bolt_backends.loops.class_losses import LabelSets
 from bolt_backends.loops.pegasos import UNLISTED, Listing, Workspace, pegasos_pass
 from bolt_backends.loops.schedule import Objective
 
-from ..model import LinearModel
+from ..model import Model
 from ..model.losses import LOSSES
 from .batch import Batch
 from .calibration import calibrate_bias
@@ -38,6 +39,8 @@ class PEGASOS(OnlineTrainer):
     epsilon: float = 0.1
     average: bool = True
 
+    fused = False
+
     def __post_init__(self) -> None:
         require_loss(self.loss, self.epsilon)
         if self.reg == 0:
@@ -56,23 +59,25 @@ class PEGASOS(OnlineTrainer):
     def rows_per_step(self) -> int:
         return int(self.batch_size)
 
-    def plan(self, model: LinearModel, batch: Batch, steps: int | None) -> None:
-        clock, store = model.training.clock, model.weights
+    def plan(self, model: Model, batch: Batch, steps: int | None) -> None:
+        clock = model.training.clock
         if not clock.first_step:
             clock.first_step = 1.0 / self.reg
             clock.first_bias_step = calibrate_bias(model, batch)
-        if store.view.averaged and not self.average:
-            store.settle()
-        if self.average:
-            store.start_averaging(clock.steps)
 
-    def stepper(self, model: LinearModel, backend: Backend) -> Stepper:
+    def averages(self, planned: bool) -> bool:
+        return self.average
+
+    def stepper(self, model: Model, sets: LabelSets, backend: Backend) -> Stepper:
         store, state = model.weights, model.training
         room = store.view.width // _LISTED_SHARE + 1
         workspace = Workspace(
             self.rows_per_step,
             np.empty(self.rows_per_step),
-            Listing(size=UNLISTED if state.clock.steps else 0, room=room),
+            Listing(
+                size=UNLISTED if state.clock.steps or store.view.pending.squared_length else 0,
+                room=room,
+            ),
             np.empty(room, np.int32),
             np.empty(room, store.precision),
         )

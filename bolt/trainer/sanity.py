@@ -11,9 +11,10 @@ from bolt_backends.loops.schedule import Objective
 from bolt_backends.registry import fastest
 
 from ..data.matrix import take_rows
+from ..data.task import Truth
 from ..errors import FitWarning
 from ..model import Model
-from ..model.losses import is_regression, row_losses
+from ..model.losses import is_regression
 from .batch import Batch
 
 _FIRST_SAMPLE, _SAMPLE_GROWTH = 512, 8
@@ -28,7 +29,7 @@ def warn_if_worse_than_constant(model: Model, batch: Batch) -> None:
     while True:
         whole = size * _SAMPLE_GROWTH > len(batch.order)
         chosen = batch.order if whole else batch.order[:: len(batch.order) // size]
-        losses, constant_losses = _both_losses(model, batch, chosen, whole)
+        losses, constant_losses = _both_losses(model, batch, chosen)
         gains = _ALLOWANCE * constant_losses - losses
         if whole:
             break
@@ -36,38 +37,41 @@ def warn_if_worse_than_constant(model: Model, batch: Batch) -> None:
             return
         size *= _SAMPLE_GROWTH
     if gains.mean() < -1e-9:
+        measure = "loss" if model.weights.view.outputs == 1 else "error rate"
         warnings.warn(
-            f"the model's training loss ({losses.mean():.4g}) is worse than a constant's "
+            f"the model's training {measure} ({losses.mean():.4g}) is worse than a constant's "
             f"({constant_losses.mean():.4g}); standardise the columns, or try more epochs, "
             "a larger reg or averaging",
             FitWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
 
 
-def _both_losses(model: Model, batch: Batch, chosen: Array, whole: bool) -> tuple[Array, Array]:
-    rows = batch.rows if whole else take_rows(batch.rows, chosen)
-    scores = np.empty(rows.height)
-    model.score_slots(rows, scores)
-    scores, targets = batch.of_order(scores) if whole else scores, batch.targets[chosen]
-    importance = np.ones(len(chosen)) if batch.importance is None else batch.importance[chosen]
-    constant = np.full(len(chosen), constant_score(model.objective, targets, importance))
-    losses, constant_losses = (row_losses(model.objective, z, targets) for z in (scores, constant))
-    return importance * losses, importance * constant_losses
+def _both_losses(model: Model, batch: Batch, chosen: Array) -> tuple[Array, Array]:
+    """Return the weighted losses of the model and of the constant. Many classes count errors."""
+    rows = batch.rows if len(chosen) == batch.rows.height else take_rows(batch.rows, chosen)
+    truth = batch.truth.take(chosen)
+    if model.weights.view.outputs == 1:
+        found = np.concatenate(list(model.scored(rows, lambda scores, _: scores, slotted=True)))
+        constant = np.full(len(chosen), constant_score(model.objective, truth))
+        losses = [model.losses(scores, truth) for scores in (found, constant)]
+    else:
+        best = np.concatenate(list(model.scored(rows, lambda z, _: z.argmax(axis=1), slotted=True)))
+        losses = [~truth.has(guesses) for guesses in (best, np.full(len(best), truth.commonest()))]
+    weights = 1.0 if truth.importance is None else truth.importance
+    return weights * losses[0], weights * losses[1]
 
 
-def constant_score(objective: Objective, targets: Array, importance: Array) -> float:
+def constant_score(objective: Objective, truth: Truth) -> float:
     """Return the bias of the best model that has no weights."""
     if not objective.bias:
         return 0.0
+    targets = truth.targets
+    importance = np.ones(len(targets)) if truth.importance is None else truth.importance
     if is_regression(objective):
         low, high = float(targets.min()), float(targets.max())
     else:
-        positive = float(importance @ (targets > 0))
-        targets, importance = (
-            np.array([-1.0, 1.0]),
-            np.array([importance.sum() - positive, positive]),
-        )
+        targets, importance = np.array([-1.0, 1.0]), np.bincount(targets > 0, importance, 2)
         low, high = -_CERTAIN, _CERTAIN
     search = fastest(best_constant)
     return search(objective.loss, objective.epsilon, targets, importance, len(targets), low, high)

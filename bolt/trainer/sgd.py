@@ -4,14 +4,15 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 from bolt_backends.interface import Backend
+from bolt_backends.loops.class_losses import LabelSets
 from bolt_backends.loops.schedule import Objective
-from bolt_backends.loops.sgd import sgd_pass
+from bolt_backends.loops.sgd import sgd_classes_pass, sgd_pass
 
-from ..model import LinearModel
+from ..model import Model
 from ..model.losses import LOSSES
 from .batch import Batch
-from .calibration import calibrate_bias
-from .epochs import Stepper
+from .calibration import calibrate_bias, mean_squared_norm
+from .epochs import Stepper, class_stepper
 from .online import OnlineTrainer
 from .options import require_choice, require_loss, require_number
 from .pegasos import PEGASOS
@@ -50,7 +51,7 @@ class SGD(OnlineTrainer):
     step: float | None = None
 
     def __post_init__(self) -> None:
-        require_loss(self.loss, self.epsilon)
+        self.check_loss()
         require_choice("penalty", self.penalty, ("l2", "l1", "elasticnet"))
         require_number("reg", self.reg)
         require_number("l1_ratio", self.l1_ratio, most=1)
@@ -59,6 +60,9 @@ class SGD(OnlineTrainer):
         if self.step is not None:
             require_number("step", self.step, positive=True)
         super().__post_init__()
+
+    def check_loss(self) -> None:
+        require_loss(self.loss, self.epsilon)
 
     @cached_property
     def objective(self) -> Objective:
@@ -69,20 +73,21 @@ class SGD(OnlineTrainer):
     def is_feed(self, carrying_on: bool) -> bool:
         return carrying_on if self.schedule == "auto" else self.schedule == "open"
 
-    def plan(self, model: LinearModel, batch: Batch, steps: int | None) -> None:
+    def plan(self, model: Model, batch: Batch, steps: int | None) -> None:
         clock = model.training.clock
         clock.planned_steps = 0 if steps is None else clock.steps + steps
         if self.step is not None:
             clock.first_step = clock.first_bias_step = self.step
         elif not clock.first_step:
             clock.first_bias_step = FIRST_REACH * calibrate_bias(model, batch)
-            mean_norm = batch.mean(batch.norms) / batch.mean(1.0)
+            mean_norm = mean_squared_norm(batch)
             clock.first_step = clock.first_bias_step / mean_norm if mean_norm else 0.0
-        if steps is None if self.average is None else self.average:
-            model.weights.start_averaging(clock.steps)
-        elif model.weights.view.averaged:
-            model.weights.settle()
 
-    def stepper(self, model: LinearModel, backend: Backend) -> Stepper:
+    def averages(self, planned: bool) -> bool:
+        return not planned if self.average is None else self.average
+
+    def stepper(self, model: Model, sets: LabelSets, backend: Backend) -> Stepper:
+        if model.weights.view.outputs > 1:
+            return class_stepper(sgd_classes_pass, model, sets, backend)
         loop = backend.bind(sgd_pass, model.weights.precision)
         return partial(loop, self.objective, model.training.clock, model.weights.view)

@@ -48,7 +48,7 @@ def run_length(batch: Batch) -> int:
     for length in RUN_LENGTHS:
         if count >= max(FEWEST_ROWS, FEWEST_RUNS * length):
             runs = batch.order[: count - count % length].reshape(-1, length)
-            targets = batch.targets[runs[:: len(runs) // _SAMPLED_RUNS]]
+            targets = batch.truth.targets[runs[:: len(runs) // _SAMPLED_RUNS]]
             # With no variance in the sample, a rare class is clumped somewhere else.
             if length * targets.mean(axis=1).var() < LARGEST_INFLATION * targets.var():
                 return length

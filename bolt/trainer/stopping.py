@@ -2,19 +2,19 @@
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import Any
 
 import numpy as np
 
-from bolt_backends.datatypes import Array, Rows
+from bolt_backends.datatypes import Rows
 from bolt_backends.registry import fastest_backend
 
-from ..data import Dataset
+from ..data import Dataset, as_dataset
 from ..data.checks import checked_rows
 from ..data.matrix import take_rows, with_precision
+from ..data.task import Task, Truth
 from ..errors import DataError
 from ..model import Epoch, Model
-from ..model.losses import mean_loss
 from ..model.weights import WeightStore
 from .batch import Batch
 from .shuffling import permutation
@@ -27,35 +27,39 @@ class Validation:
     """Rows that are scored and never learned from."""
 
     rows: Rows
-    targets: Array
-    importance: Array | None
-
-    @classmethod
-    def of(cls, data: Dataset, model: Model, width: int, class_weights: list[float] | None) -> Self:
-        """Check a user's validation set, for training rows of this width."""
-        try:
-            rows = with_precision(data.rows(), model.weights.precision)
-            if data.source is None and rows.width != width:
-                raise DataError(f"X has {rows.width:,} columns, but training has {width:,}")
-            rows, _ = checked_rows(rows, fastest_backend())
-            targets, importance = model.targets_of(data, rows.height, class_weights)
-        except DataError as error:
-            raise DataError(f"in the validation set, {error}") from None
-        return cls(rows, targets, importance)
-
-    def loss(self, model: Model) -> float:
-        return mean_loss(model.objective, model.scores(self.rows), self.targets, self.importance)
+    truth: Truth
 
 
-def hold_out(batch: Batch, share: float, seed: int) -> Validation:
-    """Move a random share of a batch's rows out of its order, and return them."""
+def validation_for(
+    batch: Batch, task: Task, given: Any, holdout: float | None, seed: int
+) -> Validation | None:
+    """Check a user's validation set, or move a random share of the batch out of its order."""
+    if holdout is not None and given is not None:
+        raise ValueError("give either holdout or validation, not both")
+    if holdout is not None:
+        return _hold_out(batch, holdout, seed)
+    if given is None:
+        return None
+    if not isinstance(given, Dataset | tuple | list):
+        raise TypeError(f"validation must be a Dataset or (X, y), not {type(given).__name__}")
+    data, precision = given if isinstance(given, Dataset) else as_dataset(*given), batch.norms.dtype
+    try:
+        rows = with_precision(data.rows(), precision)
+        if data.source is None and rows.width != batch.rows.width:
+            raise DataError(f"X has {rows.width:,} columns, but training has {batch.rows.width:,}")
+        truth = task.truth_of(data, rows.height, precision)
+        return Validation(checked_rows(rows, fastest_backend())[0], truth)
+    except DataError as error:
+        raise DataError(f"in the validation set, {error}") from None
+
+
+def _hold_out(batch: Batch, share: float, seed: int) -> Validation:
     order = batch.order[permutation(len(batch.order), int(seed), _HOLDOUT_DRAW)]
     count = max(round(share * len(order)), 1)
     if count >= len(order):
         raise DataError(f"holdout={share:g} leaves none of the {len(order):,} rows to learn from")
     held, batch.order = np.sort(order[:count]), np.sort(order[count:])
-    importance = None if batch.importance is None else batch.importance[held]
-    return Validation(take_rows(batch.rows, held), batch.targets[held], importance)
+    return Validation(take_rows(batch.rows, held), batch.truth.take(held))
 
 
 @dataclass
@@ -70,7 +74,8 @@ class Stopping:
     _stale_epochs: int = 0
 
     def validation_loss(self, model: Model) -> float | None:
-        return None if self.validation is None else self.validation.loss(model)
+        held = self.validation
+        return None if held is None else model.mean_loss(held.rows, held.truth)
 
     def is_over(self, model: Model, epoch: Epoch) -> bool:
         loss = epoch.loss if epoch.validation_loss is None else epoch.validation_loss

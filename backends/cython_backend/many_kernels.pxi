@@ -1,0 +1,76 @@
+# The Cython kernels for many outputs. A column's outputs lie side by side.
+
+cdef inline Lanes load_shrunk(const Value* w, Lanes limit, bint shrunk) noexcept nogil:
+    cdef Lanes weights = load(w)
+    return weights - clamp(weights, limit) if shrunk else weights
+
+
+cdef inline bint dot_vectors(
+    const Value* w, int64_t stride, int64_t width, Row row, Lanes limit, Value* out,
+    int vectors, bint shrunk,
+) noexcept nogil:
+    """Keep up to eight vectors of sums in registers. The last two arguments are constants."""
+    cdef Lanes sums[8]
+    cdef Lanes x
+    cdef int64_t column, v
+    cdef bint known = True
+    for v in range(vectors):
+        sums[v] = NO_LANES
+    for j in range(row.start, row.stop):
+        column = j - row.start if row.dense else row.columns[j]
+        if <uint64_t> column >= <uint64_t> width:
+            known = False
+            continue
+        x = splat(row.values[j])
+        for v in range(vectors):
+            sums[v] += x * load_shrunk(w + column * stride + v * LANES, limit, shrunk)
+    for v in range(vectors):
+        (<Lanes*> out)[v] = sums[v]
+    return known
+
+
+cdef inline bint dot_outputs(
+    const Value* w, int64_t stride, int64_t width, Row row, Lanes limit, Value* out, bint shrunk
+) noexcept nogil:
+    cdef int64_t k = 0, left
+    cdef bint known = True
+    while k < stride:
+        left = min((stride - k) // LANES, 8)
+        if left == 8:
+            known = dot_vectors(w + k, stride, width, row, limit, out + k, 8, shrunk)
+        elif left >= 4:
+            known, left = dot_vectors(w + k, stride, width, row, limit, out + k, 4, shrunk), 4
+        elif left == 3:
+            known = dot_vectors(w + k, stride, width, row, limit, out + k, 3, shrunk)
+        elif left == 2:
+            known = dot_vectors(w + k, stride, width, row, limit, out + k, 2, shrunk)
+        else:
+            known = dot_vectors(w + k, stride, width, row, limit, out + k, 1, shrunk)
+        k += left * LANES
+    return known
+
+
+cdef bint dot_many(
+    const Value* w, int64_t stride, int64_t width, Row row, double threshold, Value* out
+) noexcept nogil:
+    if threshold > 0:
+        return dot_outputs(w, stride, width, row, splat(threshold), out, True)
+    return dot_outputs(w, stride, width, row, NO_LANES, out, False)
+
+
+cdef void update_many(
+    Value* w, int64_t stride, Row row, const Value* steps, double factor
+) noexcept nogil:
+    cdef int64_t k = 0, column, i
+    cdef Lanes step
+    cdef bint moves
+    while k < stride:
+        moves = False
+        for i in range(LANES):
+            moves |= steps[k + i] != 0
+        if moves:
+            step = load(steps + k) * splat(factor)
+            for j in range(row.start, row.stop):
+                column = j - row.start if row.dense else row.columns[j]
+                (<Lanes*> (w + column * stride + k))[0] += step * splat(row.values[j])
+        k += LANES

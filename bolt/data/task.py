@@ -1,0 +1,99 @@
+"""What a model predicts, and labels in the form that its loops take."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bolt_backends.datatypes import Array, Precision
+from bolt_backends.loops.class_losses import LabelSets
+
+from ..errors import DataError
+from .checks import checked_importance, checked_targets
+from .dataset import Dataset
+from .importance import counted_rows, weighted_by_class
+from .labels import UNKNOWN, encode, encode_known, signs
+from .matrix import INT32, NO_COLUMNS, NO_STARTS
+from .multilabel import LabelLists, as_lists, as_single, read_labels
+
+ONE_LABEL_EACH = LabelSets(False, NO_STARTS, NO_COLUMNS, np.empty(0))
+
+
+class Truth(NamedTuple):
+    """For each row a target, which is a value, a sign, a class or the number of a set of them."""
+
+    targets: Array
+    importance: Array | None
+    sets: LabelSets = ONE_LABEL_EACH
+
+    def take(self, rows: Array | slice) -> "Truth":
+        importance = None if self.importance is None else self.importance[rows]
+        return Truth(self.targets[rows], importance, self.sets)
+
+    def mean(self, values: Array) -> float:
+        """Return the mean of values times importance, over the rows that have any."""
+        if self.importance is None:
+            return float(values.sum(dtype=np.float64)) / len(values)
+        return float((values * self.importance).sum()) / int(np.count_nonzero(self.importance))
+
+    def has(self, classes: Array | int) -> Array:
+        """Tell whether each row has a class: its own entry of an array, or the same for all."""
+        if not self.sets.several:
+            found: Array = self.targets == classes
+            return found
+        wanted = np.full(len(self.sets.starts) - 1, UNKNOWN)
+        wanted[self.targets.astype(np.intp)] = classes
+        owners = np.repeat(np.arange(len(wanted)), np.diff(self.sets.starts))
+        found = np.zeros(len(wanted), bool)
+        found[owners[self.sets.classes == wanted[owners]]] = True
+        return found[self.targets.astype(np.intp)]
+
+    def commonest(self) -> int:
+        if self.sets.several:
+            return int(np.bincount(self.sets.classes, minlength=1).argmax())
+        return int(np.bincount(self.targets.astype(np.intp), self.importance).argmax())
+
+
+@dataclass(frozen=True)
+class Task:
+    classes: Array | None = None
+    per_class: bool = False  # a score for each class, and not one for the second of two
+    multilabel: bool = False
+    class_weights: list[float] | None = None
+
+    def shaped(self, labels: Array | LabelLists) -> Array | LabelLists:
+        if self.multilabel:
+            return as_lists(labels)
+        return as_single(labels, "regression" if self.classes is None else "this model")
+
+    def truth(self, labels: Array | LabelLists, codes: Array, importance: Array | None) -> Truth:
+        """Combine shaped labels, their positions among the classes, and sample weights."""
+        assert self.classes is not None
+        if isinstance(labels, LabelLists):
+            count, known = len(self.classes), codes != UNKNOWN
+            pairs = np.unique(labels.row_numbers()[known] * count + codes[known])
+            starts = np.searchsorted(pairs, np.arange(len(labels) + 1) * count)
+            emphasis = np.array(self.class_weights or np.ones(count))
+            sets = LabelSets(True, starts, (pairs % count).astype(INT32), emphasis)
+            return Truth(np.arange(len(labels), dtype=np.float64), importance, sets)
+        importance = weighted_by_class(importance, self.class_weights, codes)
+        return Truth(np.maximum(codes, 0.0) if self.per_class else signs(codes), importance)
+
+    def truth_of(self, data: Dataset, height: int, precision: Precision) -> Truth:
+        """Check the labels of rows to score. Among many classes, unknown ones are left out."""
+        labels = self.shaped(read_labels(data.labels(), height))
+        importance = checked_importance(data.sample_weight, height)
+        if self.classes is None:
+            truth = Truth(checked_targets(labels, height, precision), importance)
+        elif isinstance(labels, LabelLists):
+            truth = self.truth(labels, encode(labels.labels, self.classes), importance)
+        else:
+            codes = encode(labels, self.classes)
+            if (codes == UNKNOWN).any():
+                if not self.per_class or (codes == UNKNOWN).all():
+                    encode_known(labels, self.classes, counted_rows(importance))
+                importance = (codes != UNKNOWN) * (1.0 if importance is None else importance)
+            truth = self.truth(labels, codes, importance)
+        if not (height if truth.importance is None else truth.importance.any()):
+            raise DataError("there are no rows to score")
+        return truth

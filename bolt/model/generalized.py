@@ -1,0 +1,142 @@
+"""A weight vector for each class."""
+
+from typing import Any
+
+import numpy as np
+
+from bolt_backends.datatypes import FLOAT64, Array, Precision, Rows
+from bolt_backends.interface import stride_of
+from bolt_backends.loops.class_losses import ClassSpace, write_class_losses
+from bolt_backends.loops.losses import JOINT_LOSSES, Loss
+from bolt_backends.loops.scoring import score_row_by_class, score_rows_by_class
+from bolt_backends.registry import fastest
+
+from ..data import LabelLists, as_dataset
+from ..data.checks import refuse_row
+from ..data.labels import encode
+from ..data.matrix import MAX_WIDTH, flat
+from ..data.row import alone, as_row
+from ..data.task import Truth
+from .base import Model
+from .losses import PROBABILISTIC, chances_of_positive
+
+
+class GeneralizedLinearModel(Model):
+    """Predicts the class y with the highest score w·Φ(x, y) + b_y.
+
+    Φ places x in the block of class y, so `w` has the shape (features, classes).
+    """
+
+    kind = "generalized"
+    classes: Array
+
+    @property
+    def b(self) -> Array:
+        """Each class's bias."""
+        return self.weights.biases()
+
+    def predict(self, X: Any) -> Any:
+        """Return each row's best label; if multi-label, its list from `predict_labels`."""
+        if self.multilabel:
+            return self.predict_labels(X)
+        return self.for_each_row(X, lambda scores: self.classes.take(scores.argmax(axis=1)))
+
+    def predict_labels(self, X: Any, threshold: float | None = None) -> LabelLists:
+        """Return, for each row, every label above a threshold, in class order.
+
+        The threshold is on the probability where the loss gives one, and otherwise on the score.
+        By default, one versus all takes the positive scores. The softmax's scores and the
+        perceptron's have no such zero, so by default they give their best label alone.
+        """
+        rows = self.rows_of(as_dataset(X))
+        parts = self.scored(rows, lambda scores, _: self.chosen(scores, threshold))
+        codes, sizes = map(np.concatenate, zip(*parts, strict=True))
+        return LabelLists.of_sizes(self.classes.take(codes), sizes)
+
+    def chosen(self, scores: Array, threshold: float | None) -> tuple[Array, Array]:
+        """Return the positions of the classes above a threshold, and how many each row has."""
+        if threshold is None and self.objective.loss in JOINT_LOSSES:
+            return scores.argmax(axis=1), np.ones(len(scores), np.int64)
+        if threshold is not None and self.has_probabilities:
+            if not 0 <= threshold <= 1:
+                raise ValueError(f"the threshold is a probability, so it cannot be {threshold}")
+            scores = self.probabilities_from(scores)
+        rows, codes = np.divmod(np.flatnonzero(scores > (threshold or 0.0)), scores.shape[1])
+        return codes, np.bincount(rows, minlength=len(scores))
+
+    def decision_one(self, x: Any) -> Array:
+        """Return one row's score for each class."""
+        view, precision = self.weights.view, self.weights.precision
+        row, scores = as_row(x, precision), np.empty(view.outputs)
+        if self._score_row is None:
+            self._score_row = self._backend.bind(score_row_by_class, precision)
+        products = np.empty(view.stride, precision)
+        if not self._score_row(view, self.in_slots(row), MAX_WIDTH, products, scores, 0):
+            refuse_row(alone(row), 0)
+        return scores
+
+    def predict_one(self, x: Any) -> Any:
+        """Return one row's best label or, in a multi-label model, its list of labels."""
+        scores = self.decision_one(x)
+        if self.multilabel:
+            return self.classes.take(self.chosen(scores[None], None)[0]).tolist()
+        return self.classes.item(scores.argmax())
+
+    def score_slots(self, rows: Rows) -> tuple[Array, bool]:
+        view, precision = self.weights.view, self.weights.precision
+        scores, products = np.empty((rows.height, view.outputs)), np.empty(view.stride, precision)
+        score = self._backend.bind(score_rows_by_class, precision)
+        return scores, score(view, rows, products, scores.ravel())
+
+    @property
+    def has_probabilities(self) -> bool:
+        return self.objective.loss in (*PROBABILISTIC, Loss.SOFTMAX)
+
+    def probabilities_from(self, scores: Array) -> Array:
+        """One versus all's are each class's own for several labels, and otherwise normalised."""
+        self.require_probabilities()
+        if self.objective.loss == Loss.SOFTMAX:
+            with np.errstate(under="ignore"):
+                chances = np.exp(scores - scores.max(axis=1, keepdims=True))
+        elif self.multilabel:
+            return chances_of_positive(self.objective, scores)
+        else:  # lift a row whose chances would all be zero, keeping the order and the log's ratios
+            lowest = -40.0 if self.objective.loss == Loss.LOG else -1.0 + 1e-9
+            lift = np.maximum(lowest - scores.max(axis=1, keepdims=True), 0.0)
+            chances = chances_of_positive(self.objective, scores + lift)
+        chances /= chances.sum(axis=1, keepdims=True)
+        return chances  # type: ignore[no-any-return]
+
+    def by_class(self, scores: Array) -> Array:
+        return scores
+
+    def losses(self, scores: Array, truth: Truth) -> Array:
+        losses, space = np.empty(len(scores)), class_space(len(self.classes), FLOAT64)
+        write, targets = fastest(write_class_losses, FLOAT64), flat(truth.targets, FLOAT64)
+        write(self.objective, space, truth.sets, scores.ravel(), targets, len(losses), losses)
+        return losses
+
+
+def class_space(classes: int, precision: Precision) -> ClassSpace:
+    products, slopes = np.zeros((2, stride_of(classes)), precision)
+    return ClassSpace(classes, products, np.zeros(classes), np.zeros(classes), slopes)
+
+
+def add_classes(model: Model, classes: Array) -> None:
+    """Give a model a score for each of these classes, which include its own, in place.
+
+    A model of two classes is one versus all already: its first class scores the negative of its
+    second. In one versus all a new class has been a negative so far, so it starts at a score of -1.
+    """
+    assert model.classes is not None
+    store, state, places = model.weights, model.training, encode(model.classes, classes)
+    signs = np.array([-1.0, 1.0] if store.view.outputs == 1 else [1.0])
+    starts_low = model.objective.bias and model.objective.loss not in JOINT_LOSSES
+    store.spread(len(classes), places, signs, -1.0 if starts_low and state.clock.steps else 0.0)
+    if state.class_clocks is not None:
+        clocks = dict(zip(places.tolist(), state.class_clocks, strict=True))
+        state.class_clocks = [clocks.get(k, state.class_clocks[0]) for k in range(len(classes))]
+    state.class_weights = None
+    state.settled_rows = 0  # an average that favoured the old weights would bury the new class
+    model.__class__, model.classes = GeneralizedLinearModel, classes
+    model.feed = model._score_row = None
