@@ -21,7 +21,8 @@ PROBLEMS = {
     "dense, 100,000 x 20, 5 classes": lambda: workloads.gaussian(100_000, 20, classes=5),
 }
 FIVE_EPOCHS = {"max_iter": 5, "tol": None, "random_state": 0}
-ALGORITHMS = {  # the peer has no softmax by SGD, and no many-class perceptron: these are its nearest
+# The peer has no softmax by SGD, and no many-class perceptron, so its nearest stand in.
+ALGORITHMS = {
     "One-versus-all hinge": (bolt.SGD, SGDClassifier(alpha=1e-5, **FIVE_EPOCHS)),
     "Maxent": (bolt.MaxentSGD, SGDClassifier("log_loss", alpha=1e-5, **FIVE_EPOCHS)),
     "Perceptron": (bolt.AveragedPerceptron, Perceptron(**FIVE_EPOCHS)),

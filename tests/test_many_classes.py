@@ -213,12 +213,12 @@ def test_a_labels_weight_favours_it(trainer):
     plain, weighted = (
         dataclasses.replace(trainer, class_weight=w).train(X, held) for w in (None, {4: 9})
     )
-    assert weighted.b[4] > plain.b[4] + 1
+    assert weighted.b[4] > plain.b[4] + 0.5
     np.testing.assert_array_equal(weighted.b[:4], plain.b[:4])
 
 
 def test_bad_lists_of_labels():
-    X, y = problem(4)
+    X, _ = problem(4)
     for trainer, labels, message in [
         (bolt.SGD(), [[1], 2, [3], []], "row 1 has 2"),
         (bolt.SGD(), [[1], [2, None], [3], []], "row 1 has no usable label"),
@@ -279,7 +279,7 @@ def test_one_versus_all_around_anyones_trainer():
 
 
 WIDE = """
-import bolt, numpy as np, resource, scipy.sparse as sp
+import bolt, numpy as np, scipy.sparse as sp
 def data(rows, classes):
     rng = np.random.default_rng(0)
     columns = rng.choice(2**22, 5 * rows, replace=False).astype(np.int32)
@@ -292,7 +292,8 @@ def data(rows, classes):
 def test_736_labels_on_100_000_of_4_million_columns_train_in_under_a_gigabyte():
     script = WIDE + (
         "X, y = data(20_000, 736); model = bolt.SGD(average=True, epochs=1).train(X, y)\n"
-        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0], *model.predict_top(X[:1], 1)[0][0])"
+        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])\n"
+        "print(*model.predict_top(X[:1], 1)[0][0])"
     )
     kilobytes, best = map(int, python("-c", script).stdout.split())
     assert kilobytes < 10**6

@@ -8,6 +8,7 @@ from bolt_backends.datatypes import FLOAT64, Array, Precision, Rows
 from bolt_backends.interface import stride_of
 from bolt_backends.loops.class_losses import ClassSpace, write_class_losses
 from bolt_backends.loops.losses import JOINT_LOSSES, Loss
+from bolt_backends.loops.schedule import Clock
 from bolt_backends.loops.scoring import score_row_by_class, score_rows_by_class
 from bolt_backends.registry import fastest
 
@@ -135,8 +136,10 @@ def add_classes(model: Model, classes: Array) -> None:
     store.spread(len(classes), places, signs, -1.0 if starts_low and state.clock.steps else 0.0)
     if state.class_clocks is not None:
         clocks = dict(zip(places.tolist(), state.class_clocks, strict=True))
-        state.class_clocks = [clocks.get(k, state.class_clocks[0]) for k in range(len(classes))]
+        state.class_clocks = [clocks.get(k, Clock().as_dict()) for k in range(len(classes))]
     state.class_weights = None
-    state.settled_rows = 0  # an average that favoured the old weights would bury the new class
+    # Steps made tiny by many epochs, or an average that favoured the old weights, would bury it.
+    if state.settled_rows:
+        state.clock.steps, state.settled_rows = min(state.clock.steps, state.settled_rows), 0
     model.__class__, model.classes = GeneralizedLinearModel, classes
     model.feed = model._score_row = None

@@ -221,12 +221,16 @@ class OnlineTrainer(ABC):
         if not feed:
             model.training.settled_rows = len(batch.order)
             warn_if_worse_than_constant(model, batch)
+            if self.objective.l1 and model.weights.column_map is not None:
+                model.weights.start_mapping()  # forgets the columns that L1 left at zero
         return model
 
     def adopt(self, model: Model, task: Task, backend: Backend) -> None:
         """Make this the trainer that a model is being trained by, on this task."""
         if task.per_class and task.classes is not None:
             if model.weights.view.outputs != len(task.classes):
+                if not self.fused and model.training.class_clocks is None:
+                    model.training.class_clocks = [model.training.clock.as_dict()] * 2
                 add_classes(model, task.classes)
         model.objective, model.feed = self.objective, None
         model.use_backend(backend)
@@ -288,7 +292,7 @@ class OnlineTrainer(ABC):
             return member
 
         train_separately(model, learn, threads, progress)
-        model.training.settled_rows += len(batch.order)
+        model.training.settled_rows = model.training.settled_rows or len(batch.order)
 
     @cached_property
     def _options(self) -> dict[str, Any]:

@@ -1,0 +1,33 @@
+site_name: Bolt
+site_description: Fast online learning of linear predictors on large, sparse data
+theme:
+  name: material
+  font: false
+nav:
+  - Overview: index.md
+  - Install: install.md
+  - Training: training.md
+  - Many classes and labels: many-classes.md
+  - Data and files: data.md
+  - Command line: command-line.md
+  - API: api.md
+  - The model file: model-file.md
+  - Backends: backends.md
+  - Speed: speed.md
+  - What's new: whats-new.md
+markdown_extensions:
+  - tables
+  - pymdownx.superfences
+  - pymdownx.snippets:
+      check_paths: true
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            show_root_heading: true
+            show_source: false
+            heading_level: 3
+            members_order: source
