@@ -9,6 +9,7 @@ from typing import Any, Protocol, TypeVar
 from .datatypes import Array, Index, Precision, Real, Row, Text, Values, Vector
 
 OUTPUT_GROUP = 8  # many outputs are padded to a multiple of this, so that vector loops fit exactly
+ROW_GROUP = 4
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -47,6 +48,9 @@ class Kernels(Protocol):
         The row may be unchecked: skip its columns outside [0, width), and tell whether there were
         none. `stride` is a multiple of `OUTPUT_GROUP`.
         """
+
+    def predict_many(self, w: Values, stride: Index, rows: Row, out: Vector) -> None:
+        """Write X·W for `ROW_GROUP` dense rows, given end to end as one. They share loads of W."""
 
     def update_many(self, w: Vector, stride: Index, row: Row, steps: Values, factor: Real) -> None:
         """Add factor·steps[k]·x to each output k. Steps of zero should cost little."""

@@ -16,7 +16,9 @@ EXAMPLE = re.compile(r"^```python\n(.*?)^```|^\$ bolt ([^\n]*)", re.DOTALL | re.
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=lambda p: p.name
+    "page",
+    [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))],
+    ids=lambda p: p.name,
 )
 def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

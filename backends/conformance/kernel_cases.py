@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from itertools import product
 
+from ..interface import ROW_GROUP
+from ..loops.examples import row_at
 from ..numpy_backend import kernels
 from .samples import LENGTHS, WIDTH, Case, Samples, text
 
@@ -46,6 +48,10 @@ def many_output_kernels(samples: Samples) -> Iterator[Case]:
         yield from (
             Case(kernels.update_many, (w, stride, row, each, -0.3)) for each in (steps, few)
         )
+    for stride, width in product((8, 16, 24, 40), (0, 1, 33)):
+        group = row_at(samples.dense(ROW_GROUP * width, 2), 1)
+        w, out = samples.vector(WIDTH * stride), samples.vector(ROW_GROUP * stride)
+        yield Case(kernels.predict_many, (w, stride, group, out))
 
 
 def vector_kernels(samples: Samples) -> Iterator[Case]:

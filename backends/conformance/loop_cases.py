@@ -64,13 +64,14 @@ def many_classes(samples: Samples) -> Iterator[Case]:
 
 
 def class_scores(samples: Samples) -> Iterator[Case]:
-    broken, products = samples.sparse(), samples.vector(16)
+    broken, products = samples.sparse(), samples.vector(64)
     broken.columns[[5, 50]], broken.values[[20, 80]] = (-1, WIDTH), np.nan
     for weights in (*samples.trained_weights(WIDTH, 11), *samples.trained_weights(20, 2)):
-        for rows in (samples.dense(37), samples.sparse(), broken):
+        for rows in (samples.dense(37, 43), samples.sparse(), broken):
             out = np.zeros(rows.height * weights.outputs)
             yield Case(scoring.score_rows_by_class, (weights, rows, products, out))
     tied = samples.random.integers(5, size=20 * 9).astype(float)
+    yield Case(scoring.best_classes, (tied, 20, 9, np.zeros(20, np.int64)))
     for top in (1, 3, 9):
         yield Case(scoring.rank_classes, (tied, 20, 9, top, np.zeros(20 * top, np.int32)))
 

@@ -58,6 +58,31 @@ cdef bint dot_many(
     return dot_outputs(w, stride, width, row, NO_LANES, out, False)
 
 
+cdef inline void predict_vectors(
+    const Value* w, int64_t stride, const Value* x, int64_t width, Value* out, int vectors
+) noexcept nogil:
+    cdef Lanes sums[4][2]
+    cdef int64_t column, r, v
+    for r in range(4):
+        sums[r][0] = sums[r][1] = NO_LANES
+    for column in range(width):
+        for r in range(4):
+            for v in range(vectors):
+                sums[r][v] += splat(x[r * width + column]) * load(w + column * stride + v * LANES)
+    for r in range(4):
+        for v in range(vectors):
+            (<Lanes*> (out + r * stride))[v] = sums[r][v]
+
+
+cdef void predict_many(const Value* w, int64_t stride, Row rows, Value* out) noexcept nogil:
+    cdef int64_t k = 0, width = (rows.stop - rows.start) // 4
+    while k + 2 * LANES <= stride:
+        predict_vectors(w + k, stride, rows.values + rows.start, width, out + k, 2)
+        k += 2 * LANES
+    if k < stride:
+        predict_vectors(w + k, stride, rows.values + rows.start, width, out + k, 1)
+
+
 cdef void update_many(
     Value* w, int64_t stride, Row row, const Value* steps, double factor
 ) noexcept nogil:

@@ -6,8 +6,9 @@ is given NaN. The caller looks for the cause only if it finds such a score.
 
 import math
 
-from ..datatypes import Index, IntBuffer, Real, RealBuffer, Reals, Row, Rows, Vector
-from ..numpy_backend.kernels import dot_many, predict
+from ..datatypes import Index, IntBuffer, LongBuffer, Real, RealBuffer, Reals, Row, Rows, Vector
+from ..interface import ROW_GROUP
+from ..numpy_backend.kernels import dot_many, predict, predict_many
 from .examples import CACHED_WEIGHTS, WEIGHTS_AHEAD, request_weights, row_at
 from .weights import Weights
 
@@ -32,11 +33,30 @@ def score_row(weights: Weights, row: Row, width: Index) -> Real:
 
 
 def score_rows_by_class(weights: Weights, rows: Rows, products: Vector, scores: RealBuffer) -> bool:
-    """Write every output's score, row after row. Tell whether all are finite."""
+    """Write every output's score, row after row. Tell whether all are finite.
+
+    `products` has room for the outputs of ROW_GROUP rows.
+    """
+    pending, outputs = weights.pending, weights.outputs
+    plain = pending.mass == 0.0 and pending.threshold == 0.0
     finite = True
-    for i in range(rows.height):
-        row, first = row_at(rows, i), i * weights.outputs
-        finite &= score_row_by_class(weights, row, rows.width, products, scores, first)
+    done = 0
+    while plain and rows.dense and rows.width <= weights.width and done + ROW_GROUP <= rows.height:
+        group = Row(
+            rows.values, rows.columns, done * rows.width, (done + ROW_GROUP) * rows.width, True
+        )
+        predict_many(weights.z, weights.stride, group, products)
+        scale = pending.scale
+        for k in range(outputs):
+            for r in range(ROW_GROUP):
+                score = scale * float(products[r * weights.stride + k]) + float(weights.biases[k])
+                scores[(done + r) * outputs + k] = score
+                finite &= abs(score) < math.inf
+        done += ROW_GROUP
+    for i in range(done, rows.height):
+        finite &= score_row_by_class(
+            weights, row_at(rows, i), rows.width, products, scores, i * outputs
+        )
     return finite
 
 
@@ -75,6 +95,17 @@ def careful_product(weights: Weights, row: Row, width: Index, output: Index) -> 
         weight = weight_at(weights, position) if column < weights.width else 0.0
         product += weight * float(row.values[j])
     return product
+
+
+def best_classes(scores: Reals, height: Index, classes: Index, best: LongBuffer) -> None:
+    """Write each row's best class, as `rank_classes` does but with no branch to mispredict."""
+    for i in range(height):
+        highest, winner = float(scores[i * classes]), 0
+        for k in range(1, classes):
+            score = float(scores[i * classes + k])
+            winner = max(winner, k * int(score > highest))
+            highest = max(highest, score)
+        best[i] = winner
 
 
 def rank_classes(scores: Reals, height: Index, classes: Index, top: Index, best: IntBuffer) -> None:

@@ -26,6 +26,7 @@ from .weights import (
     current_scores,
     late_share,
     penalize,
+    request_outputs,
 )
 
 
@@ -83,6 +84,8 @@ def sgd_classes_pass(
         eta, bias_eta = step_sizes(objective, clock)
         h = importance * (eta * float(examples.norms[i]) + bias_eta)
 
+        if k + 1 < size:
+            request_outputs(weights, row_at(examples.rows, int(order[k + 1])))
         current_scores(weights, row, space.products, space.scores)
         loss = class_slopes(objective, space, sets, target, h)
         if loss != 0.0:

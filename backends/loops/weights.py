@@ -21,7 +21,7 @@ faster than 1/t, that ratio stays below 4/3.
 from typing import NamedTuple
 
 from ..datatypes import Index, Real, RealBuffer, Record, Row, Values, Vector, record
-from ..numpy_backend.kernels import dot, dot_many, shrunk_dot, update, update_many
+from ..numpy_backend.kernels import dot, dot_many, look_ahead, shrunk_dot, update, update_many
 
 AVERAGE_UNIT = 2.0**-24  # on t, so that `sums` stays within float32's range for 10^13 steps
 
@@ -98,6 +98,15 @@ def add_to_average(weights: Weights, share: Real) -> None:
         pending.mass += share
         pending.scale_sum += share * pending.scale
         pending.threshold_sum += share * pending.scale * pending.threshold
+
+
+def request_outputs(weights: Weights, row: Row) -> None:
+    """Request a sparse row's weights. It pays only where each column has a few cache lines."""
+    if not row.dense and 8 < weights.stride <= 64:
+        for j in range(row.start, row.stop):
+            first = int(row.columns[j]) * weights.stride
+            look_ahead(weights.z, first)
+            look_ahead(weights.z, first + weights.stride - 1)
 
 
 def current_scores(weights: Weights, row: Row, products: Vector, scores: RealBuffer) -> None:

@@ -183,6 +183,46 @@ def dot_many(
     return _dot_outputs(w, stride, width, row, None, out)
 
 
+def _add_to_four(sums: Any, x: Any, weights: Any) -> Any:
+    return (
+        add_product(sums[0], x[0], weights),
+        add_product(sums[1], x[1], weights),
+        add_product(sums[2], x[2], weights),
+        add_product(sums[3], x[3], weights),
+    )
+
+
+def _predict_vectors(
+    w: Values, stride: Index, rows: Row, out: Vector, k: Index, both: bool
+) -> None:
+    """Keep one or two vectors of sums for each of the four rows. `both` is a constant."""
+    zero, width, values = splat(Value(0)), (rows.stop - rows.start) >> 2, rows.values
+    first = second = (zero, zero, zero, zero)
+    for column in range(width):
+        j, i = rows.start + column, column * stride + k
+        x = (
+            splat(values[j]),
+            splat(values[j + width]),
+            splat(values[j + 2 * width]),
+            splat(values[j + 3 * width]),
+        )
+        first = _add_to_four(first, x, load(w, i))
+        if both:
+            second = _add_to_four(second, x, load(w, i + OUTPUT_GROUP))
+    for r in range(4):
+        store(out, r * stride + k, first[r])
+        if both:
+            store(out, r * stride + k + OUTPUT_GROUP, second[r])
+
+
+def predict_many(w: Values, stride: Index, rows: Row, out: Vector) -> None:
+    for k in range(0, stride, 2 * OUTPUT_GROUP):
+        if k + OUTPUT_GROUP < stride:
+            _predict_vectors(w, stride, rows, out, k, True)
+        else:
+            _predict_vectors(w, stride, rows, out, k, False)
+
+
 def update_many(w: Vector, stride: Index, row: Row, steps: Values, factor: Real) -> None:
     for k in range(0, stride, OUTPUT_GROUP):
         moves = False

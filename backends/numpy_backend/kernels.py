@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ..datatypes import Array, Index, Real, Row, Text, Values, Vector
+from ..interface import ROW_GROUP
 
 
 def _values(row: Row) -> Array:
@@ -53,6 +54,11 @@ def dot_many(
     matrix = w[: width * stride].reshape(width, stride)
     out[:stride] = _values(row)[known] @ _shrink(matrix[columns[known]], threshold)
     return bool(known.all())
+
+
+def predict_many(w: Values, stride: Index, rows: Row, out: Vector) -> None:
+    X = _values(rows).reshape(ROW_GROUP, -1)
+    out[: ROW_GROUP * stride] = (X @ w[: X.shape[1] * stride].reshape(-1, stride)).ravel()
 
 
 def update_many(w: Vector, stride: Index, row: Row, steps: Values, factor: Real) -> None:

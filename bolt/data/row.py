@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy import frombuffer, ndarray
 
-from bolt_backends.datatypes import Precision, Row, Rows
+from bolt_backends.datatypes import FLOAT32, Precision, Row, Rows
 
 from ..errors import DataError
 from .matrix import INT32, MAX_WIDTH, NO_COLUMNS, as_columns, as_numbers, as_rows, flat
@@ -22,6 +22,8 @@ new_tuple = tuple.__new__  # a named tuple's own constructor takes as long as sc
 def as_row(x: Any, precision: Precision) -> Row:
     """Take a (columns, values) pair, a {column: value} dict, a flat array or a one-row matrix."""
     kind = type(x)
+    if kind is dict:
+        return _from_mapping(x, precision)
     if kind is tuple and len(x) == 2 and hasattr(x[0], "__len__"):
         columns, values = x
         if type(columns) is not ndarray:
@@ -35,7 +37,7 @@ def as_row(x: Any, precision: Precision) -> Row:
         return new_tuple(Row, (values, columns, 0, size, False))
     if kind is ndarray and x.ndim == 1:
         return new_tuple(Row, (_as_values(x, precision), NO_COLUMNS, 0, len(x), True))
-    if kind is dict or (isinstance(x, Mapping) and not hasattr(x, "tocsr")):
+    if isinstance(x, Mapping) and not hasattr(x, "tocsr"):
         return _from_mapping(x, precision)
     x = x if hasattr(x, "tocsr") else as_numbers(x, "the row")
     rows = as_rows(x.reshape(1, -1) if x.ndim == 1 else x)
@@ -57,13 +59,14 @@ def _as_values(values: Any, precision: Precision) -> Any:
 
 
 @lru_cache(4096)
-def _packers(size: int, code: str) -> tuple[Any, Any]:
-    return struct.Struct(f"{size}i").pack, struct.Struct(f"{size}{code}").pack
+def _packers(size: int) -> tuple[Any, ...]:
+    return tuple(struct.Struct(f"{size}{code}").pack for code in "ifd")
 
 
 def _from_mapping(x: Mapping[int, float], precision: Precision) -> Row:
     size = len(x)
-    pack_columns, pack_values = _packers(size, precision.char)
+    pack_columns, pack_float32, pack_float64 = _packers(size)
+    pack_values = pack_float32 if precision is FLOAT32 else pack_float64
     try:  # `struct` reads Python numbers several times faster than NumPy does
         columns, values = pack_columns(*x), pack_values(*x.values())
     except (struct.error, OverflowError) as error:

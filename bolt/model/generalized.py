@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from bolt_backends.datatypes import FLOAT64, Array, Precision, Rows
-from bolt_backends.interface import stride_of
+from bolt_backends.interface import ROW_GROUP, stride_of
 from bolt_backends.loops.class_losses import ClassSpace, write_class_losses
 from bolt_backends.loops.losses import JOINT_LOSSES, Loss
 from bolt_backends.loops.schedule import Clock
-from bolt_backends.loops.scoring import score_row_by_class, score_rows_by_class
+from bolt_backends.loops.scoring import best_classes, score_row_by_class, score_rows_by_class
 from bolt_backends.registry import fastest
 
 from ..data import LabelLists, as_dataset
@@ -20,6 +20,8 @@ from ..data.row import alone, as_row
 from ..data.task import Truth
 from .base import Model
 from .losses import PROBABILISTIC, chances_of_positive
+
+_FEW_CLASSES = 32  # beyond this, NumPy's vectorised search repays its cost for each row
 
 
 class GeneralizedLinearModel(Model):
@@ -40,7 +42,7 @@ class GeneralizedLinearModel(Model):
         """Return each row's best label; if multi-label, its list from `predict_labels`."""
         if self.multilabel:
             return self.predict_labels(X)
-        return self.for_each_row(X, lambda scores: self.classes.take(scores.argmax(axis=1)))
+        return self.for_each_row(X, lambda scores: self.classes.take(_best(scores)))
 
     def predict_labels(self, X: Any, threshold: float | None = None) -> LabelLists:
         """Return, for each row, every label above a threshold, in class order.
@@ -57,7 +59,7 @@ class GeneralizedLinearModel(Model):
     def chosen(self, scores: Array, threshold: float | None) -> tuple[Array, Array]:
         """Return the positions of the classes above a threshold, and how many each row has."""
         if threshold is None and self.objective.loss in JOINT_LOSSES:
-            return scores.argmax(axis=1), np.ones(len(scores), np.int64)
+            return _best(scores), np.ones(len(scores), np.int64)
         if threshold is not None and self.has_probabilities:
             if not 0 <= threshold <= 1:
                 raise ValueError(f"the threshold is a probability, so it cannot be {threshold}")
@@ -85,7 +87,10 @@ class GeneralizedLinearModel(Model):
 
     def score_slots(self, rows: Rows) -> tuple[Array, bool]:
         view, precision = self.weights.view, self.weights.precision
-        scores, products = np.empty((rows.height, view.outputs)), np.empty(view.stride, precision)
+        scores, products = (
+            np.empty((rows.height, view.outputs)),
+            np.empty(ROW_GROUP * view.stride, precision),
+        )
         score = self._backend.bind(score_rows_by_class, precision)
         return scores, score(view, rows, products, scores.ravel())
 
@@ -116,6 +121,15 @@ class GeneralizedLinearModel(Model):
         write, targets = fastest(write_class_losses, FLOAT64), flat(truth.targets, FLOAT64)
         write(self.objective, space, truth.sets, scores.ravel(), targets, len(losses), losses)
         return losses
+
+
+def _best(scores: Array) -> Array:
+    height, classes = scores.shape
+    if classes > _FEW_CLASSES:
+        return scores.argmax(axis=1)  # type: ignore[no-any-return]
+    best = np.empty(height, np.int64)
+    fastest(best_classes)(scores.ravel(), height, classes, best)
+    return best
 
 
 def class_space(classes: int, precision: Precision) -> ClassSpace:

@@ -20,6 +20,7 @@ from .column_map import ColumnMap
 # Weights for every column may take this many bytes, or as many as the rows do if that is more.
 # Beyond that, only the columns that occur get weights.
 FULL_WIDTH_BYTES = 1 << 27
+_SPARSE_BEYOND = 4  # columns for each slot; short of that, a sparse w would save nothing
 _CACHE_LINE = 64
 
 
@@ -30,7 +31,7 @@ class WeightStore:
     """
 
     def __init__(self, precision: Precision, outputs: int = 1) -> None:
-        self.precision = precision
+        self.precision = PRECISIONS[PRECISIONS.index(precision)]  # the very object, for `is`
         self.n_features = 0
         self.column_map: ColumnMap | None = None
         none, biases = np.zeros(0, precision), np.zeros((2, outputs))
@@ -157,9 +158,12 @@ class WeightStore:
         return out
 
     def coefficients(self) -> Any:
-        """Return w: an array, or a SciPy sparse array if only some columns have slots."""
+        """Return w: an array, or a SciPy sparse array if few of the columns have slots."""
         w = self.matrix(self._written())
-        if self.column_map is None:
+        if self.column_map is not None and self.n_features <= _SPARSE_BEYOND * self.slots:
+            w, slotted = np.zeros((self.n_features, self.view.outputs), self.precision), w
+            w[self.column_map.columns()] = slotted[1:]
+        if self.column_map is None or self.n_features <= _SPARSE_BEYOND * self.slots:
             w.flags.writeable = False
             return w[:, 0] if self.view.outputs == 1 else w
         from scipy.sparse import coo_array
@@ -199,7 +203,7 @@ class WeightStore:
     def from_parts(cls, parts: dict[str, Any]) -> Self:
         """Rebuild a store from copies of its parts, checking all that the loops rely on."""
         z, sums, columns = parts["z"], parts["sums"], parts["columns"]
-        store = cls(PRECISIONS[PRECISIONS.index(z.dtype)], z.shape[1])
+        store = cls(z.dtype, z.shape[1])
         store.n_features, pending = int(parts["n_features"]), Pending(**parts["pending"])
         if columns is not None:
             if len(columns) and not 0 <= columns.min() <= columns.max() < store.n_features:
