@@ -1,8 +1,8 @@
 site_name: Bolt
 site_description: Fast online learning of linear predictors on large, sparse data
 theme:
-  name: material
-  font: false
+  name: readthedocs
+  highlightjs: false
 nav:
   - Overview: index.md
   - Install: install.md

@@ -39,7 +39,7 @@ def problem(request):
 def test_train(race, problem, algorithm, name):
     (title, data), (ours, theirs) = problem, ALGORITHMS[algorithm]
     if algorithm != "One-versus-all hinge" and not title.startswith(("20 ", "3 ", "dense")):
-        pytest.skip("the peer takes too long to run everywhere")
+        pytest.skip("the peer takes minutes on the larger problems")
     fit = theirs.fit if name == SKLEARN else ours(epochs=5, backend=name).train
     race(
         f"{algorithm}, 5 epochs: {title}",

@@ -11,7 +11,7 @@ tenth of the mean ‖x‖² so far, so that scaling the data changes no predicti
 
 from ..datatypes import Index, Ints, Real
 from .class_losses import ClassSpace, LabelSets, class_slopes
-from .examples import Examples, importance_at, request_examples, row_at
+from .examples import Examples, importance_at, row_at
 from .schedule import Clock, Objective
 from .weights import Weights, add_row_to_outputs, add_to_average, current_scores, request_outputs
 
@@ -29,13 +29,11 @@ def perceptron_pass(
     """Learn from each of `size` rows. Return the weighted count of mistakes."""
     mistakes = 0.0
     for k in range(size):
-        request_examples(examples, order, k, size)
+        request_outputs(weights, examples, order, k, size)
         i = int(order[k])
         row, importance = row_at(examples.rows, i), importance_at(examples, i)
         clock.steps += 1
         clock.norm_sum += float(examples.norms[i])
-        if k + 1 < size:
-            request_outputs(weights, row_at(examples.rows, int(order[k + 1])))
         current_scores(weights, row, space.products, space.scores)
         mistake = class_slopes(objective, space, sets, float(examples.targets[i]), 0.0)
         if mistake != 0.0:

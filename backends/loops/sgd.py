@@ -77,15 +77,13 @@ def sgd_classes_pass(
     """Like `sgd_pass`, with a w and a b for each class: one versus all, or softmax."""
     total = 0.0
     for k in range(size):
-        request_examples(examples, order, k, size)
+        request_outputs(weights, examples, order, k, size)
         i = int(order[k])
         row = row_at(examples.rows, i)
         target, importance = float(examples.targets[i]), importance_at(examples, i)
         eta, bias_eta = step_sizes(objective, clock)
         h = importance * (eta * float(examples.norms[i]) + bias_eta)
 
-        if k + 1 < size:
-            request_outputs(weights, row_at(examples.rows, int(order[k + 1])))
         current_scores(weights, row, space.products, space.scores)
         loss = class_slopes(objective, space, sets, target, h)
         if loss != 0.0:

@@ -11,7 +11,7 @@ import numba
 from ..binding import rebind, source_digest
 from ..datatypes import Precision
 from ..interface import KERNEL_NAMES, Function
-from . import kernels
+from . import kernels, many_kernels
 from .pointers import numba_type
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
@@ -57,8 +57,8 @@ def _prepare(
 ) -> tuple[FunctionType, dict[str, Any]]:
     options = _OPTIONS
     if function.__name__ in KERNEL_NAMES:
-        function = getattr(kernels, function.__name__)
-    if function.__module__ == kernels.__name__:
+        function = (vars(kernels) | vars(many_kernels))[function.__name__]
+    if function.__module__ in (kernels.__name__, many_kernels.__name__):
         options = options | {"fastmath": {"reassoc", "contract", "nsz"}}
     # Numba's own int() and float() keep the width and sign of their argument.
     source = rebind(

@@ -85,7 +85,8 @@ def as_single(labels: Array | LabelLists, needer: str) -> Array:
 
 
 def _first(y: Any) -> Any:
-    return next(iter(y), None) if hasattr(y, "__len__") and getattr(y, "ndim", 1) else None
+    is_sequence = hasattr(y, "__len__") and getattr(y, "ndim", None) != 0
+    return next(iter(y), None) if is_sequence else None
 
 
 def _from_collections(rows: list[Any], name: str) -> LabelLists:

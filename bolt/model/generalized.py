@@ -8,7 +8,6 @@ from bolt_backends.datatypes import FLOAT64, Array, Precision, Rows
 from bolt_backends.interface import ROW_GROUP, stride_of
 from bolt_backends.loops.class_losses import ClassSpace, write_class_losses
 from bolt_backends.loops.losses import JOINT_LOSSES, Loss
-from bolt_backends.loops.schedule import Clock
 from bolt_backends.loops.scoring import best_classes, score_row_by_class, score_rows_by_class
 from bolt_backends.registry import fastest
 
@@ -148,12 +147,6 @@ def add_classes(model: Model, classes: Array) -> None:
     signs = np.array([-1.0, 1.0] if store.view.outputs == 1 else [1.0])
     starts_low = model.objective.bias and model.objective.loss not in JOINT_LOSSES
     store.spread(len(classes), places, signs, -1.0 if starts_low and state.clock.steps else 0.0)
-    if state.class_clocks is not None:
-        clocks = dict(zip(places.tolist(), state.class_clocks, strict=True))
-        state.class_clocks = [clocks.get(k, Clock().as_dict()) for k in range(len(classes))]
-    state.class_weights = None
-    # Steps made tiny by many epochs, or an average that favoured the old weights, would bury it.
-    if state.settled_rows:
-        state.clock.steps, state.settled_rows = min(state.clock.steps, state.settled_rows), 0
+    state.make_way(len(classes), places.tolist())
     model.__class__, model.classes = GeneralizedLinearModel, classes
     model.feed = model._score_row = None

@@ -1,5 +1,6 @@
 """What a model remembers of its training, so that it can carry on."""
 
+import math
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple, Self
 
@@ -45,6 +46,20 @@ class TrainingState:
         self.history.append(Epoch(self.epochs, rows, loss, validation_loss))
         del self.history[:-HISTORY_LENGTH]
         return self.history[-1]
+
+    def make_way(self, classes: int, places: list[int]) -> None:
+        """Prepare for more classes, among which the present ones take these places.
+
+        Steps made tiny by many epochs would leave the new classes unlearned, so the clocks go back
+        to one pass. An average that favoured the old weights would bury them, so it starts afresh.
+        """
+        most = self.settled_rows or math.inf
+        self.clock.steps = int(min(self.clock.steps, most))
+        if self.class_clocks is not None:
+            old, self.class_clocks = self.class_clocks, [Clock().as_dict() for _ in range(classes)]
+            for place, clock in zip(places, old, strict=True):
+                self.class_clocks[place] = clock | {"steps": min(clock["steps"], most)}
+        self.class_weights, self.settled_rows = None, 0
 
     def to_parts(self) -> dict[str, Any]:
         return asdict(self) | {"clock": self.clock.as_dict()}

@@ -1,10 +1,8 @@
-"""What online trainers share: their common options, and the course of a call to `train`."""
+"""The course of a call to `train`, which all online trainers share."""
 
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from abc import abstractmethod
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,7 +16,6 @@ from bolt_backends.loops.weights import late_share
 from bolt_backends.registry import get_backend
 
 from ..data import Dataset, as_dataset
-from ..data.importance import ClassWeight
 from ..data.labels import describe
 from ..data.task import Task
 from ..errors import DataError
@@ -30,7 +27,7 @@ from ..model.weights import WeightStore
 from .batch import Batch, Request, given_classes, prepare, require_two_classes
 from .epochs import Callback, Progress, Stepper, run_epochs
 from .feed import Feed
-from .options import require_choice, require_count, require_number
+from .options import OnlineOptions, require_choice
 from .sanity import warn_if_worse_than_constant
 from .separate import train_separately, versus_rest
 from .stopping import Stopping, Validation, validation_for
@@ -38,66 +35,10 @@ from .stopping import Stopping, Validation, validation_for
 FEWEST_EPOCHS, MOST_EPOCHS, ENOUGH_STEPS = 5, 100, 100_000
 
 
-@dataclass(frozen=True, kw_only=True)
-class OnlineTrainer(ABC):
-    """The options and methods of every trainer that learns a row at a time.
-
-    Attributes:
-        epochs: Passes over the rows. By default 5, or up to 100 on small data, so as to take
-            100,000 steps; up to 100 when stopping early; and 1 on a feed or when carrying on.
-        bias: Whether to learn a bias. It is never penalised.
-        shuffle: Whether each epoch visits the rows in a new random order.
-        seed: Decides those orders, and the rows that are held out.
-        class_weight: "balanced", or a weight for each class. It multiplies the sample weights.
-        tol: Stop once the loss has failed to fall by this share of its best for `patience` epochs.
-        holdout: Set this share of the rows aside, and stop on their loss.
-        patience: How many epochs without progress end a run.
-        threads: The number of threads that take steps. Only 1 is supported.
-        backend: A name from `bolt.available_backends()`, or "auto".
-    """
-
-    epochs: int | None = None
-    bias: bool = True
-    shuffle: bool = True
-    seed: int = 0
-    class_weight: ClassWeight = None
-    tol: float | None = None
-    holdout: float | None = None
-    patience: int = 3
-    threads: int = 1
-    backend: str = "auto"
+class OnlineTrainer(OnlineOptions):
+    """The methods of every trainer that learns a row at a time."""
 
     fused: ClassVar[bool] = True  # whether `stepper` can train many classes at once
-
-    def __post_init__(self) -> None:
-        if self.epochs is not None:
-            require_count("epochs", self.epochs)
-        require_choice("bias", self.bias, (True, False))
-        require_choice("shuffle", self.shuffle, (True, False))
-        require_count("seed", self.seed, 0)
-        if self.tol is not None:
-            require_number("tol", self.tol, most=1)
-        if self.holdout is not None:
-            require_number("holdout", self.holdout, positive=True, most=1)
-        require_count("patience", self.patience)
-        require_choice("threads", self.threads, (1,))
-        if isinstance(self.class_weight, Mapping):
-            object.__setattr__(self, "class_weight", dict(self.class_weight))
-            for label, weight in self.class_weight.items():
-                require_number(f"the weight of class {label!r}", weight)
-        elif self.class_weight not in (None, "balanced"):
-            raise ValueError(
-                f"class_weight must be 'balanced' or a dict, not {self.class_weight!r}"
-            )
-        if self.class_weight is not None and is_regression(self.objective):
-            raise ValueError("class_weight needs a loss for classes; use sample_weight instead")
-        if self.backend != "auto":
-            get_backend(self.backend)
-
-    @property
-    @abstractmethod
-    def objective(self) -> Objective:
-        """What the trainer minimises."""
 
     @abstractmethod
     def plan(self, model: Model, batch: Batch, steps: int | None) -> None:
@@ -293,15 +234,6 @@ class OnlineTrainer(ABC):
 
         train_separately(model, learn, threads, progress)
         model.training.settled_rows = model.training.settled_rows or len(batch.order)
-
-    @cached_property
-    def _options(self) -> dict[str, Any]:
-        """The options that shape a model. Weights by class are in its state, in class order."""
-        options = {field.name: getattr(self, field.name) for field in fields(self) if field.init}
-        del options["backend"], options["threads"]
-        if isinstance(self.class_weight, Mapping):
-            del options["class_weight"]
-        return options
 
     def _request(self, classes: Any, per_class: bool, feed: bool) -> Request:
         regression = is_regression(self.objective)

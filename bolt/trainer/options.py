@@ -1,11 +1,87 @@
-"""Checks on a trainer's options, with messages that say what is allowed."""
+"""The options that online trainers share, and checks whose messages say what is allowed."""
 
 import math
-from collections.abc import Collection
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, fields
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
-from ..model.losses import SINGLE_SCORE_LOSSES
+from bolt_backends.loops.schedule import Objective
+from bolt_backends.registry import get_backend
+
+from ..data.importance import ClassWeight
+from ..model.losses import SINGLE_SCORE_LOSSES, is_regression
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnlineOptions(ABC):
+    """The options of every trainer that learns a row at a time.
+
+    Attributes:
+        epochs: Passes over the rows. By default 5, or up to 100 on small data, so as to take
+            100,000 steps; up to 100 when stopping early; and 1 on a feed or when carrying on.
+        bias: Whether to learn a bias. It is never penalised.
+        shuffle: Whether each epoch visits the rows in a new random order.
+        seed: Decides those orders, and the rows that are held out.
+        class_weight: "balanced", or a weight for each class. It multiplies the sample weights.
+        tol: Stop once the loss has failed to fall by this share of its best for `patience` epochs.
+        holdout: Set this share of the rows aside, and stop on their loss.
+        patience: How many epochs without progress end a run.
+        threads: The number of threads that take steps. Only 1 is supported.
+        backend: A name from `bolt.available_backends()`, or "auto".
+    """
+
+    epochs: int | None = None
+    bias: bool = True
+    shuffle: bool = True
+    seed: int = 0
+    class_weight: ClassWeight = None
+    tol: float | None = None
+    holdout: float | None = None
+    patience: int = 3
+    threads: int = 1
+    backend: str = "auto"
+
+    def __post_init__(self) -> None:
+        if self.epochs is not None:
+            require_count("epochs", self.epochs)
+        require_choice("bias", self.bias, (True, False))
+        require_choice("shuffle", self.shuffle, (True, False))
+        require_count("seed", self.seed, 0)
+        if self.tol is not None:
+            require_number("tol", self.tol, most=1)
+        if self.holdout is not None:
+            require_number("holdout", self.holdout, positive=True, most=1)
+        require_count("patience", self.patience)
+        require_choice("threads", self.threads, (1,))
+        if isinstance(self.class_weight, Mapping):
+            object.__setattr__(self, "class_weight", dict(self.class_weight))
+            for label, weight in self.class_weight.items():
+                require_number(f"the weight of class {label!r}", weight)
+        elif self.class_weight not in (None, "balanced"):
+            raise ValueError(
+                f"class_weight must be 'balanced' or a dict, not {self.class_weight!r}"
+            )
+        if self.class_weight is not None and is_regression(self.objective):
+            raise ValueError("class_weight needs a loss for classes; use sample_weight instead")
+        if self.backend != "auto":
+            get_backend(self.backend)
+
+    @property
+    @abstractmethod
+    def objective(self) -> Objective:
+        """What the trainer minimises."""
+
+    @cached_property
+    def _options(self) -> dict[str, Any]:
+        """The options that shape a model. Weights by class are in its state, in class order."""
+        options = {field.name: getattr(self, field.name) for field in fields(self) if field.init}
+        del options["backend"], options["threads"]
+        if isinstance(self.class_weight, Mapping):
+            del options["class_weight"]
+        return options
 
 
 def require_loss(loss: str, epsilon: float) -> None:

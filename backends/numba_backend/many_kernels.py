@@ -1,0 +1,121 @@
+"""The Numba kernels for many outputs. A column's outputs lie side by side."""
+
+from typing import Any
+
+import numpy as np
+
+from ..datatypes import Index, Real, Row, Values, Vector
+from ..interface import OUTPUT_GROUP
+from .lanes import add_product, load, shrink, splat, store
+
+Value: Any = np.float64  # binding sets it to the data's precision
+
+
+def _add_weights(total: Any, x: Any, w: Values, i: Index, limit: Any) -> Any:
+    return add_product(total, x, load(w, i) if limit is None else shrink(load(w, i), limit))
+
+
+def _dot_vectors(
+    w: Values,
+    stride: Index,
+    width: Index,
+    row: Row,
+    limit: Any,
+    out: Vector,
+    k: Index,
+    count: Index,
+) -> bool:
+    """Keep `count` vectors of sums, from output k, in registers. The count is a constant."""
+    a = b = c = d = splat(Value(0))
+    known = True
+    for j in range(row.start, row.stop):
+        column = j - row.start if row.dense else int(row.columns[j])
+        if np.uint64(column) >= np.uint64(width):
+            known = False
+            continue
+        x, i = splat(row.values[j]), column * stride + k
+        a = _add_weights(a, x, w, i, limit)
+        if count > 1:
+            b = _add_weights(b, x, w, i + OUTPUT_GROUP, limit)
+        if count > 2:
+            c = _add_weights(c, x, w, i + 2 * OUTPUT_GROUP, limit)
+        if count > 3:
+            d = _add_weights(d, x, w, i + 3 * OUTPUT_GROUP, limit)
+    for v in range(count):
+        store(out, k + v * OUTPUT_GROUP, (a, b, c, d)[v])
+    return known
+
+
+def _dot_outputs(w: Values, stride: Index, width: Index, row: Row, limit: Any, out: Vector) -> bool:
+    known = True
+    for k in range(0, stride, 4 * OUTPUT_GROUP):
+        left = (stride - k) // OUTPUT_GROUP
+        if left >= 4:
+            known = _dot_vectors(w, stride, width, row, limit, out, k, 4)
+        elif left == 3:
+            known = _dot_vectors(w, stride, width, row, limit, out, k, 3)
+        elif left == 2:
+            known = _dot_vectors(w, stride, width, row, limit, out, k, 2)
+        else:
+            known = _dot_vectors(w, stride, width, row, limit, out, k, 1)
+    return known
+
+
+def dot_many(
+    w: Values, stride: Index, width: Index, row: Row, threshold: Real, out: Vector
+) -> bool:
+    if threshold > 0:
+        return _dot_outputs(w, stride, width, row, splat(Value(threshold)), out)
+    return _dot_outputs(w, stride, width, row, None, out)
+
+
+def _add_to_four(sums: Any, x: Any, weights: Any) -> Any:
+    return (
+        add_product(sums[0], x[0], weights),
+        add_product(sums[1], x[1], weights),
+        add_product(sums[2], x[2], weights),
+        add_product(sums[3], x[3], weights),
+    )
+
+
+def _predict_vectors(
+    w: Values, stride: Index, rows: Row, out: Vector, k: Index, both: bool
+) -> None:
+    """Keep one or two vectors of sums for each of the four rows. `both` is a constant."""
+    zero, width, values = splat(Value(0)), (rows.stop - rows.start) >> 2, rows.values
+    first = second = (zero, zero, zero, zero)
+    for column in range(width):
+        j, i = rows.start + column, column * stride + k
+        x = (
+            splat(values[j]),
+            splat(values[j + width]),
+            splat(values[j + 2 * width]),
+            splat(values[j + 3 * width]),
+        )
+        first = _add_to_four(first, x, load(w, i))
+        if both:
+            second = _add_to_four(second, x, load(w, i + OUTPUT_GROUP))
+    for r in range(4):
+        store(out, r * stride + k, first[r])
+        if both:
+            store(out, r * stride + k + OUTPUT_GROUP, second[r])
+
+
+def predict_many(w: Values, stride: Index, rows: Row, out: Vector) -> None:
+    for k in range(0, stride, 2 * OUTPUT_GROUP):
+        if k + OUTPUT_GROUP < stride:
+            _predict_vectors(w, stride, rows, out, k, True)
+        else:
+            _predict_vectors(w, stride, rows, out, k, False)
+
+
+def update_many(w: Vector, stride: Index, row: Row, steps: Values, factor: Real) -> None:
+    for k in range(0, stride, OUTPUT_GROUP):
+        moves = False
+        for i in range(OUTPUT_GROUP):
+            moves |= steps[k + i] != 0
+        if moves:
+            step = add_product(splat(Value(0)), load(steps, k), splat(Value(factor)))
+            for j in range(row.start, row.stop):
+                i = (j - row.start if row.dense else int(row.columns[j])) * stride + k
+                store(w, i, add_product(load(w, i), step, splat(row.values[j])))
