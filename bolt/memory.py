@@ -3,11 +3,13 @@
 import math
 import os
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
+@cache
 def memory_limit() -> float:
     """Return the least of the machine's memory, its container's limit and the process's own."""
     limits = [math.inf]

@@ -210,3 +210,19 @@ def test_several_labels():
     )
     assert results["micro_f1"] > 0.9
     assert "precision" in succeed("eval m.bolt tags.svm")
+
+
+def test_predict_answers_the_lines_before_a_bad_one_and_refuses_csv():
+    result = command("predict", "log.bolt", input="1:1\n2:1\n1 x\n")
+    assert (len(result.stdout.split()), result.returncode) == (2, 1)
+    assert "CSV" in command("predict", "log.bolt", input="5.1,3.5,0\n").stderr
+
+
+def test_the_printed_flags_hold_the_defaults_that_followed_the_data():
+    X, y = problem(classes=None)
+    bolt.save_svmlight("prices.svm", X / 100, 1e5 * y)
+    line = "train prices.svm -l epsilon_insensitive --validation prices.svm -m m.bolt --json"
+    flags = json.loads(succeed(line))["flags"]
+    assert "--epsilon 10000.0" in flags
+    succeed(f"train prices.svm -m again.bolt {flags}")
+    assert_same_model(bolt.load_model("m.bolt"), bolt.load_model("again.bolt"))

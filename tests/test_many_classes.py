@@ -351,3 +351,23 @@ def test_as_accurate_as_scikit_learn(public_data, name, trainer, theirs):
     assert accuracy(test.y, trainer.train(train).predict(test)) >= peer.score(
         test.X.toarray(), test.y
     )
+
+
+def test_lists_of_zero_and_one_are_labels_unless_they_can_only_be_a_matrix():
+    sgd = bolt.SGD(epochs=20)
+    model = sgd.train([[1.0]], [[0, 1]], model=sgd.start([0, 1, 2], multilabel=True))
+    assert model.predict([[1.0]]) == [[0, 1]]
+    named = sgd.train([[1.0]], [[0, 0, 1]], model=sgd.start(["a", "b", "c"], multilabel=True))
+    assert named.predict([[1.0]]) == [["c"]]
+    with pytest.raises(bolt.DataError, match="2 columns, but there are 3 classes"):
+        sgd.train([[1.0]], np.array([[0, 1]]), model=named)
+    with pytest.raises(bolt.DataError, match="pass it as an array"):
+        sgd.train([[1.0], [2.0]], [[0, 1], [1, 0]])
+
+
+def test_classes_that_cannot_fit_are_not_added(monkeypatch):
+    monkeypatch.setattr("bolt.model.weights.memory_limit", lambda: 2e8)
+    model = bolt.SGD().train([[1.0], [-1.0]], [0, 1])
+    with pytest.raises(MemoryError):
+        bolt.OVA().train(sp.eye_array(100_000), np.arange(100_000) % 500, model=model)
+    assert model.predict([[1.0], [-1.0]]).tolist() == model.classes.tolist() == [0, 1]

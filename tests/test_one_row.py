@@ -92,3 +92,12 @@ def test_bad_targets_and_weights_are_refused():
             sgd.learn_one({0: 1.0}, target, sgd.start(), weight)
     with pytest.raises(ValueError, match="cannot be balanced"):
         bolt.SGD(class_weight="balanced").learn_one({0: 1.0}, 1, bolt.SGD().start([0, 1]))
+
+
+def test_a_one_row_matrix_has_a_width():
+    sgd, row = bolt.SGD(), sp.csr_array([[1.0, 0, 0, 0]])
+    model = sgd.start([0, 1])
+    sgd.learn_one(row, 1, model)
+    assert model.predict(row) == [1]
+    with pytest.raises(bolt.DataError, match="9 columns"):
+        model.predict_one(sp.csr_array((1, 9)))

@@ -254,3 +254,23 @@ def test_real_files_read_as_in_scikit_learn(public_data, name):
         X, y = load_svmlight_file(file, zero_based=True)
     assert (data.X != X).nnz == 0
     np.testing.assert_array_equal(data.y, y)
+
+
+@pytest.mark.parametrize("suffix", ARCHIVES)
+def test_every_stream_of_an_archive_is_read_or_the_file_is_refused(write, suffix):
+    first, second = (ARCHIVES[suffix](line.encode()) for line in CLEAN.splitlines(keepends=True))
+    assert_clean(bolt.load(write(first + second)))
+    with pytest.raises(bolt.DataError, match="damaged archive"):
+        bolt.load(write(first + b"junk" + second))
+
+
+def test_a_line_of_spaces_is_a_row_where_labels_may_be_absent(write):
+    assert bolt.load(write("0,1 0:1\n \n\n1 1:1\n"), multilabel=True).y == [[0, 1], [], [1]]
+    assert len(bolt.load(write("2 3 3\n1,2 1:1\n \n"))) == 2
+
+
+def test_what_would_lose_digits_is_refused(write):
+    with pytest.raises(bolt.DataError, match="line 3: the values of a repeated index add up"):
+        bolt.load(write("1 1:1\n# c\n1 1:3e38 1:3e38\n1 1:1\n"))
+    with pytest.raises(bolt.DataError, match="lose digits"):
+        bolt.SGD().train(bolt.load(write("1234567890123456789 1:1\n1234567890123456790\n5\n")))

@@ -133,7 +133,9 @@ def decimals(samples: Samples) -> Iterator[Case]:
 
 
 def svmlight_text(samples: Samples) -> Iterator[Case]:
-    good = b"\xef\xbb\xbf# c\r\n+1 qid:-7 cost:2 3:.5\t1:1e-3 # c\n\n1,5 0:1\r 2:1\n-1\n1:2 4:1\n"
+    good = (
+        b"\xef\xbb\xbf# c\r\n+1 qid:-7 cost:2 3:.5\t1:1e-3 # c\n\n1,5 0:1\r 2:1\n-1\n \n1:2 4:1\n"
+    )
     bad = (b"1 3:", b"1 -1:2", b"x 1:1", b"1, 1:1", b"1 1:1e39", b"1 qid:", b"1 cost:-1", b"1x")
     for content, label_weights in product([good, *(good + b + b"\n" for b in bad)], (False, True)):
         kinds = (samples.precision, np.int32, np.int64, np.float64, np.int64, np.int64, np.float64)
@@ -141,7 +143,11 @@ def svmlight_text(samples: Samples) -> Iterator[Case]:
         out = svmlight.Parsed(
             values, columns, ends, labels, rest[0], rest[1], rest[2], svmlight.Tally()
         )
-        yield Case(svmlight.parse_svmlight, (text(content), len(content), label_weights, out), True)
+        yield Case(
+            svmlight.parse_svmlight,
+            (text(content), len(content), label_weights, not label_weights, out),
+            True,
+        )
     for rows, extras in product(samples.matrices(), (False, True)):
         rows.values[::3] = 0
         some, starts = text(b"1.0,-0.5,10," * 9000), np.arange(rows.height + 1) ** 2 // 30

@@ -31,6 +31,8 @@ class Clock(Record):
     planned_steps: Index  # 0 in an open-ended run
     first_step: Real
     first_bias_step: Real
+    feature_unit: Real  # the orders of magnitude of ‖x‖² and of the targets; 0 if not measured
+    target_unit: Real
     rows: Index  # PEGASOS counts its rows, and sums their loss at a score of 0
     idle_loss: Real
     norm_sum: Real  # the perceptron sums their squared norms

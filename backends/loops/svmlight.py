@@ -85,17 +85,25 @@ def skip_blanks(text: Text, i: Index) -> Index:
     return i
 
 
-def parse_svmlight(text: Text, size: Index, label_weights: bool, out: Parsed) -> bool:
-    """Parse whole lines into `out`, whose tally starts at zero. Tell whether all were good."""
+def parse_svmlight(
+    text: Text, size: Index, label_weights: bool, multilabel: bool, out: Parsed
+) -> bool:
+    """Parse whole lines into `out`, whose tally starts at zero. Tell whether all were good.
+
+    In a `multilabel` text, a line of nothing but spaces is a row with no labels and no features.
+    """
     tally = out.tally
     i = 0
     while i < size:
         tally.lines += 1
-        i = skip_blanks(text, i + 3 if starts_with(text, i, BYTE_ORDER_MARK, 3) else i)
-        if not ends_row(int(text[i])):
+        start = i + 3 if starts_with(text, i, BYTE_ORDER_MARK, 3) else i
+        i = skip_blanks(text, start)
+        bare = multilabel and i > start and ends_row(int(text[i])) and int(text[i]) != Byte.HASH
+        if bare or not ends_row(int(text[i])):
             out.groups[tally.rows] = 0
             out.importance[tally.rows] = 1.0
-            i = parse_labels(text, i, label_weights, out)
+            if not bare:
+                i = parse_labels(text, i, label_weights and not (multilabel and i > start), out)
             if i != FAILED:
                 i = parse_features(text, i, out)
             if i == FAILED:

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..errors import DataError
+
 if TYPE_CHECKING:
     from ..data import Dataset
 
@@ -45,6 +47,16 @@ def read(path: str, **options: Any) -> "Dataset":
 
     with progress_bar(f"reading {path}", "B") as progress:
         return load(path, progress=progress, **options)
+
+
+def evaluation(model: Any, data: "Dataset") -> dict[str, Any]:
+    from ..metrics import evaluate
+
+    try:
+        return evaluate(model, data)
+    except DataError as error:
+        named = str(error).startswith(str(data.source))
+        raise DataError(error if named else f"in {data.source}, {error}") from None
 
 
 def report(facts: Mapping[str, Any], as_json: bool) -> None:

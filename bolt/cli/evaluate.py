@@ -2,7 +2,7 @@
 
 import click
 
-from .common import backend_option, json_option, label_weights_option, read, report
+from .common import backend_option, evaluation, json_option, label_weights_option, read, report
 
 
 @click.command(
@@ -19,10 +19,9 @@ Examples:
 @json_option
 def evaluate(model_path: str, file: str, label_weights: bool, backend: str, as_json: bool) -> None:
     """Score a model on a labelled svmlight FILE, or on standard input for "-"."""
-    from ..metrics import evaluate
     from ..store import load_model
 
     model = load_model(model_path, backend)
     dtype, multilabel = model.weights.precision, model.multilabel
     data = read(file, dtype=dtype, multilabel=multilabel, label_weights=label_weights)
-    report(evaluate(model, data), as_json)
+    report(evaluation(model, data), as_json)

@@ -39,6 +39,7 @@ def predict(
 
     Rows need no labels. Fields are separated by tabs, and a row's list of labels by commas.
     """
+    from ..data import LabelLists
     from ..io import read_batches
     from ..io.table import Table
     from ..store import load_model
@@ -55,10 +56,13 @@ def predict(
         batches = read_batches(
             file,
             dtype=model.weights.precision,
+            multilabel=model.multilabel,
             label_weights=label_weights,
             progress=None if sys.stdout.isatty() else progress,
         )
         for batch in batches:
+            if isinstance(batch.y, LabelLists) and not (model.multilabel or batch.rows().width):
+                raise ValueError(f"{batch.source} has commas and no features; CSV is not svmlight")
             for fields in model.scored(
                 batch.rows(), lambda z, _: _fields(model, table, z, **wanted)
             ):

@@ -63,10 +63,16 @@ FLAGS = [
         "For regression: squared (5), huber (6), epsilon_insensitive.",
     ),
     _flag("-n", "--penalty", metavar="l2|l1|elasticnet", help="[default: l2]"),
-    _flag("-r", "--reg", type=float, help="The penalty's strength.  [default: 1e-5; PEGASOS 1e-4]"),
+    _flag(
+        "-r", "--reg", type=float, help="The penalty's strength.  [default: 1e-5, for unit scale]"
+    ),
     _flag("--cost", type=float, metavar="C", help="LIBLINEAR's C: sets reg to 1 / (C·rows)."),
     _flag("--l1-ratio", type=float, help="L1's share of the elastic net.  [default: 0.15]"),
-    _flag("--epsilon", type=float, help="For huber and epsilon_insensitive.  [default: 0.1]"),
+    _flag(
+        "--epsilon",
+        type=float,
+        help="For huber and epsilon_insensitive.  [default: 0.1, for unit scale]",
+    ),
     _flag("-E", "--epochs", type=int, help="[default: 5, or more on small data]"),
     _flag("-b", "--bias/--no-bias", help="Learn a bias.  [default: on]"),
     _flag("--shuffle/--no-shuffle", help="Visit rows in random order.  [default: on]"),
@@ -85,12 +91,12 @@ FLAGS = [
     _flag("--tol", type=float, help="Stop once the loss falls by less than this share."),
     _flag("--holdout", type=float, help="Set this share of the rows aside, and stop on them."),
     _flag("--patience", type=int, help="Epochs without progress that end a run.  [default: 3]"),
-    _flag("--threads", type=int, help="Threads that take steps.  [default: 1]"),
+    _flag("--threads", type=int, help="Threads that take steps: only 1."),
 ]
 _FLAG_OF = {flag.name: flag for flag in FLAGS}
 
 
-def trainer_factory(flags: Mapping[str, Any], model: Any) -> Callable[[int], Any]:
+def trainer_factory(flags: Mapping[str, Any], model: Any, validates: bool) -> Callable[[int], Any]:
     """Check the flags. Return what makes their trainer, given the number of rows.
 
     A model to carry on from supplies the options that no flag gives.
@@ -107,7 +113,9 @@ def trainer_factory(flags: Mapping[str, Any], model: Any) -> Callable[[int], Any
         raise click.UsageError(f"{_FLAG_OF[option].opts[-1]} does not apply to {kind.__name__}")
     if cost is not None and ("reg" in options or not cost > 0):
         raise click.UsageError("--cost takes a number above 0, and stands in place of --reg")
-    inherited = {} if model is None else _options_of(model)
+    inherited = _options_of(model) if model and model.training.trainer == kind.__name__ else {}
+    if validates:
+        inherited.pop("holdout", None)
     trainer = kind(**{key: inherited[key] for key in inherited.keys() & known} | options)
 
     def make(rows: int) -> Any:
@@ -125,12 +133,17 @@ def _options_of(model: Any) -> dict[str, Any]:
     return {"class_weight": weights, **state.options}
 
 
-def flags_of(trainer: Any, chosen: Mapping[str, Any]) -> Iterator[str]:
+def flags_of(trainer: Any, model: Any, epochs: int) -> Iterator[str]:
     """Yield the flags that repeat a trainer, with the options that Bolt chose for it."""
     inner = getattr(trainer, "trainer", trainer)
     names = [key for key, name in TRAINERS.items() if name == type(inner).__name__]
     yield from ("-c", names[0] if inner is trainer else "ova")
     trainer = inner
+    chosen: dict[str, Any] = {"epochs": trainer.epochs or epochs or None}
+    if hasattr(trainer, "reg"):
+        chosen["reg"] = trainer.reg_for(model.training.clock)
+    if model.loss in ("huber", "epsilon_insensitive"):
+        chosen["epsilon"] = model.objective.epsilon
     options = {field.name: field.default for field in dataclasses.fields(trainer) if field.init}
     for name, flag in _FLAG_OF.items():
         if name not in options:

@@ -8,7 +8,15 @@ from typing import Any
 
 import click
 
-from .common import backend_option, json_option, label_weights_option, progress_bar, read, report
+from .common import (
+    backend_option,
+    evaluation,
+    json_option,
+    label_weights_option,
+    progress_bar,
+    read,
+    report,
+)
 from .recipe import FLAGS, flags_of, trainer_factory
 
 
@@ -53,17 +61,20 @@ def train(
     from bolt_backends.registry import get_backend
 
     from ..data import LabelLists
-    from ..metrics import evaluate
     from ..store import load_model
 
     if model_path is not None:
         _check_destination(Path(model_path))
     model = None if start is None else load_model(start)
-    make_trainer = trainer_factory(flags, model)
+    make_trainer = trainer_factory(flags, model, validation is not None)
     dtype = "float64" if float64 else "float32"
     if model is not None:
         if float64 and model.weights.precision != dtype:
             raise click.UsageError(f"--float64 cannot change {start}, which is in float32")
+        if multilabel and not model.multilabel:
+            raise click.UsageError(
+                f"--multilabel cannot change {start}, which takes one label a row"
+            )
         dtype = model.weights.precision.name
 
     began = perf_counter()
@@ -83,22 +94,22 @@ def train(
         model.save(model_path)
 
     epochs = model.training.epochs - epochs_before
-    chosen = {"epochs": model.training.options["epochs"] or epochs or None} if epochs else {}
-    extras = (
-        ["--float64"] * float64 + ["--multilabel"] * multilabel + [f"--prune={prune}"] * bool(prune)
-    )
+    given = {"from": start, "validation": validation, "prune": prune}
+    switches = {"float64": float64, "multilabel": multilabel, "label-weights": label_weights}
+    extras = [f"--{name}={value}" for name, value in given.items() if value is not None]
+    extras += [f"--{name}" for name, is_on in switches.items() if is_on]
     facts = {
         "rows": len(data),
         "columns": model.n_features,
         "classes": None if model.classes is None else len(model.classes),
-        "flags": shlex.join([*flags_of(trainer, chosen), *extras]),
+        "flags": shlex.join([*flags_of(trainer, model, epochs), *extras]),
         "backend": get_backend(flags["backend"]).name,
         "epochs": epochs,
         "training_loss": model.history[-1].loss if epochs else None,
         "read_seconds": was_read - began,
         "train_seconds": was_trained - was_read,
         "model": model_path or (None if as_json else "not saved; name a file with -m"),
-        "test": None if test_data is None else evaluate(model, test_data),
+        "test": None if test_data is None else evaluation(model, test_data),
     }
     if as_json:
         facts["history"] = [epoch._asdict() for epoch in model.history[-epochs:]] if epochs else []
@@ -110,7 +121,7 @@ def _check_destination(path: Path) -> None:
     from ..store.container import MAGIC
 
     folder = path.resolve().parent
-    if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+    if str(path) == "-" or path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
         if not path.is_char_device():
             raise click.UsageError(
                 f"cannot write a model to {path}; name a file in a writable folder"

@@ -12,6 +12,7 @@ from ..errors import DataError
 from ..parallel import map_in_order
 from .matrix import as_numbers, as_rows, as_scipy, flat, rows_between, rows_worth, spans
 
+LARGEST_WEIGHT = 1e15
 _SPAN_WORK = 1 << 21
 
 
@@ -73,10 +74,12 @@ def checked_importance(sample_weight: Any, height: int) -> Array | None:
         return None
     weights = as_numbers(sample_weight, "sample_weight")
     weights = flat(per_row(weights, height, "sample_weight"), FLOAT64)
-    good = (weights >= 0) & (weights < np.inf)
+    good = (weights >= 0) & (weights <= LARGEST_WEIGHT)
     if not good.all():
         row = good.argmin()
-        raise DataError(f"row {row} has weight {weights[row]}; it must be finite and at least 0")
+        raise DataError(
+            f"row {row} has weight {weights[row]}; it must be from 0 to {LARGEST_WEIGHT:g}"
+        )
     return weights
 
 

@@ -133,7 +133,5 @@ def describe(classes: Array) -> str:
 
 def signs(codes: Array) -> Array:
     """Return the targets of two classes: -1 for the first, +1 for the second."""
-    targets = codes.astype(np.float64)
-    targets *= 2.0
-    targets -= 1.0
-    return targets
+    small: Array = codes.astype(np.int8) * np.int8(2) - np.int8(1)
+    return small.astype(np.float64)

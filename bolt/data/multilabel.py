@@ -29,6 +29,16 @@ class LabelLists(Sequence[list[Any]]):
     def of_sizes(cls, labels: Array, sizes: Any, classes: Array | None = None) -> "LabelLists":
         return cls(labels, np.concatenate([[0], np.cumsum(sizes, dtype=INT64)]), classes)
 
+    def among(self, classes: Array) -> "LabelLists":
+        """Read an indicator matrix's columns as these classes, unless they are column numbers."""
+        if self.classes is None or classes.tolist() == list(range(len(classes))):
+            return self
+        if len(self.classes) != len(classes):
+            raise DataError(
+                f"y has {len(self.classes)} columns, but there are {len(classes)} classes"
+            )
+        return LabelLists(classes[self.labels], self.starts)
+
     def row_numbers(self) -> Array:
         """Return the row of each label."""
         return np.repeat(np.arange(len(self)), np.diff(self.starts))
@@ -95,10 +105,9 @@ def _from_collections(rows: list[Any], name: str) -> LabelLists:
             raise DataError(f"row {row} has {labels!r} in {name}, where row 0 has a list of labels")
     sizes = np.fromiter(map(len, rows), INT64, len(rows))
     labels = as_labels(list(chain.from_iterable(rows)), name=name)
-    if sizes.min() == sizes.max() > 1 and labels.dtype.kind in "biuf" and _is_indicator(labels):
-        return _from_indicator(
-            labels.reshape(len(rows), -1), name
-        )  # as lists, they would say nothing
+    repeats = sizes.min() == sizes.max() and any(len(set(row)) < len(row) for row in rows)
+    if repeats and labels.dtype.kind in "biuf" and _is_indicator(labels):
+        return _from_indicator(labels.reshape(len(rows), -1), name)
     return LabelLists.of_sizes(labels, sizes)
 
 

@@ -61,7 +61,14 @@ class Task:
     multilabel: bool = False
     class_weights: list[float] | None = None
 
+    @property
+    def outputs(self) -> int:
+        return len(self.classes) if self.per_class and self.classes is not None else 1
+
     def shaped(self, labels: Array | LabelLists) -> Array | LabelLists:
+        """Return lists if multi-label, or else one label for each row."""
+        if isinstance(labels, LabelLists) and self.classes is not None:
+            labels = labels.among(self.classes)
         if self.multilabel:
             return as_lists(labels)
         return as_single(labels, "regression" if self.classes is None else "this model")

@@ -23,8 +23,23 @@ class LineTooLongError(DataError):
     """A line past the limit. The reader knows its number."""
 
 
+class _Watched:
+    """Notes whether a file was read to its end. bzip2 and xz drop a bad later stream in silence."""
+
+    def __init__(self, file: Any) -> None:
+        self._file, self.cut_short = file, False
+
+    def read(self, size: int = -1) -> bytes:
+        data: bytes = self._file.read(size)
+        self.cut_short = bool(data)
+        return data
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._file, name)
+
+
 class LineReader:
-    """Reads a path, "-" for standard input, or a binary file. Compression is found by content.
+    """Reads a path, "-" for standard input, or a binary file, plain or compressed.
 
     Attributes:
         size: The bytes in the file as stored, or None for a pipe.
@@ -43,7 +58,9 @@ class LineReader:
             else:
                 raise TypeError(f"expected a path or a binary file, not {type(source).__name__}")
             self.size = _stored_size(self._raw)
-            self._file: Any = xopen(self._raw, "rb", threads=0)
+            self._watched: Any = _Watched(self._raw)
+            self._file: Any = xopen(self._watched, "rb", threads=0)
+            self._watched.cut_short = False  # so far it was only looked at
             self._stack = stack.pop_all()
         self._rest, self._text_read = bytearray(), 0
 
@@ -59,7 +76,7 @@ class LineReader:
 
     def block_size(self) -> int:
         """Return a buffer size that suits the file."""
-        is_plain = self._file is self._raw
+        is_plain = self._file is self._watched
         return min(self.size + 1, BLOCK_BYTES) if self.size and is_plain else BLOCK_BYTES
 
     def read_into(self, buffer: bytearray, eager: bool) -> tuple[bytearray, int]:
@@ -85,6 +102,10 @@ class LineReader:
                     "check the file's line breaks, or pass such rows as arrays"
                 )
             buffer, searched = _with_room(buffer, size, size + 1), size
+        if self._file is not self._watched and self._watched.cut_short:
+            raise DataError(
+                f"{self.name} is a damaged archive: it goes on past where it can be read"
+            )
         self._rest = bytearray()
         buffer[size] = ord("\n")
         return buffer, size + 1 if size else 0
@@ -97,7 +118,7 @@ class LineReader:
             space[: len(arrived)] = arrived
             return len(arrived)
         except Exception as error:  # each decompressor has exceptions of its own
-            if self._file is self._raw:
+            if self._file is self._watched:
                 raise
             raise DataError(f"{self.name} is a truncated or damaged archive: {error}") from None
 

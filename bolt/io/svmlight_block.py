@@ -21,6 +21,8 @@ class Block:
     """Buffers that are used again for block after block, and so stay in the cache."""
 
     out: Parsed
+    rows: Rows
+    multilabel = False  # if that is known beforehand
 
     def __init__(self, capacity: int, precision: Precision, label_weights: bool) -> None:
         self.text, self.size = bytearray(capacity + SPARE_BYTES), 0
@@ -43,8 +45,13 @@ class Block:
             self._allocate()
         self.out = self.out._replace(tally=Tally())
         parse = fastest(parse_svmlight, self.precision)
-        if not parse(np.frombuffer(self.text, np.uint8), self.size, self.label_weights, self.out):
+        text, tally = np.frombuffer(self.text, np.uint8), self.out.tally
+        if not parse(text, self.size, self.label_weights, self.multilabel, self.out):
             self.problem = self._complaint()
+            tally.labels = self.out.label_ends[tally.rows - 1] if tally.rows else 0
+        self.rows = self._rows()
+        if tally.unsorted and not np.isfinite(self.rows.values).all():
+            self._blame_overflow()
         return self
 
     def _allocate(self) -> None:
@@ -69,13 +76,25 @@ class Block:
             tally=Tally(),
         )
 
-    def rows(self) -> Rows:
+    def _rows(self) -> Rows:
         """Return the rows, with sorted columns and none repeated."""
         out, tally = self.out, self.out.tally
         values, columns = out.values[: tally.entries], out.columns[: tally.entries]
         starts = np.concatenate([[0], out.ends[: tally.rows]])
         rows = Rows(values, columns, starts, tally.rows, tally.width, False)
         return summed(rows) if tally.unsorted else rows
+
+    def _blame_overflow(self) -> None:
+        """Find the line where a repeated index adds up to infinity. The block then has no rows."""
+        row = self.rows.starts.searchsorted(np.isfinite(self.rows.values).argmin(), "right") - 1
+        lines = enumerate(self.text[: self.size].splitlines(), 1)
+        numbers = [
+            n
+            for n, line in lines
+            if line.partition(b"#")[0].strip() or (self.multilabel and line.isspace())
+        ]
+        self.out = self.out._replace(tally=Tally(lines=numbers[row]))
+        self.problem = f"the values of a repeated index add up beyond {self.precision}"
 
     def _complaint(self) -> str:
         """Say what is wrong with the first bad token."""

@@ -19,10 +19,9 @@ from .svmlight_block import Block
 
 Progress = Callable[[int, int], object]
 
+_NO_ROWS = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|#[^\r\n]*+)*+")
 # The Extreme Classification Repository's first line: rows, columns and labels.
-_HEADER = re.compile(
-    rb"(?:\xef\xbb\xbf)?(?:\s|#[^\r\n]*+)*+(\d+)[ \t]+(\d+)[ \t]+(\d+)[ \t]*(?=[\r\n#])"
-)
+_HEADER = re.compile(_NO_ROWS.pattern + rb"(\d+)[ \t]+(\d+)[ \t]+(\d+)[ \t]*(?=[\r\n#])")
 
 
 def load(
@@ -84,7 +83,7 @@ class _Gathered:
 
     def add(self, block: Block, share: float) -> None:
         """Add a block's rows, which complete this share of the file."""
-        rows, out, tally = block.rows(), block.out, block.out.tally
+        rows, out, tally = block.rows, block.out, block.out.tally
         self.starts.extend(rows.starts[1:] + self.values.size, share)
         self.values.extend(rows.values, share)
         self.columns.extend(rows.columns, share)
@@ -108,6 +107,7 @@ class _Reader:
         if self.precision not in PRECISIONS:
             raise ValueError(f"dtype must be float32 or float64, not {self.precision}")
         self.lines, self.multilabel, self.label_weights = lines, multilabel, label_weights
+        self.declared_multilabel = multilabel
         self.header: tuple[int, int, int] | None = None
         self.line_count = self.height = self.first_unlabelled_line = 0
 
@@ -125,6 +125,8 @@ class _Reader:
             self.height += tally.rows
             self.multilabel |= tally.multilabel > 0
             if block.problem is not None:
+                if tally.rows:  # whoever answers line by line still gets the good ones
+                    yield block
                 raise DataError(f"{self.lines.name}, line {self.line_count}: {block.problem}")
             self._check_against_header(block)
             if progress is not None:
@@ -135,14 +137,19 @@ class _Reader:
 
     def _texts(self, buffers: int, eager: bool) -> Iterator[Block]:
         ring: list[Block] = []
+        before_rows = True
         for turn in count():
             if turn < buffers:
                 ring.append(Block(self.lines.block_size(), self.precision, self.label_weights))
             block = ring[turn % buffers]
             if not block.fill(self.lines, eager):
                 return
-            if turn == 0:
+            if before_rows:
                 self._take_header(block)
+                before_rows = not self.header and bool(
+                    _NO_ROWS.fullmatch(block.text, 0, block.size)
+                )
+            block.multilabel = self.declared_multilabel or self.header is not None
             yield block
             if block.problem is not None:
                 return
@@ -186,7 +193,7 @@ class _Reader:
             why_unlabelled=(
                 f"{self.lines.name}, line {self.first_unlabelled_line}: the row has no label; "
                 "if its first token is LABEL:WEIGHT, use label_weights=True (--label-weights), "
-                "and if rows may have no labels, multilabel=True"
+                "and if rows may have no labels, multilabel=True (--multilabel)"
             ),
         )
 

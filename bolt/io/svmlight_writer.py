@@ -96,7 +96,7 @@ def _label_lists(y: Any, height: int) -> LabelLists:
         return LabelLists(np.empty(0), np.zeros(height + 1, INT64))
     y = as_lists(read_labels(y, height))
     labels = as_numbers(y.labels, "y, for an svmlight file,")
-    labels = flat(labels, FLOAT64 if labels.dtype.kind == "f" else INT64)
+    labels = flat(labels, {"f": FLOAT64, "u": np.dtype(np.uint64)}.get(labels.dtype.kind, INT64))
     if not np.isfinite(labels).all():
         row = np.searchsorted(y.starts, np.isfinite(labels).argmin(), "right") - 1
         raise DataError(f"row {row} has a label that is not finite")

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from .inputs import finite, some_labels, weighted_mean
 
 
@@ -19,4 +21,4 @@ def r2(y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
     error = rmse(y_true, y_pred, sample_weight) ** 2
     truth = finite(y_true, len(y_true), "y_true")
     variance = weighted_mean((truth - weighted_mean(truth, sample_weight)) ** 2, sample_weight)
-    return 1.0 - error / variance if variance else float(error == 0)
+    return 1.0 - error / variance if variance and np.ptp(truth) else float(error == 0)

@@ -152,10 +152,10 @@ class Model(ABC):
         if width != self.weights.n_features > 0:  # a blank model has no width yet
             raise DataError(f"X has {width:,} columns, but the model has {self.n_features:,}")
 
-    def in_slots(self, row: Row) -> Row:
-        """Return one row as the weights take it."""
-        if row.dense:
-            self.check_width(row.stop)
+    def in_slots(self, row: Row, x: Any) -> Row:
+        """Return the row made from x as the weights take it."""
+        if row.dense or hasattr(x, "tocsr"):
+            self.check_width(row.stop if row.dense else x.shape[-1])
         if self.weights.column_map is None:
             return row
         rows = self.weights.in_slots(alone(row))

@@ -73,7 +73,7 @@ class GeneralizedLinearModel(Model):
         if self._score_row is None:
             self._score_row = self._backend.bind(score_row_by_class, precision)
         products = np.empty(view.stride, precision)
-        if not self._score_row(view, self.in_slots(row), MAX_WIDTH, products, scores, 0):
+        if not self._score_row(view, self.in_slots(row, x), MAX_WIDTH, products, scores, 0):
             refuse_row(alone(row), 0)
         return scores
 

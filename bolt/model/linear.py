@@ -15,6 +15,8 @@ from ..data.task import Truth
 from .base import Model
 from .losses import PROBABILISTIC, chances_of_positive, row_losses
 
+_WIDTHLESS = (tuple, dict)
+
 
 class LinearModel(Model):
     """Predicts by the score w·x + b: the second class where it is positive, or the score itself."""
@@ -35,7 +37,8 @@ class LinearModel(Model):
         """Return the score of one row."""
         store = self.weights
         row = as_row(x, store.precision)
-        slotted = self.in_slots(row) if row.dense or store.column_map is not None else row
+        ready = type(x) in _WIDTHLESS and not row.dense and store.column_map is None
+        slotted = row if ready else self.in_slots(row, x)
         if self._score_row is None:
             self._score_row = self._backend.bind(score_row, store.precision)
         score: float = self._score_row(store.view, slotted, MAX_WIDTH)

@@ -34,6 +34,8 @@ class TrainingState:
     class_weights: list[float] | None = None  # in the order of the classes
     classes_fixed: bool = False
     settled_rows: int = 0  # how many rows the weights of a finished fit stand for, in an average
+    # The norm, target and weight of each of the first rows of a feed, while they set its defaults.
+    first_rows: list[list[float]] = field(default_factory=list)
     clock: Clock = field(default_factory=Clock)
     class_clocks: list[dict[str, Any]] | None = None  # where each class trains apart
 

@@ -46,11 +46,15 @@ class WeightStore:
         """Return a view of `z` or `sums` with a row for each slot and a column for each output."""
         return array.reshape(-1, self.view.stride)[: self.slots, : self.view.outputs]
 
-    def make_room(self, rows: Rows, width: int, averaging: bool) -> Rows:
-        """Grow to hold checked rows of this width. Return them with slots for columns."""
+    def make_room(self, rows: Rows, width: int, averaging: bool, outputs: int) -> Rows:
+        """Grow to hold checked rows of this width. Return them with slots for columns.
+
+        It plans for the outputs and the averaging to come, and changes nothing if they cannot fit.
+        """
         view = self.view
-        full_width = max(width, self.n_features) * view.stride * self.precision.itemsize
-        if self.column_map is None and width > self.n_features and not rows.dense:
+        full_width = max(width, self.n_features) * stride_of(outputs) * self.precision.itemsize
+        grows = width > self.n_features or outputs > view.outputs
+        if self.column_map is None and grows and not rows.dense:
             if full_width > max(FULL_WIDTH_BYTES, rows.values.nbytes + rows.columns.nbytes):
                 self.start_mapping()
         before, needed = self.slots, width
@@ -59,9 +63,10 @@ class WeightStore:
             columns, needed = self.column_map.assign(rows.columns), self.column_map.slots
             rows = rows._replace(columns=columns, width=needed)
         try:
-            if needed > self.view.width:  # with room to spare, if this is not the first time
-                room = max(needed, self.view.width * 3 // 2)
-                self._require_memory(room, view.outputs, averaging)
+            room = self.view.width  # it grows by half at least, so that feeding stays linear
+            room = room if needed <= room else max(needed, room * 3 // 2)
+            self._require_memory(room, outputs, averaging)
+            if room > self.view.width:
                 self._move(slice(self.view.width), 0, room)
         except MemoryError:
             if self.column_map is not None:

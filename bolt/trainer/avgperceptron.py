@@ -1,13 +1,12 @@
 """The averaged perceptron. The step itself is in `bolt_backends.loops.perceptron`."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from bolt_backends.interface import Backend
 from bolt_backends.loops.class_losses import LabelSets
 from bolt_backends.loops.losses import Loss
 from bolt_backends.loops.perceptron import perceptron_pass
-from bolt_backends.loops.schedule import Objective
+from bolt_backends.loops.schedule import Clock, Objective
 
 from ..model import Model
 from .batch import Batch
@@ -22,8 +21,7 @@ class AveragedPerceptron(OnlineTrainer):
     It has no step size and no penalty. Its loss, in histories and for stopping, is the error rate.
     """
 
-    @cached_property
-    def objective(self) -> Objective:
+    def objective_for(self, clock: Clock) -> Objective:
         return Objective(int(Loss.PERCEPTRON), 0.0, 0.0, 0.0, bool(self.bias))
 
     def averages(self, planned: bool) -> bool:

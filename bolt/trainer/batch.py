@@ -68,7 +68,8 @@ def prepare(
             model.check_width(rows.width)
         rows = with_precision(rows, model.weights.precision)
     elif not rows.height or not rows.width:
-        raise DataError(f"there are no {'features' if rows.height else 'rows'} to learn from")
+        hint = "; CSV is not svmlight's LABEL INDEX:VALUE ..." * bool(rows.height and data.source)
+        raise DataError(f"there are no {'features' if rows.height else 'rows'} to learn from{hint}")
     importance = checked_importance(data.sample_weight, rows.height)
     if model is None and importance is not None and not importance.any():
         raise DataError("every row has weight 0")
@@ -78,6 +79,8 @@ def prepare(
         truth = Truth(targets, importance)
     else:
         task, truth = _classify(labels, importance, model, request)
+        if data.source is not None and task.classes is not None:
+            _refuse_rounded(task.classes, data.source)
     order = counted_rows(truth.importance)
     order = np.arange(rows.height, dtype=INT32) if order is None else order
     if model is None and not len(order):
@@ -99,13 +102,20 @@ def _classify(
         row_of, flat_labels, counts, known = None, labels, importance, task.classes
     classes, codes = classes_and_codes(flat_labels, counted_rows(counts), known, fixed, row_of)
     require_two_classes(classes)
+    if model is None and task.multilabel and not fixed and len(codes) == len(classes) * len(labels):
+        if (np.bincount(codes + 1)[1:] == len(labels)).all():
+            raise DataError("every row has every label; if y is a matrix, pass it as an array")
     if not (fixed or request.per_class or task.multilabel):
         _refuse_continuous(classes, len(codes))
 
-    weights = weights_of_classes(request.class_weight, classes, codes, counts, not request.feed)
-    if model is not None and weights is not None and model.training.is_balanced:
-        if request.class_weight == "balanced":  # they stay as they were first counted
+    weights = weights_of_classes(
+        request.class_weight, classes, codes, counts, fixed or not request.feed
+    )
+    if request.class_weight == "balanced" and model is not None and weights is not None:
+        if model.training.is_balanced:  # they stay as they were first counted
             weights = carried_weights(model, classes, weights)
+        elif len(np.unique(codes)) < 2:  # nothing to balance yet
+            weights = None
     per_class = request.per_class or task.per_class or task.multilabel or len(classes) > 2
     task = replace(task, classes=classes, per_class=per_class, class_weights=weights)
     return task, task.truth(labels, codes, importance)
@@ -123,8 +133,14 @@ def require_two_classes(classes: Array) -> None:
         found = f"is only one class ({describe(classes)})" if len(classes) else "are no labels"
         raise DataError(
             f"there {found}, so nothing to tell apart; "
-            "if later batches bring more, name them with classes="
+            "if later batches bring more, name them in the library's classes="
         )
+
+
+def _refuse_rounded(classes: Array, source: str) -> None:
+    """A file's labels are read as float64, which would merge long identifiers."""
+    if classes.dtype.kind in "if" and np.abs(classes).max() >= 2**53:
+        raise DataError(f"{source} has class labels beyond ±2^53, which lose digits; renumber them")
 
 
 def _refuse_continuous(classes: Array, rows: int) -> None:

@@ -1,6 +1,5 @@
 """Learning from one row at a time, with everything but the row prepared in advance."""
 
-import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from bolt_backends.loops.examples import Examples
 from bolt_backends.registry import get_backend
 
 from ..data.checks import (
+    LARGEST_WEIGHT,
     checked_importance,
     checked_rows,
     checked_targets,
@@ -22,16 +22,17 @@ from ..data.checks import (
 from ..data.importance import weights_of_classes
 from ..data.labels import as_labels, classes_and_codes
 from ..data.matrix import MAX_WIDTH
-from ..data.multilabel import COLLECTIONS
+from ..data.multilabel import COLLECTIONS, read_labels
 from ..data.row import as_row, new_tuple
 from ..data.task import ONE_LABEL_EACH, Task, Truth
-from ..errors import DataError
 from ..model import Model
 from .batch import Batch, carried_weights
 from .epochs import Stepper, require_finite
 
 if TYPE_CHECKING:
     from .online import OnlineTrainer
+
+FIRST_BATCH = 256  # rows: one alone says too little about the data's scale
 
 
 class Feed:
@@ -59,7 +60,9 @@ class Feed:
             count, per_class = len(classes), task.per_class or len(classes) > 2
             if per_class and not self.trainer.fused:
                 raise ValueError("this trainer takes many classes only in batches; use train")
-            weights = weights_of_classes(option, classes, np.arange(count), None, strict=False)
+            weights = weights_of_classes(
+                option, classes, np.arange(count), None, self.model.training.classes_fixed
+            )
             if weights is not None and option == "balanced":
                 weights = carried_weights(self.model, classes, weights)
             task = Task(classes, per_class, task.multilabel, weights)
@@ -86,9 +89,11 @@ class Feed:
         if unsorted and type(x) is not dict and has_repeats(rows, unsorted, self.backend):
             rows, self.norms = checked_rows(rows, self.backend)
         store = self.model.weights
-        if dense and width < store.n_features:
-            self.model.check_width(width)
-        if not 0.0 <= importance < math.inf:
+        if type(x) is not tuple and (dense or hasattr(x, "tocsr")):  # it has a width of its own
+            width = size if dense else x.shape[-1]
+            if width < store.n_features:
+                self.model.check_width(width)
+        if not 0.0 <= importance <= LARGEST_WEIGHT:
             checked_importance([importance], 1)
         if not importance:
             return
@@ -99,7 +104,10 @@ class Feed:
         self.importance[0] = importance
 
         if width > store.n_features or store.column_map is not None:
-            view, rows = store.view, store.make_room(rows, width, store.view.averaged)
+            view, rows = (
+                store.view,
+                store.make_room(rows, width, store.view.averaged, self.task.outputs),
+            )
             if store.view is not view:
                 self.step = None
         step = self.step or self._bind(rows)
@@ -113,6 +121,8 @@ class Feed:
             return checked_targets([y], 1, self.precision)[0], 1.0
         if self.sets.several:
             labels = set(y) if isinstance(y, COLLECTIONS) else {y}
+            if isinstance(y, np.ndarray | list) and len(labels) < len(y):  # perhaps 0s and 1s
+                labels = set(self.task.shaped(read_labels([y]))[0])
             if not labels <= self.known.keys():
                 self._add_classes(list(labels - self.known.keys()))
             self.sets.starts[1] = len(labels)
@@ -120,21 +130,32 @@ class Feed:
             return 0.0, 1.0
         try:
             return self.known[y]
-        except KeyError:
-            self._add_classes([y])
-            return self.known[y]
-        except TypeError:
-            raise DataError(f"this model takes one label for each row, not {y!r}") from None
+        except (KeyError, TypeError):
+            label = self.task.shaped(read_labels([y], 1))
+        self._add_classes(label)
+        return self.known[np.asarray(label).item(0)]
 
-    def _add_classes(self, labels: list[Any]) -> None:
+    def _add_classes(self, labels: Any) -> None:
         known, fixed = self.task.classes, self.model.training.classes_fixed
         self._set_task(classes_and_codes(as_labels(labels), None, known, fixed, None)[0])
 
     def _bind(self, rows: Rows) -> Stepper:
         self.trainer.adopt(self.model, self.task, self.backend)
         self.model.feed = self
-        truth = Truth(self.targets, self.importance, self.sets)
-        step = self.trainer.begin(self.model, Batch(rows, self.norms, truth, self.order), None)
-        if self.model.training.clock.first_step:  # an empty row has no scale to set the step by
+        state = self.model.training
+        seen = [[float(self.norms[0]), float(self.targets[0]), float(self.importance[0])]]
+        if state.first_rows or not state.clock.first_step:
+            seen = state.first_rows = [*state.first_rows, *seen]
+            if len(seen).bit_count() == 1:  # measure again each time that they have doubled
+                state.clock.first_step = 0.0
+        if state.clock.first_step:
+            seen = seen[-1:]
+        norms, targets, importance = np.array(seen).T.copy()
+        truth, order = Truth(targets, importance, self.sets), np.arange(len(seen))
+        batch = Batch(rows._replace(height=len(seen)), norms, truth, order)
+        step = self.trainer.begin(self.model, batch, None)
+        if len(state.first_rows) >= FIRST_BATCH:
+            state.first_rows = []
+        if state.clock.first_step and not state.first_rows:
             self.step = step
         return step

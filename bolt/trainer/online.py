@@ -92,7 +92,7 @@ class OnlineTrainer(OnlineOptions):
         """
         data = as_dataset(X, y, sample_weight)
         hooks: dict[str, Any] = {"callback": callback, "progress": progress}
-        return self.fit(data, model=model, classes=classes, validation=validation, **hooks)
+        return self.learn_from(data, model=model, classes=classes, validation=validation, **hooks)
 
     def start(self, classes: Any = None, dtype: Any = FLOAT32, *, multilabel: bool = False) -> Any:
         """Return a model that has learned nothing, to feed with `learn_one` or `train`.
@@ -106,7 +106,7 @@ class OnlineTrainer(OnlineOptions):
 
     def learn_one(self, x: Any, y: Any, model: Model, sample_weight: float = 1.0) -> None:
         """Take one step of an open-ended run. The row is in any form that `predict_one` takes."""
-        feed = model.feed
+        feed = getattr(model, "feed", None)
         if feed is None or feed.trainer is not self:
             self._check_can_continue(model)
             feed = model.feed = Feed(self, model)
@@ -123,7 +123,7 @@ class OnlineTrainer(OnlineOptions):
             raise ValueError("name the classes, as in start(classes=[0, 1])")
         return new_model(task, self.objective, np.dtype(dtype), fixed=True)
 
-    def fit(
+    def learn_from(
         self,
         data: Dataset,
         *,
@@ -142,6 +142,8 @@ class OnlineTrainer(OnlineOptions):
             self._check_can_continue(model, request.classes)
         task, batch = prepare(data, model, request, backend)
         held = validation_for(batch, task, validation, self.holdout, self.seed)
+        if not all(hook is None or callable(hook) for hook in (callback, progress)):
+            raise TypeError("callback and progress must be functions")
         apart = task.per_class and not self.fused
         if apart and callback is not None:
             raise ValueError("the classes train apart, so there is no shared epoch to call back on")
@@ -152,9 +154,11 @@ class OnlineTrainer(OnlineOptions):
             return model
 
         # Every check has passed, so the model may now change.
-        self.adopt(model, task, backend)
         averaging = not apart and self.averages(not feed and held is None and self.tol is None)
-        batch.rows = model.weights.make_room(batch.rows, batch.rows.width, averaging)
+        batch.rows = model.weights.make_room(batch.rows, batch.rows.width, averaging, task.outputs)
+        self.adopt(model, task, backend)
+        model.training.classes_fixed |= classes is not None
+        model.training.first_rows = []
         if apart:
             self._run_apart(model, batch, held, feed, threads, progress)
         else:
@@ -173,7 +177,7 @@ class OnlineTrainer(OnlineOptions):
                 if not self.fused and model.training.class_clocks is None:
                     model.training.class_clocks = [model.training.clock.as_dict()] * 2
                 add_classes(model, task.classes)
-        model.objective, model.feed = self.objective, None
+        model.objective, model.feed = self.objective_for(model.training.clock), None
         model.use_backend(backend)
         state = model.training
         state.trainer, state.options = type(self).__name__, self._options
@@ -204,6 +208,8 @@ class OnlineTrainer(OnlineOptions):
         epochs = self.epochs or _default_epochs(len(batch.order), feed, stops_early)
         step = self.begin(model, batch, None if feed or stops_early else epochs * len(batch.order))
         stopping = Stopping(self.tol, self.patience, held) if stops_early else None
+        if stopping is not None and model.training.clock.steps:
+            stopping.start_from(model)
         run_epochs(self, model, batch, step, epochs, stopping, callback, progress)
         if not feed:
             model.weights.settle()
@@ -222,6 +228,7 @@ class OnlineTrainer(OnlineOptions):
         def learn(k: int, member: LinearModel, keep_going: Progress) -> LinearModel:
             own = held and Validation(held.rows, versus_rest(held.truth, k))
             member.use_backend(get_backend(self.backend))
+            member.objective = self.objective_for(member.training.clock)
             self._run(
                 member,
                 replace(batch, truth=versus_rest(batch.truth, k)),

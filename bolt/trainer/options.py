@@ -8,9 +8,10 @@ from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
-from bolt_backends.loops.schedule import Objective
+from bolt_backends.loops.schedule import Clock, Objective
 from bolt_backends.registry import get_backend
 
+from ..data.checks import LARGEST_WEIGHT
 from ..data.importance import ClassWeight
 from ..model.losses import SINGLE_SCORE_LOSSES, is_regression
 
@@ -55,11 +56,12 @@ class OnlineOptions(ABC):
         if self.holdout is not None:
             require_number("holdout", self.holdout, positive=True, most=1)
         require_count("patience", self.patience)
-        require_choice("threads", self.threads, (1,))
+        if self.threads != 1:
+            raise ValueError(f"steps are taken on one thread, so threads cannot be {self.threads}")
         if isinstance(self.class_weight, Mapping):
             object.__setattr__(self, "class_weight", dict(self.class_weight))
             for label, weight in self.class_weight.items():
-                require_number(f"the weight of class {label!r}", weight)
+                require_number(f"the weight of class {label!r}", weight, most=LARGEST_WEIGHT)
         elif self.class_weight not in (None, "balanced"):
             raise ValueError(
                 f"class_weight must be 'balanced' or a dict, not {self.class_weight!r}"
@@ -69,10 +71,13 @@ class OnlineOptions(ABC):
         if self.backend != "auto":
             get_backend(self.backend)
 
-    @property
     @abstractmethod
+    def objective_for(self, clock: Clock) -> Objective:
+        """Return what the trainer minimises, with defaults that suit the clock's units."""
+
+    @cached_property
     def objective(self) -> Objective:
-        """What the trainer minimises."""
+        return self.objective_for(Clock())
 
     @cached_property
     def _options(self) -> dict[str, Any]:
@@ -84,9 +89,10 @@ class OnlineOptions(ABC):
         return options
 
 
-def require_loss(loss: str, epsilon: float) -> None:
+def require_loss(loss: str, epsilon: float | None) -> None:
     require_choice("loss", loss, SINGLE_SCORE_LOSSES)
-    require_number("epsilon", epsilon, positive=loss == "huber")
+    if epsilon is not None:
+        require_number("epsilon", epsilon, positive=loss == "huber")
 
 
 def require_choice(name: str, value: Any, choices: Collection[Any]) -> None:
@@ -94,9 +100,9 @@ def require_choice(name: str, value: Any, choices: Collection[Any]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
-def require_count(name: str, value: Any, least: int = 1) -> None:
-    if not (isinstance(value, Integral) and least <= int(value) < 2**62):
-        raise ValueError(f"{name} must be a whole number from {least} to 2^62, not {value!r}")
+def require_count(name: str, value: Any, least: int = 1, most: int = 2**62 - 1) -> None:
+    if not (isinstance(value, Integral) and least <= int(value) <= most):
+        raise ValueError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
 
 
 def require_number(

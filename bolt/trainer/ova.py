@@ -52,7 +52,7 @@ class OVA:
         """Train a `GeneralizedLinearModel`. The arguments are those of the trainer's `train`."""
         if isinstance(self.trainer, OnlineTrainer):
             data = as_dataset(X, y, sample_weight)
-            return self.trainer.fit(data, per_class=True, threads=self.threads, **options)
+            return self.trainer.learn_from(data, per_class=True, threads=self.threads, **options)
         return self._train_with_stranger(X, y, sample_weight, **options)
 
     def start(self, classes: Any, dtype: Any = FLOAT32, *, multilabel: bool = False) -> Any:
@@ -73,7 +73,7 @@ class OVA:
         task, batch = prepare(as_dataset(X, y, sample_weight), None, request, get_backend())
         model: Any = new_model(task, SGD().objective, batch.rows.values.dtype, classes is not None)
         model.training.trainer = type(self.trainer).__name__
-        rows = model.weights.make_room(batch.rows, batch.rows.width, averaging=False)
+        rows = model.weights.make_room(batch.rows, batch.rows.width, False, task.outputs)
         if len(batch.order) < rows.height:
             rows = take_rows(rows, batch.order)
         matrix = rows.values.reshape(rows.height, -1) if rows.dense else as_scipy(rows)

@@ -1,23 +1,25 @@
 """PEGASOS. The step itself is in `bolt_backends.loops.pegasos`."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from bolt_backends.interface import Backend
 from bolt_backends.loops.class_losses import LabelSets
 from bolt_backends.loops.pegasos import UNLISTED, Listing, Workspace, pegasos_pass
-from bolt_backends.loops.schedule import Objective
+from bolt_backends.loops.schedule import Clock, Objective
 
 from ..model import Model
 from ..model.losses import LOSSES
 from .batch import Batch
-from .calibration import calibrate_bias
+from .calibration import calibrate_bias, default_epsilon, measure_units, target_factor
 from .epochs import Stepper
 from .online import OnlineTrainer
 from .options import require_choice, require_count, require_loss, require_number
 
+DEFAULT_REG = 1e-4
+LARGEST_BATCH = 1 << 24
 _LISTED_SHARE = 16  # once more than 1/16 of the columns are in use, visiting all costs no more
 
 
@@ -27,16 +29,17 @@ class PEGASOS(OnlineTrainer):
 
     Attributes:
         loss: Any of `SGD`'s. The method is made for "hinge".
-        reg: The penalty's strength. It sets the step too, so it cannot be 0.
+        reg: The penalty's strength. It sets the step too, so it cannot be 0. By default it is
+            1e-4 for rows of unit length, and follows the data's scale.
         batch_size: The rows in each step. An epoch's last step may have fewer.
         epsilon: As in `SGD`.
         average: Whether the model is the average of its steps, or the last one as in the paper.
     """
 
     loss: str = "hinge"
-    reg: float = 1e-4
+    reg: float | None = None
     batch_size: int = 1
-    epsilon: float = 0.1
+    epsilon: float | None = None
     average: bool = True
 
     fused = False
@@ -45,15 +48,23 @@ class PEGASOS(OnlineTrainer):
         require_loss(self.loss, self.epsilon)
         if self.reg == 0:
             raise ValueError("PEGASOS steps by 1 / (reg·t), so reg cannot be 0; SGD allows it")
-        require_number("reg", self.reg, positive=True)
-        require_count("batch_size", self.batch_size)
+        if self.reg is not None:
+            require_number("reg", self.reg, positive=True)
+        require_count("batch_size", self.batch_size, most=LARGEST_BATCH)
         require_choice("average", self.average, (True, False))
         super().__post_init__()
 
-    @cached_property
-    def objective(self) -> Objective:
-        loss, epsilon = LOSSES[self.loss], float(self.epsilon)
-        return Objective(loss, epsilon, 0.0, float(self.reg), bool(self.bias))
+    def reg_for(self, clock: Clock) -> float:
+        if self.reg is not None:
+            return self.reg
+        unit = clock.feature_unit or 1.0  # a run needs many more steps than ‖x‖² / reg
+        factor = target_factor(LOSSES[self.loss], False, clock)
+        return DEFAULT_REG * (unit if unit <= 1 else unit / 10) * factor
+
+    def objective_for(self, clock: Clock) -> Objective:
+        epsilon = default_epsilon(clock) if self.epsilon is None else float(self.epsilon)
+        reg = float(self.reg_for(clock))
+        return Objective(LOSSES[self.loss], epsilon, 0.0, reg, bool(self.bias))
 
     @property
     def rows_per_step(self) -> int:
@@ -62,7 +73,9 @@ class PEGASOS(OnlineTrainer):
     def plan(self, model: Model, batch: Batch, steps: int | None) -> None:
         clock = model.training.clock
         if not clock.first_step:
-            clock.first_step = 1.0 / self.reg
+            has_scale = measure_units(model, batch) > 0
+            model.objective = self.objective_for(clock)
+            clock.first_step = has_scale / model.objective.l2
             clock.first_bias_step = calibrate_bias(model, batch)
 
     def averages(self, planned: bool) -> bool:
@@ -82,4 +95,4 @@ class PEGASOS(OnlineTrainer):
             np.empty(room, store.precision),
         )
         loop = backend.bind(pegasos_pass, store.precision)
-        return partial(loop, self.objective, workspace, state.clock, store.view)
+        return partial(loop, model.objective, workspace, state.clock, store.view)

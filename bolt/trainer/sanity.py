@@ -40,8 +40,8 @@ def warn_if_worse_than_constant(model: Model, batch: Batch) -> None:
         measure = "loss" if model.weights.view.outputs == 1 else "error rate"
         warnings.warn(
             f"the model's training {measure} ({losses.mean():.4g}) is worse than a constant's "
-            f"({constant_losses.mean():.4g}); standardise the columns, or try more epochs, "
-            "a larger reg or averaging",
+            f"({constant_losses.mean():.4g}); standardise the columns, shuffle the rows, "
+            "or try more epochs or another reg",
             FitWarning,
             stacklevel=4,
         )

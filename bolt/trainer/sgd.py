@@ -1,17 +1,17 @@
 """Stochastic gradient descent. The step itself is in `bolt_backends.loops.sgd`."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 from bolt_backends.interface import Backend
 from bolt_backends.loops.class_losses import LabelSets
-from bolt_backends.loops.schedule import Objective
+from bolt_backends.loops.schedule import Clock, Objective
 from bolt_backends.loops.sgd import sgd_classes_pass, sgd_pass
 
 from ..model import Model
 from ..model.losses import LOSSES
 from .batch import Batch
-from .calibration import calibrate_bias, mean_squared_norm
+from .calibration import calibrate_bias, default_epsilon, measure_units, target_factor
 from .epochs import Stepper, class_stepper
 from .online import OnlineTrainer
 from .options import require_choice, require_loss, require_number
@@ -19,6 +19,7 @@ from .pegasos import PEGASOS
 
 __all__ = ["PEGASOS", "SGD"]
 
+DEFAULT_REG = 1e-5
 FIRST_REACH = 4.0  # how far a first, unclipped step moves an average row's own score
 
 
@@ -31,8 +32,10 @@ class SGD(OnlineTrainer):
             or "epsilon_insensitive" for regression.
         penalty: R is ½‖w‖² for "l2", ‖w‖₁ for "l1", and a blend of them for "elasticnet".
         reg: The penalty's strength. It equals 1 / (C·n) for LIBLINEAR's C on n rows.
+            By default it is 1e-5, or less where the data's scale would make that stronger.
         l1_ratio: L1's share of the elastic net.
         epsilon: The error where "huber" turns linear, and that "epsilon_insensitive" forgives.
+            By default it is a tenth of the targets' order of magnitude.
         average: Whether the model is the average of its steps, weighted toward the latest.
             By default it is, unless the schedule is planned.
         schedule: "planned" steps shrink to zero at the last epoch. "open" ones go on for ever, and
@@ -43,9 +46,9 @@ class SGD(OnlineTrainer):
 
     loss: str = "hinge"
     penalty: str = "l2"
-    reg: float = 1e-5
+    reg: float | None = None
     l1_ratio: float = 0.15
-    epsilon: float = 0.1
+    epsilon: float | None = None
     average: bool | None = None
     schedule: str = "auto"
     step: float | None = None
@@ -53,7 +56,8 @@ class SGD(OnlineTrainer):
     def __post_init__(self) -> None:
         self.check_loss()
         require_choice("penalty", self.penalty, ("l2", "l1", "elasticnet"))
-        require_number("reg", self.reg)
+        if self.reg is not None:
+            require_number("reg", self.reg)
         require_number("l1_ratio", self.l1_ratio, most=1)
         require_choice("average", self.average, (None, True, False))
         require_choice("schedule", self.schedule, ("auto", "planned", "open"))
@@ -64,11 +68,20 @@ class SGD(OnlineTrainer):
     def check_loss(self) -> None:
         require_loss(self.loss, self.epsilon)
 
-    @cached_property
-    def objective(self) -> Objective:
-        share = {"l2": 0.0, "l1": 1.0, "elasticnet": self.l1_ratio}[self.penalty]
-        l1, l2 = float(self.reg * share), float(self.reg * (1.0 - share))
-        return Objective(LOSSES[self.loss], float(self.epsilon), l1, l2, bool(self.bias))
+    def reg_for(self, clock: Clock) -> float:
+        if self.reg is not None:
+            return self.reg
+        factor = target_factor(LOSSES[self.loss], self.penalty != "l2", clock)
+        return DEFAULT_REG * min(clock.feature_unit or 1.0, 1.0) * factor
+
+    def objective_for(self, clock: Clock) -> Objective:
+        reg, share = (
+            self.reg_for(clock),
+            {"l2": 0, "l1": 1, "elasticnet": self.l1_ratio}[self.penalty],
+        )
+        l1, l2 = float(reg * share), float(reg * (1.0 - share))
+        epsilon = default_epsilon(clock) if self.epsilon is None else float(self.epsilon)
+        return Objective(LOSSES[self.loss], epsilon, l1, l2, bool(self.bias))
 
     def is_feed(self, carrying_on: bool) -> bool:
         return carrying_on if self.schedule == "auto" else self.schedule == "open"
@@ -79,9 +92,10 @@ class SGD(OnlineTrainer):
         if self.step is not None:
             clock.first_step = clock.first_bias_step = self.step
         elif not clock.first_step:
+            norm = measure_units(model, batch)
+            model.objective = self.objective_for(clock)
             clock.first_bias_step = FIRST_REACH * calibrate_bias(model, batch)
-            mean_norm = mean_squared_norm(batch)
-            clock.first_step = clock.first_bias_step / mean_norm if mean_norm else 0.0
+            clock.first_step = clock.first_bias_step / norm if norm else 0.0
 
     def averages(self, planned: bool) -> bool:
         return not planned if self.average is None else self.average
@@ -90,4 +104,4 @@ class SGD(OnlineTrainer):
         if model.weights.view.outputs > 1:
             return class_stepper(sgd_classes_pass, model, sets, backend)
         loop = backend.bind(sgd_pass, model.weights.precision)
-        return partial(loop, self.objective, model.training.clock, model.weights.view)
+        return partial(loop, model.objective, model.training.clock, model.weights.view)

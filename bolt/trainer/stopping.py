@@ -77,6 +77,11 @@ class Stopping:
         held = self.validation
         return None if held is None else model.mean_loss(held.rows, held.truth)
 
+    def start_from(self, model: Model) -> None:
+        """Let the weights that a model already has compete with those of the epochs to come."""
+        if (loss := self.validation_loss(model)) is not None:
+            self._best_loss, self._best_weights = loss, model.weights.copy()
+
     def is_over(self, model: Model, epoch: Epoch) -> bool:
         loss = epoch.loss if epoch.validation_loss is None else epoch.validation_loss
         improved = loss < self._best_loss * (1.0 - (self.tol or 0.0))
