@@ -29,6 +29,14 @@ TRAINERS = {
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
+def test_predict_many(race, backend):
+    w, values = np.random.default_rng(0).normal(size=(2, 4 * SIZE)).astype(FLOAT32)
+    arguments = w, 16, Row(values, np.empty(0, np.int32), 0, SIZE, True), np.empty(64, FLOAT32)
+    bound = get_backend(backend).bind(kernels.predict_many, FLOAT32)
+    race(f"Kernel predict_many, {SIZE:,} dense", backend, lambda: bound(*arguments), rounds=500)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("layout", ["sparse", "dense"])
 @pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: kernel.__name__)
 def test_kernel(race, kernel, layout, backend):

@@ -1,4 +1,4 @@
-"""Many classes, on one core. scikit-learn's SGD is the fastest peer at each of these."""
+"""Many classes, beside scikit-learn's SGD."""
 
 import numpy as np
 import pytest

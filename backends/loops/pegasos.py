@@ -8,7 +8,8 @@ Step t takes a batch of rows, with slopes g, and η = 1 / (l2·t):
 
 The ball holds the optimum if radius² is the mean loss at a score of 0, over l2: for the hinge, the
 paper's 1/l2. Both shrinkings go into `scale`, and ‖w‖² is kept up to date row by row. The paper
-leaves the bias open; here it takes steps of 1/√t.
+leaves the bias open; here it takes steps of 1/√t. It also assumes a bounded slope, so the two squared
+losses take the slope that cannot overshoot, as in SGD.
 
 Early on, the projection can shrink `scale` so fast that it must often be folded into z. A list of
 the columns that are not zero keeps the cost of that from growing with the number of columns.
@@ -20,7 +21,7 @@ from typing import NamedTuple
 from ..datatypes import Index, IntBuffer, Ints, Real, RealBuffer, Record, Row, Vector, record
 from ..numpy_backend.kernels import dot, regularize
 from .examples import Examples, importance_at, request_examples, request_weights, row_ahead, row_at
-from .losses import loss_and_slope
+from .losses import Loss, loss_and_slope
 from .schedule import Clock, Objective
 from .weights import Weights, add_bias, add_row, add_to_average, current_score, late_share
 
@@ -56,6 +57,7 @@ def pegasos_pass(
 ) -> Real:
     """Take a step on each batch of `size` rows. Return the sum of their losses before the steps."""
     kind, epsilon, pending = objective.loss, objective.epsilon, weights.pending
+    unbounded = kind == Loss.SQUARED or kind == Loss.SQUARED_HINGE
     total = 0.0
     first = 0
     while first < size:
@@ -70,7 +72,8 @@ def pegasos_pass(
             i = int(order[k])
             target, importance = float(examples.targets[i]), importance_at(examples, i)
             score = current_score(weights, row_at(examples.rows, i))
-            loss, slope = loss_and_slope(kind, epsilon, score, target, 0.0)
+            h = importance * float(examples.norms[i]) / (objective.l2 * t) if unbounded else 0.0
+            loss, slope = loss_and_slope(kind, epsilon, score, target, h)
             workspace.slopes[k - first] = importance * slope
             if slope != 0.0:  # no ball holds the bias, so its step must not overshoot
                 slope = loss_and_slope(kind, epsilon, score, target, importance * bias_eta)[1]

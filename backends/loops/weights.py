@@ -67,7 +67,7 @@ def current_score(weights: Weights, row: Row) -> Real:
 
 def add_row(weights: Weights, row: Row, step: Real) -> None:
     """Add step·x to w."""
-    change = step / weights.pending.scale
+    change = step * (1.0 / weights.pending.scale)  # the division need not wait for the step
     update(weights.z, row, change)
     if weights.averaged:
         update(weights.sums, row, change * weights.pending.scale_sum)
