@@ -42,7 +42,7 @@ def many_output_kernels(samples: Samples) -> Iterator[Case]:
     rows = list(samples.single_rows())
     for stride, row in [*product([8], rows), *product(range(16, 112, 8), rows[::8])]:
         w, steps = samples.vector(WIDTH * stride), samples.vector(stride)
-        for width, threshold in ((WIDTH, 0.0), (WIDTH, 0.4), (30, 0.0)):
+        for width, threshold in ((WIDTH, 0.0), (WIDTH, 0.4), (30, 0.0), (0, 0.0)):
             yield Case(kernels.dot_many, (w, stride, width, row, threshold, steps))
         few = steps * (samples.random.random(stride) < 0.1)
         yield from (

@@ -1,5 +1,9 @@
 # The Cython kernels for many outputs. A column's outputs lie side by side.
 
+cdef enum:
+    STREAMED_BEYOND = 64  # outputs
+
+
 cdef inline Lanes load_shrunk(const Value* w, Lanes limit, bint shrunk) noexcept nogil:
     cdef Lanes weights = load(w)
     return weights - clamp(weights, limit) if shrunk else weights
@@ -29,11 +33,44 @@ cdef inline bint dot_vectors(
     return known
 
 
+cdef inline bint dot_streamed(
+    const Value* w, int64_t stride, int64_t width, Row row, Lanes limit, Value* out, bint shrunk
+) noexcept nogil:
+    """Read four columns' weights from end to end, which memory serves faster than in strips."""
+    cdef const Value* weights[4]
+    cdef Lanes x[4]
+    cdef Lanes total
+    cdef int64_t j = row.start, k, c, line
+    cdef bint known = True, used
+    for k in range(stride):
+        out[k] = 0
+    while j < row.stop and width > 0:
+        for c in range(4):
+            used = j + c < row.stop and <uint64_t> <int64_t> row.columns[j + c] < <uint64_t> width
+            known &= used or j + c >= row.stop
+            weights[c] = w + row.columns[j + c] * stride if used else w
+            x[c] = splat(row.values[j + c] if used else 0)
+        j += 4
+        for c in range(j, min(j + 4, row.stop)):
+            for line in range(4):
+                prefetch(<const char*> (w + row.columns[c] * stride), line * CACHE_LINE)
+        k = 0
+        while k < stride:
+            total = load(out + k)
+            for c in range(4):
+                total += x[c] * load_shrunk(weights[c] + k, limit, shrunk)
+            (<Lanes*> (out + k))[0] = total
+            k += LANES
+    return known and j >= row.stop
+
+
 cdef inline bint dot_outputs(
     const Value* w, int64_t stride, int64_t width, Row row, Lanes limit, Value* out, bint shrunk
 ) noexcept nogil:
     cdef int64_t k = 0, left
     cdef bint known = True
+    if stride > STREAMED_BEYOND and not row.dense:
+        return dot_streamed(w, stride, width, row, limit, out, shrunk)
     while k < stride:
         left = min((stride - k) // LANES, 8)
         if left == 8:
@@ -66,6 +103,7 @@ cdef inline void predict_vectors(
     for r in range(4):
         sums[r][0] = sums[r][1] = NO_LANES
     for column in range(width):
+        prefetch(x, 4 * (width + column))  # the next four rows
         for r in range(4):
             for v in range(vectors):
                 sums[r][v] += splat(x[r * width + column]) * load(w + column * stride + v * LANES)

@@ -8,8 +8,8 @@ Step t takes a batch of rows, with slopes g, and η = 1 / (l2·t):
 
 The ball holds the optimum if radius² is the mean loss at a score of 0, over l2: for the hinge, the
 paper's 1/l2. Both shrinkings go into `scale`, and ‖w‖² is kept up to date row by row. The paper
-leaves the bias open; here it takes steps of 1/√t. It also assumes a bounded slope, so the two squared
-losses take the slope that cannot overshoot, as in SGD.
+leaves the bias open; here it takes steps of 1/√t. It also assumes a bounded slope, so the two
+squared losses take the slope that cannot overshoot, as in SGD.
 
 Early on, the projection can shrink `scale` so fast that it must often be folded into z. A list of
 the columns that are not zero keeps the cost of that from growing with the number of columns.

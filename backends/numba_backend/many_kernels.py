@@ -6,7 +6,10 @@ import numpy as np
 
 from ..datatypes import Index, Real, Row, Values, Vector
 from ..interface import OUTPUT_GROUP
+from .intrinsics import prefetch
 from .lanes import add_product, load, shrink, splat, store
+
+_STREAMED_BEYOND = 64  # outputs
 
 Value: Any = np.float64  # binding sets it to the data's precision
 
@@ -46,7 +49,40 @@ def _dot_vectors(
     return known
 
 
+def _entry(row: Row, j: Index, width: Index, stride: Index) -> tuple[Index, Any, bool]:
+    """Return where entry j's weights start, its value or 0 if it has none, and if it is known."""
+    if j >= row.stop:
+        return 0, splat(Value(0)), True
+    if np.uint64(int(row.columns[j])) >= np.uint64(width):
+        return 0, splat(Value(0)), False
+    return int(row.columns[j]) * stride, splat(row.values[j]), True
+
+
+def _dot_streamed(
+    w: Values, stride: Index, width: Index, row: Row, limit: Any, out: Vector
+) -> bool:
+    """Read four columns' weights from end to end, which memory serves faster than in strips."""
+    for k in range(stride):
+        out[k] = 0
+    known = True
+    for j in range(row.start, row.stop if width else row.start, 4):
+        a, b = _entry(row, j, width, stride), _entry(row, j + 1, width, stride)
+        c, d = _entry(row, j + 2, width, stride), _entry(row, j + 3, width, stride)
+        known &= a[2] & b[2] & c[2] & d[2]
+        for ahead in range(j + 4, min(j + 8, row.stop)):
+            for line in range(4):
+                prefetch(w, int(row.columns[ahead]) * stride + 16 * line)
+        for k in range(0, stride, OUTPUT_GROUP):
+            total = _add_weights(load(out, k), a[1], w, a[0] + k, limit)
+            total = _add_weights(total, b[1], w, b[0] + k, limit)
+            total = _add_weights(total, c[1], w, c[0] + k, limit)
+            store(out, k, _add_weights(total, d[1], w, d[0] + k, limit))
+    return known and (width > 0 or row.start == row.stop)
+
+
 def _dot_outputs(w: Values, stride: Index, width: Index, row: Row, limit: Any, out: Vector) -> bool:
+    if stride > _STREAMED_BEYOND and not row.dense:
+        return _dot_streamed(w, stride, width, row, limit, out)
     known = True
     for k in range(0, stride, 4 * OUTPUT_GROUP):
         left = (stride - k) // OUTPUT_GROUP
@@ -86,6 +122,7 @@ def _predict_vectors(
     first = second = (zero, zero, zero, zero)
     for column in range(width):
         j, i = rows.start + column, column * stride + k
+        prefetch(values, rows.stop + 4 * column)  # the next four rows
         x = (
             splat(values[j]),
             splat(values[j + width]),

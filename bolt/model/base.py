@@ -27,7 +27,7 @@ from .training import Epoch, TrainingState
 from .weights import WeightStore
 
 Result = TypeVar("Result")
-_SPAN_WORK, _SPAN_SCORES = 1 << 21, 1 << 17
+_SPAN_WORK, _SPAN_SCORES = 1 << 21, 1 << 16
 
 
 class Model(ABC):
