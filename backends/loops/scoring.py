@@ -46,13 +46,14 @@ def score_rows_by_class(weights: Weights, rows: Rows, products: Vector, scores: 
             rows.values, rows.columns, done * rows.width, (done + ROW_GROUP) * rows.width, True
         )
         predict_many(weights.z, weights.stride, group, products)
-        scale = pending.scale
+        scale, stride, first = pending.scale, weights.stride, done * outputs
         for k in range(outputs):
+            bias = float(weights.biases[k])
             for r in range(ROW_GROUP):
-                score = scale * float(products[r * weights.stride + k]) + float(weights.biases[k])
-                scores[(done + r) * outputs + k] = score
-                finite &= abs(score) < math.inf
+                scores[first + r * outputs + k] = scale * float(products[r * stride + k]) + bias
         done += ROW_GROUP
+    for i in range(done * outputs):
+        finite &= abs(float(scores[i])) < math.inf
     for i in range(done, rows.height):
         finite &= score_row_by_class(
             weights, row_at(rows, i), rows.width, products, scores, i * outputs
