@@ -60,4 +60,6 @@ def test_predict(race, problem, name):
         peer = SGDClassifier()
         peer.coef_, peer.classes_ = np.ascontiguousarray(model.w.T), model.classes
         peer.intercept_, model = model.b.astype(data.X.dtype), peer
-    race(f"Predict, every core: {title}", name, lambda: model.predict(data.X), cores=None)
+    race(
+        f"Predict, every core: {title}", name, lambda: model.predict(data.X), cores=None, rounds=10
+    )

@@ -101,11 +101,13 @@ def careful_product(weights: Weights, row: Row, width: Index, output: Index) -> 
 def best_classes(scores: Reals, height: Index, classes: Index, best: LongBuffer) -> None:
     """Write each row's best class, as `rank_classes` does but with no branch to mispredict."""
     for i in range(height):
-        highest, winner = float(scores[i * classes]), 0
+        highest = running = float(scores[i * classes])
         for k in range(1, classes):
-            score = float(scores[i * classes + k])
-            winner = max(winner, k * int(score > highest))
-            highest = max(highest, score)
+            highest = max(highest, float(scores[i * classes + k]))
+        winner = 0
+        for k in range(1, classes):
+            winner += int(running < highest)
+            running = max(running, float(scores[i * classes + k]))
         best[i] = winner
 
 

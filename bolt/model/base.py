@@ -177,7 +177,9 @@ class Model(ABC):
 
         size = min(rows_worth(rows, _SPAN_WORK, outputs), _SPAN_SCORES // outputs + 1)
         threads = 1 if rows.height <= rows_worth(rows, 2 * _SPAN_WORK, outputs) else None
-        return map_in_order(score, spans(rows.height, size) if rows.height else [slice(0, 0)], threads)
+        return map_in_order(
+            score, spans(rows.height, size) if rows.height else [slice(0, 0)], threads
+        )
 
     def for_each_row(self, X: Any, finish: Callable[[Array], Array]) -> Array:
         """Return finish(scores) for all rows, without ever holding all their scores."""
