@@ -72,11 +72,14 @@ def pegasos_pass(
             i = int(order[k])
             target, importance = float(examples.targets[i]), importance_at(examples, i)
             score = current_score(weights, row_at(examples.rows, i))
-            h = importance * float(examples.norms[i]) / (objective.l2 * t) if unbounded else 0.0
+            reach = float(examples.norms[i]) / (objective.l2 * t) + bias_eta
+            h = importance * reach if unbounded else 0.0
             loss, slope = loss_and_slope(kind, epsilon, score, target, h)
             workspace.slopes[k - first] = importance * slope
             if slope != 0.0:  # no ball holds the bias, so its step must not overshoot
-                slope = loss_and_slope(kind, epsilon, score, target, importance * bias_eta)[1]
+                slope = loss_and_slope(kind, epsilon, score, target, max(h, importance * bias_eta))[
+                    1
+                ]
                 bias_slope += importance * slope
             total += importance * loss
             clock.idle_loss += importance * loss_and_slope(kind, epsilon, 0.0, target, 0.0)[0]
