@@ -94,5 +94,5 @@ def _fields(
     elif model.multilabel or threshold is not None:
         prediction = table.label_lists(*model.chosen(found, threshold))
     else:
-        prediction = table.labels(model.ranking(found, 1)[:, 0])
+        prediction = table.labels(model.best(found))
     return {"prediction": prediction} | {name: table.numbers(each) for name, each in extras.items()}

@@ -1,6 +1,6 @@
 """What a model predicts, and labels in the form that its loops take."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -65,6 +65,14 @@ class Task:
     def outputs(self) -> int:
         return len(self.classes) if self.per_class and self.classes is not None else 1
 
+    def over(self, classes: Array, class_weights: list[float] | None = None) -> "Task":
+        """Return this task with these classes. One score serves only for one label out of two."""
+        per_class = self.per_class or self.multilabel or len(classes) > 2
+        return replace(self, classes=classes, per_class=per_class, class_weights=class_weights)
+
+    def label_sets(self, starts: Array, codes: Array) -> LabelSets:
+        return LabelSets(True, starts, codes, np.array(self.class_weights or np.ones(self.outputs)))
+
     def shaped(self, labels: Array | LabelLists) -> Array | LabelLists:
         """Return lists if multi-label, or else one label for each row."""
         if isinstance(labels, LabelLists) and self.classes is not None:
@@ -80,8 +88,7 @@ class Task:
             count, known = len(self.classes), codes != UNKNOWN
             pairs = np.unique(labels.row_numbers()[known] * count + codes[known])
             starts = np.searchsorted(pairs, np.arange(len(labels) + 1) * count)
-            emphasis = np.array(self.class_weights or np.ones(count))
-            sets = LabelSets(True, starts, (pairs % count).astype(INT32), emphasis)
+            sets = self.label_sets(starts, (pairs % count).astype(INT32))
             return Truth(np.arange(len(labels), dtype=np.float64), importance, sets)
         importance = weighted_by_class(importance, self.class_weights, codes)
         return Truth(np.maximum(codes, 0.0) if self.per_class else signs(codes), importance)

@@ -60,9 +60,10 @@ def _penalty(model: Model) -> float:
 
 def _two_classes(model: Model, truth: Array, scores: Array, weights: Any) -> dict[str, Any]:
     assert model.classes is not None
-    counts = ClassCounts(truth, scores > 0, weights)
-    confusion = confusion_matrix(truth, scores > 0, weights, classes=[False, True])
-    results: dict[str, Any] = {"accuracy": accuracy(truth, scores > 0, weights)}
+    predicted = model.best(scores)
+    counts = ClassCounts(truth, predicted, weights)
+    confusion = confusion_matrix(truth, predicted, weights, classes=[False, True])
+    results: dict[str, Any] = {"accuracy": accuracy(truth, predicted, weights)}
     results |= {name: counts.rate(name, positive=True) for name in ("precision", "recall", "f1")}
     results["auc"] = auc(truth, scores, weights) if confusion.sum(axis=1).all() else None
     if model.has_probabilities:

@@ -218,6 +218,10 @@ class Model(ABC):
     def by_class(self, scores: Array) -> Array:
         """Return scores with a column for each class."""
 
+    @abstractmethod
+    def best(self, scores: Array) -> Array:
+        """Return the position of each row's best class."""
+
     def ranking(self, scores: Array, k: int) -> Array:
         """Return the positions of each row's k best classes, or of all if there are fewer."""
         scores = self.by_class(scores)

@@ -41,7 +41,7 @@ class GeneralizedLinearModel(Model):
         """Return each row's best label; if multi-label, its list from `predict_labels`."""
         if self.multilabel:
             return self.predict_labels(X)
-        return self.for_each_row(X, lambda scores: self.classes.take(_best(scores)))
+        return self.for_each_row(X, lambda scores: self.classes.take(self.best(scores)))
 
     def predict_labels(self, X: Any, threshold: float | None = None) -> LabelLists:
         """Return, for each row, every label above a threshold, in class order.
@@ -58,7 +58,7 @@ class GeneralizedLinearModel(Model):
     def chosen(self, scores: Array, threshold: float | None) -> tuple[Array, Array]:
         """Return the positions of the classes above a threshold, and how many each row has."""
         if threshold is None and self.objective.loss in JOINT_LOSSES:
-            return _best(scores), np.ones(len(scores), np.int64)
+            return self.best(scores), np.ones(len(scores), np.int64)
         if threshold is not None and self.has_probabilities:
             if not 0 <= threshold <= 1:
                 raise ValueError(f"the threshold is a probability, so it cannot be {threshold}")
@@ -115,20 +115,19 @@ class GeneralizedLinearModel(Model):
     def by_class(self, scores: Array) -> Array:
         return scores
 
+    def best(self, scores: Array) -> Array:
+        height, classes = scores.shape
+        if classes > _FEW_CLASSES:
+            return scores.argmax(axis=1)  # type: ignore[no-any-return]
+        best = np.empty(height, np.int64)
+        fastest(best_classes)(scores.ravel(), height, classes, best)
+        return best
+
     def losses(self, scores: Array, truth: Truth) -> Array:
         losses, space = np.empty(len(scores)), class_space(len(self.classes), FLOAT64)
         write, targets = fastest(write_class_losses, FLOAT64), flat(truth.targets, FLOAT64)
         write(self.objective, space, truth.sets, scores.ravel(), targets, len(losses), losses)
         return losses
-
-
-def _best(scores: Array) -> Array:
-    height, classes = scores.shape
-    if classes > _FEW_CLASSES:
-        return scores.argmax(axis=1)  # type: ignore[no-any-return]
-    best = np.empty(height, np.int64)
-    fastest(best_classes)(scores.ravel(), height, classes, best)
-    return best
 
 
 def class_space(classes: int, precision: Precision) -> ClassSpace:

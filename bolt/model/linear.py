@@ -31,7 +31,7 @@ class LinearModel(Model):
     def predict(self, X: Any) -> Array:
         """Return each row's label, or its value."""
         classes = self.classes
-        return self.for_each_row(X, lambda z: z if classes is None else classes.take(z > 0))
+        return self.for_each_row(X, lambda z: z if classes is None else classes.take(self.best(z)))
 
     def decision_one(self, x: Any) -> float:
         """Return the score of one row."""
@@ -66,6 +66,9 @@ class LinearModel(Model):
 
     def by_class(self, scores: Array) -> Array:
         return np.stack([-scores, scores], axis=1)
+
+    def best(self, scores: Array) -> Array:
+        return scores > 0
 
     def losses(self, scores: Array, truth: Truth) -> Array:
         return row_losses(self.objective, scores, truth.targets)

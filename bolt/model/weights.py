@@ -165,10 +165,10 @@ class WeightStore:
     def coefficients(self) -> Any:
         """Return w: an array, or a SciPy sparse array if few of the columns have slots."""
         w = self.matrix(self._written())
-        if self.column_map is not None and self.n_features <= _SPARSE_BEYOND * self.slots:
-            w, slotted = np.zeros((self.n_features, self.view.outputs), self.precision), w
-            w[self.column_map.columns()] = slotted[1:]
         if self.column_map is None or self.n_features <= _SPARSE_BEYOND * self.slots:
+            if self.column_map is not None:
+                w, slotted = np.zeros((self.n_features, self.view.outputs), self.precision), w
+                w[self.column_map.columns()] = slotted[1:]
             w.flags.writeable = False
             return w[:, 0] if self.view.outputs == 1 else w
         from scipy.sparse import coo_array

@@ -116,8 +116,7 @@ def _classify(
             weights = carried_weights(model, classes, weights)
         elif len(np.unique(codes)) < 2:  # nothing to balance yet
             weights = None
-    per_class = request.per_class or task.per_class or task.multilabel or len(classes) > 2
-    task = replace(task, classes=classes, per_class=per_class, class_weights=weights)
+    task = replace(task, per_class=task.per_class or request.per_class).over(classes, weights)
     return task, task.truth(labels, codes, importance)
 
 

@@ -40,8 +40,8 @@ def measure_units(model: Model, batch: Batch) -> float:
     return norm
 
 
-def default_epsilon(clock: Clock) -> float:
-    return DEFAULT_EPSILON * (clock.target_unit or 1.0)
+def epsilon_for(given: float | None, clock: Clock) -> float:
+    return DEFAULT_EPSILON * (clock.target_unit or 1.0) if given is None else float(given)
 
 
 def target_factor(loss: int, has_l1: bool, clock: Clock) -> float:

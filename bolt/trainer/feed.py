@@ -6,7 +6,6 @@ import numpy as np
 
 from bolt_backends.datatypes import Array, Rows
 from bolt_backends.loops.checks import NO_ROW, check_rows
-from bolt_backends.loops.class_losses import LabelSets
 from bolt_backends.loops.examples import Examples
 from bolt_backends.registry import get_backend
 
@@ -24,7 +23,7 @@ from ..data.labels import as_labels, classes_and_codes
 from ..data.matrix import MAX_WIDTH
 from ..data.multilabel import COLLECTIONS, read_labels
 from ..data.row import as_row, new_tuple
-from ..data.task import ONE_LABEL_EACH, Task, Truth
+from ..data.task import ONE_LABEL_EACH, Truth
 from ..model import Model
 from .batch import Batch, carried_weights
 from .epochs import Stepper, require_finite
@@ -57,7 +56,7 @@ class Feed:
         self.known: dict[Any, tuple[float, float]] = {}
         self.sets, self.step = ONE_LABEL_EACH, None
         if classes is not None:
-            count, per_class = len(classes), task.per_class or len(classes) > 2
+            count, per_class = len(classes), task.over(classes).per_class
             if per_class and not self.trainer.fused:
                 raise ValueError("this trainer takes many classes only in batches; use train")
             weights = weights_of_classes(
@@ -65,16 +64,13 @@ class Feed:
             )
             if weights is not None and option == "balanced":
                 weights = carried_weights(self.model, classes, weights)
-            task = Task(classes, per_class, task.multilabel, weights)
+            task = task.over(classes, weights)
             pairs = zip(
                 range(count) if per_class else (-1, 1), weights or [1.0] * count, strict=True
             )
             self.known = dict(zip(classes.tolist(), pairs, strict=True))
             if task.multilabel:
-                emphasis = np.array(weights or np.ones(count))
-                self.sets = LabelSets(
-                    True, np.zeros(2, np.int64), np.zeros(count, np.int32), emphasis
-                )
+                self.sets = task.label_sets(np.zeros(2, np.int64), np.zeros(count, np.int32))
         self.task = task
 
     def learn(self, x: Any, y: Any, importance: float) -> None:

@@ -117,8 +117,7 @@ class OnlineTrainer(OnlineOptions):
         request, task = self._request(classes, per_class, feed=True), Task()
         if request.classes is not None:
             require_two_classes(request.classes)
-            per_class = request.per_class or multilabel or len(request.classes) > 2
-            task = Task(request.classes, per_class, multilabel)
+            task = Task(per_class=request.per_class, multilabel=multilabel).over(request.classes)
         elif multilabel or not request.regression:
             raise ValueError("name the classes, as in start(classes=[0, 1])")
         return new_model(task, self.objective, np.dtype(dtype), fixed=True)

@@ -13,7 +13,7 @@ from bolt_backends.loops.schedule import Clock, Objective
 from ..model import Model
 from ..model.losses import LOSSES
 from .batch import Batch
-from .calibration import calibrate_bias, default_epsilon, measure_units, target_factor
+from .calibration import calibrate_bias, epsilon_for, measure_units, target_factor
 from .epochs import Stepper
 from .online import OnlineTrainer
 from .options import require_choice, require_count, require_loss, require_number
@@ -62,7 +62,7 @@ class PEGASOS(OnlineTrainer):
         return DEFAULT_REG * (unit if unit <= 1 else unit / 10) * factor
 
     def objective_for(self, clock: Clock) -> Objective:
-        epsilon = default_epsilon(clock) if self.epsilon is None else float(self.epsilon)
+        epsilon = epsilon_for(self.epsilon, clock)
         reg = float(self.reg_for(clock))
         return Objective(LOSSES[self.loss], epsilon, 0.0, reg, bool(self.bias))
 

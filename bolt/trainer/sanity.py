@@ -56,7 +56,7 @@ def _both_losses(model: Model, batch: Batch, chosen: Array) -> tuple[Array, Arra
         constant = np.full(len(chosen), constant_score(model.objective, truth))
         losses = [model.losses(scores, truth) for scores in (found, constant)]
     else:
-        best = np.concatenate(list(model.scored(rows, lambda z, _: z.argmax(axis=1), slotted=True)))
+        best = np.concatenate(list(model.scored(rows, lambda z, _: model.best(z), slotted=True)))
         losses = [~truth.has(guesses) for guesses in (best, np.full(len(best), truth.commonest()))]
     weights = 1.0 if truth.importance is None else truth.importance
     return weights * losses[0], weights * losses[1]

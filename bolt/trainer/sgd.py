@@ -11,7 +11,7 @@ from bolt_backends.loops.sgd import sgd_classes_pass, sgd_pass
 from ..model import Model
 from ..model.losses import LOSSES
 from .batch import Batch
-from .calibration import calibrate_bias, default_epsilon, measure_units, target_factor
+from .calibration import calibrate_bias, epsilon_for, measure_units, target_factor
 from .epochs import Stepper, class_stepper
 from .online import OnlineTrainer
 from .options import require_choice, require_loss, require_number
@@ -80,7 +80,7 @@ class SGD(OnlineTrainer):
             {"l2": 0, "l1": 1, "elasticnet": self.l1_ratio}[self.penalty],
         )
         l1, l2 = float(reg * share), float(reg * (1.0 - share))
-        epsilon = default_epsilon(clock) if self.epsilon is None else float(self.epsilon)
+        epsilon = epsilon_for(self.epsilon, clock)
         return Objective(LOSSES[self.loss], epsilon, l1, l2, bool(self.bias))
 
     def is_feed(self, carrying_on: bool) -> bool:
