@@ -6,7 +6,7 @@
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
-from .datatypes import Array, Index, Precision, Real, Row, Text, Values, Vector
+from .datatypes import Array, Index, Precision, Real, RealBuffer, Reals, Row, Text, Values, Vector
 
 OUTPUT_GROUP = 8  # many outputs are padded to a multiple of this, so that vector loops fit exactly
 ROW_GROUP = 4
@@ -54,6 +54,18 @@ class Kernels(Protocol):
 
     def update_many(self, w: Vector, stride: Index, row: Row, steps: Values, factor: Real) -> None:
         """Add factor·steps[k]·x to each output k. Steps of zero should cost little."""
+
+    def dot64(self, w: Reals, row: Row) -> Real:
+        """Like `dot`, wholly in float64 whatever the data's precision. So are the next three."""
+
+    def update64(self, w: RealBuffer, row: Row, step: Real) -> None:
+        """Add step·x to w."""
+
+    def update_squares(self, w: RealBuffer, row: Row, step: Real) -> None:
+        """Add step·x², entry by entry, to w."""
+
+    def update_pairs(self, matrix: RealBuffer, width: Index, row: Row, step: Real) -> None:
+        """Add step·a·b to matrix[column of a, column of b], for entries a ≤ b of a sparse row."""
 
     def squared_norm(self, row: Row) -> Real:
         """Return x·x."""

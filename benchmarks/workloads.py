@@ -68,3 +68,8 @@ def objective(model, X, y, loss="hinge", penalty="l2", reg=1e-5, **_):
 
 def accuracy(predicted, data):
     return f"test accuracy {np.mean(predicted == data.y_test):.2%}"
+
+
+def from_column_one(X):
+    """LIBLINEAR's programs refuse index 0."""
+    return sp.csr_array((X.data, X.indices + 1, X.indptr), (X.shape[0], X.shape[1] + 1))

@@ -18,12 +18,20 @@ if TYPE_CHECKING:
     from .io import save_svmlight as save_svmlight
     from .model import GeneralizedLinearModel as GeneralizedLinearModel
     from .model import LinearModel as LinearModel
+    from .selection import cross_validate as cross_validate
+    from .selection import search_C as search_C
     from .store import load_model as load_model
+    from .store.liblinear import load_liblinear as load_liblinear
+    from .store.liblinear import save_liblinear as save_liblinear
     from .trainer import OVA as OVA
     from .trainer import PEGASOS as PEGASOS
     from .trainer import SGD as SGD
     from .trainer import AveragedPerceptron as AveragedPerceptron
+    from .trainer import LinearSVM as LinearSVM
+    from .trainer import LinearSVR as LinearSVR
+    from .trainer import LogisticRegression as LogisticRegression
     from .trainer import MaxentSGD as MaxentSGD
+    from .trainer import Ridge as Ridge
 
 # Names load on first use, so that `bolt --help` does not wait for NumPy.
 _HOMES = {
@@ -32,10 +40,22 @@ _HOMES = {
     "bolt.errors": ["DataError", "FitWarning", "ModelFileError"],
     "bolt.io": ["load", "save_svmlight"],
     "bolt.model": ["GeneralizedLinearModel", "LinearModel"],
+    "bolt.selection": ["cross_validate", "search_C"],
     "bolt.store": ["load_model"],
-    "bolt.trainer": ["AveragedPerceptron", "MaxentSGD", "OVA", "PEGASOS", "SGD"],
+    "bolt.store.liblinear": ["load_liblinear", "save_liblinear"],
+    "bolt.trainer": [
+        "AveragedPerceptron",
+        "LinearSVM",
+        "LinearSVR",
+        "LogisticRegression",
+        "MaxentSGD",
+        "OVA",
+        "PEGASOS",
+        "Ridge",
+        "SGD",
+    ],
 }
-_MODULES = ["data", "io", "metrics", "model", "trainer"]
+_MODULES = ["data", "io", "metrics", "model", "selection", "trainer"]
 __all__ = ["metrics", *(name for names in _HOMES.values() for name in names)]
 
 

@@ -25,6 +25,16 @@ def thread_count(threads: int | None) -> int:
     return threads or available_cores()
 
 
+def stopper(abandoned: Event) -> Callable[..., None]:
+    """Return a function for a long job to call often. It ends the job once that is abandoned."""
+
+    def keep_going(*progress: int) -> None:
+        if abandoned.is_set():
+            raise InterruptedError
+
+    return keep_going
+
+
 def map_in_order(
     work: Callable[[Job], Result],
     jobs: Iterable[Job],

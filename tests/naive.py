@@ -14,6 +14,7 @@ def loss(name, z, y, epsilon=0.1):
         "squared": error**2 / 2,
         "huber": error**2 / 2 if error <= epsilon else epsilon * error - epsilon**2 / 2,
         "epsilon_insensitive": max(0, error - epsilon),
+        "squared_epsilon_insensitive": max(0, error - epsilon) ** 2,
     }[name]
 
 
@@ -26,6 +27,7 @@ def derivative(name, z, y, epsilon=0.1):
         "squared": z - y,
         "huber": min(max(z - y, -epsilon), epsilon),
         "epsilon_insensitive": np.sign(z - y) * (abs(z - y) > epsilon),
+        "squared_epsilon_insensitive": 2 * np.sign(z - y) * max(0, abs(z - y) - epsilon),
     }[name]
 
 

@@ -53,6 +53,16 @@ def succeed(line, **options):
             "-c pegasos -r 0.01 --batch-size 4 --class-weight balanced --holdout 0.2",
             bolt.PEGASOS(reg=0.01, batch_size=4, class_weight="balanced", holdout=0.2),
         ),
+        ("-c svm", bolt.LinearSVM()),
+        ("--solver 3 --cost 10 --bias-scale 2", bolt.LinearSVM(10, solver=3, bias_scale=2)),
+        ("--solver 6 --no-bias --tol .01", bolt.LogisticRegression(solver=6, bias=False, tol=0.01)),
+        ("--solver 21 --nu 0.9", bolt.LinearSVM(solver=21, nu=0.9)),
+        ("-c logistic --multinomial -r 0.01", bolt.LogisticRegression(1 / 3, multinomial=True)),
+        (
+            "-c ova --solver dual --max-iter 99",
+            bolt.OVA(bolt.LinearSVM(solver="dual", max_iter=99)),
+        ),
+        ("-c svr --epsilon 0.2 -n l1", bolt.LinearSVR(epsilon=0.2, penalty="l1")),
     ],
 )
 def test_flags_give_the_librarys_model_and_are_printed_to_repeat_it(flags, trainer):
@@ -63,7 +73,7 @@ def test_flags_give_the_librarys_model_and_are_printed_to_repeat_it(flags, train
 
 
 def test_every_trainer_option_has_a_flag():
-    flags = {flag.name for flag in recipe.FLAGS} | {"backend"}
+    flags = {flag.name for flag in recipe.FLAGS} | {"backend", "C"}
     for name in recipe.TRAINERS.values():
         assert {
             field.name for field in dataclasses.fields(getattr(bolt, name)) if field.init

@@ -57,3 +57,23 @@ def test_balancing_waits_for_two_classes_and_fixed_classes_catch_a_typo():
     np.testing.assert_allclose(model.training.class_weights, 60 / np.bincount(y))
     with pytest.raises(bolt.DataError, match="class_weight names '1'"):
         bolt.SGD(class_weight={"1": 5}).train(X, y, model=sgd.start([0, 1]))
+
+
+@pytest.mark.parametrize("solver", [0, 1, 2, 3, 4, 5, 6, 7, "auto"])
+def test_exact_solvers_converge_on_unscaled_satimage(public_data, solver):
+    kind = bolt.LogisticRegression if solver in (0, 6, 7, "auto") else bolt.LinearSVM
+    model = kind(solver=solver).train(bolt.load(public_data("satimage.train.svm.xz")))
+    test = bolt.load(public_data("satimage.test.svm.xz"))
+    assert model.solution.converged and np.mean(model.predict(test) == test.y) > 0.78
+
+
+@pytest.mark.parametrize(
+    "trainer",
+    [bolt.Ridge(), bolt.Ridge(penalty="l1"), *(bolt.LinearSVR(solver=n) for n in (11, 12, 13))],
+)
+def test_exact_solvers_converge_on_unscaled_housing(public_data, trainer):
+    table = np.genfromtxt(public_data("california_housing.csv.xz"), delimiter=",", skip_header=1)
+    table = table[~np.isnan(table[:, :9]).any(axis=1)]
+    model = trainer.train(table[:, :8], table[:, 8])
+    assert model.solution.converged
+    assert trainer.solver == 13 or bolt.metrics.r2(table[:, 8], model.predict(table[:, :8])) > 0.6

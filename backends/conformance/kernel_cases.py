@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from itertools import product
 
+import numpy as np
+
 from ..interface import ROW_GROUP
 from ..loops.examples import row_at
 from ..numpy_backend import kernels
@@ -17,12 +19,17 @@ def row_kernels(samples: Samples) -> Iterator[Case]:
         yield Case(kernels.dot, (w, row))
         yield Case(kernels.shrunk_dot, (w, row, 0.4))
         yield Case(kernels.update, (w, row, -0.3))
+        wide = samples.random.normal(size=WIDTH)
+        yield Case(kernels.dot64, (wide, row))
+        yield Case(kernels.update64, (wide, row, -0.3))
+        yield Case(kernels.update_squares, (wide, row, -0.3))
         yield Case(kernels.squared_norm, (row,))
         yield Case(kernels.look_ahead_row, (row,))
         for width in (0, 8, WIDTH - 20, WIDTH):
             yield Case(kernels.predict, (w, width, row))
         if not row.dense:
             yield Case(kernels.ascending, (row,))
+            yield Case(kernels.update_pairs, (np.ones(WIDTH**2), WIDTH, row, -0.3))
 
 
 def bad_columns(samples: Samples) -> Iterator[Case]:

@@ -9,6 +9,14 @@ cdef extern from *:
     #endif
     #define LANES ((int64_t)(VECTOR_BYTES / sizeof(VALUE)))
     typedef VALUE Lanes __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
+    #define WIDE_LANES ((int64_t)(VECTOR_BYTES / 8))
+    typedef double WideLanes __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
+    #if VECTOR_BYTES == 32
+    #define WIDEN(p) ((WideLanes){(p)[0], (p)[1], (p)[2], (p)[3]})
+    #else
+    #define WIDEN(p) ((WideLanes){(p)[0], (p)[1]})
+    #endif
+    #define NO_WIDE_LANES ((WideLanes){0})
     #define NO_LANES ((Lanes){0})
     #define LANE(lanes, i) ((lanes)[i])
     #define SPLAT(value) ((VALUE)(value) - NO_LANES)
@@ -20,7 +28,11 @@ cdef extern from *:
     #define HIGH_PRODUCT(a, b) ((uint64_t)(((unsigned __int128)(a) * (b)) >> 64))
     """
     ctypedef double Lanes  # to Cython, any type that has + and *
-    const int64_t LANES
+    ctypedef double WideLanes  # a register of float64, whatever the values are
+    const int64_t LANES, WIDE_LANES
+    const WideLanes NO_WIDE_LANES
+    WideLanes widen "WIDEN"(const void*) noexcept nogil
+    double wide_lane "LANE"(WideLanes, int64_t) noexcept nogil
     const Lanes NO_LANES
     Value lane "LANE"(Lanes, int64_t) noexcept nogil
     Lanes splat "SPLAT"(Value) noexcept nogil

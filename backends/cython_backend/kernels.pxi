@@ -4,6 +4,10 @@ from cpython.conversion cimport PyOS_string_to_double
 from libc.stdint cimport INT32_MAX
 from libc.string cimport memcpy
 
+ctypedef fused Weight:  # the data's precision, or float64
+    float
+    double
+
 cdef enum:
     CHUNK = 256
     CACHE_LINE = 64
@@ -23,9 +27,9 @@ cdef inline Value sum_lanes(Lanes lanes) noexcept nogil:
     return even + odd
 
 
-cdef inline Value shrink(Value weight, Value threshold) noexcept nogil:
-    cdef Value floor = -threshold
-    cdef Value excess = weight if weight > floor else floor
+cdef inline Weight shrink(Weight weight, double limit) noexcept nogil:
+    cdef Weight threshold = limit, floor = -threshold
+    cdef Weight excess = weight if weight > floor else floor
     return weight - (excess if excess < threshold else threshold)
 
 
@@ -43,8 +47,8 @@ cdef inline Value dense_dot(const Value* x, const Value* y, int64_t size) noexce
     return sum_lanes(a + b) + rest
 
 
-cdef inline Value term(const Value* w, Row row, int64_t j, Value threshold, bint shrunk) noexcept nogil:
-    cdef Value weight = w[row.columns[j]]
+cdef inline Weight term(const Weight* w, Row row, int64_t j, double threshold, bint shrunk) noexcept nogil:
+    cdef Weight weight = w[row.columns[j]]
     return (shrink(weight, threshold) if shrunk else weight) * row.values[j]
 
 
@@ -52,11 +56,11 @@ cdef inline bint beyond(Row row, int64_t j, int64_t width) noexcept nogil:
     return <uint32_t> row.columns[j] >= <uint32_t> width  # so a negative column is a huge one
 
 
-cdef inline Value sparse_dot(
-    const Value* w, Row row, Value threshold, bint shrunk, int64_t width, bint checked
+cdef inline Weight sparse_dot(
+    const Weight* w, Row row, double threshold, bint shrunk, int64_t width, bint checked
 ) noexcept nogil:
     """Four sums, so that no addition waits for the last. The flags are constants to the compiler."""
-    cdef Value a = 0, b = 0, c = 0, d = 0
+    cdef Weight a = 0, b = 0, c = 0, d = 0
     cdef int64_t j = row.start, last = row.stop - 1, j1, j2
     if j > last:
         return 0
@@ -76,9 +80,9 @@ cdef inline Value sparse_dot(
                     or beyond(row, j2, width) or beyond(row, last, width)):
         return math.NAN
     a += term(w, row, j, threshold, shrunk)
-    b += term(w, row, j1, threshold, shrunk) * <Value> (j1 - j)
-    c += term(w, row, j2, threshold, shrunk) * <Value> (j2 - j1)
-    d += term(w, row, last, threshold, shrunk) * <Value> (last - j2)
+    b += term(w, row, j1, threshold, shrunk) * <Weight> (j1 - j)
+    c += term(w, row, j2, threshold, shrunk) * <Weight> (j2 - j1)
+    d += term(w, row, last, threshold, shrunk) * <Weight> (last - j2)
     return (a + b) + (c + d)
 
 
@@ -86,6 +90,27 @@ cdef inline double dot(const Value* w, Row row) noexcept nogil:
     if row.dense:
         return dense_dot(w, row.values + row.start, row.stop - row.start)
     return sparse_dot(w, row, 0, False, 0, False)
+
+
+cdef inline double dot64(const double* w, Row row) noexcept nogil:
+    cdef const Value* x = row.values + row.start
+    cdef WideLanes a = NO_WIDE_LANES, b = NO_WIDE_LANES
+    cdef double total = 0
+    cdef int64_t j = 0, size = row.stop - row.start
+    if not row.dense:
+        return sparse_dot(w, row, 0, False, 0, False)
+    while j + 2 * WIDE_LANES <= size:
+        a += widen(w + j) * widen(x + j)
+        b += widen(w + j + WIDE_LANES) * widen(x + j + WIDE_LANES)
+        j += 2 * WIDE_LANES
+    while j < size:
+        stay_scalar()
+        total += w[j] * x[j]
+        j += 1
+    a += b
+    for j in range(WIDE_LANES):
+        total += wide_lane(a, j)
+    return total
 
 
 cdef inline double shrunk_dot(const Value* w, Row row, double threshold) noexcept nogil:
@@ -104,7 +129,7 @@ cdef inline double shrunk_dot(const Value* w, Row row, double threshold) noexcep
 
 
 cdef inline void update_four(
-    Value* w, Row row, Value step, int64_t i, int64_t j, int64_t k, int64_t l
+    Weight* w, Row row, Weight step, int64_t i, int64_t j, int64_t k, int64_t l
 ) noexcept nogil:
     """All four are read before any is written, so an entry that is named twice changes once."""
     cdef int64_t ci = row.columns[i], cj = row.columns[j], ck = row.columns[k], cl = row.columns[l]
@@ -116,8 +141,8 @@ cdef inline void update_four(
     )
 
 
-cdef inline void update(Value* w, Row row, double step) noexcept nogil:
-    cdef Value factor = step
+cdef inline void update(Weight* w, Row row, double step) noexcept nogil:
+    cdef Weight factor = step
     cdef int64_t j = row.start, last = row.stop - 1
     if row.dense:
         for column in range(row.stop - j):
@@ -127,6 +152,29 @@ cdef inline void update(Value* w, Row row, double step) noexcept nogil:
             update_four(w, row, factor, j, j + 1, j + 2, j + 3)
             j += 4
         update_four(w, row, factor, j, min(j + 1, last), min(j + 2, last), last)
+
+
+cdef inline void update64(double* w, Row row, double step) noexcept nogil:
+    update(w, row, step)
+
+
+cdef inline void update_squares(double* w, Row row, double step) noexcept nogil:
+    if row.dense:
+        for column in range(row.stop - row.start):
+            w[column] += step * row.values[row.start + column] * row.values[row.start + column]
+    else:
+        for j in range(row.start, row.stop):
+            w[row.columns[j]] += step * row.values[j] * row.values[j]
+
+
+cdef inline void update_pairs(double* matrix, int64_t width, Row row, double step) noexcept nogil:
+    cdef double* line
+    cdef double factor
+    for a in range(row.start, row.stop):
+        line, factor = matrix + row.columns[a] * width, step * row.values[a]
+        for b in range(a, row.stop):
+            stay_scalar()
+            line[row.columns[b]] += factor * row.values[b]
 
 
 cdef inline void regularize(Value* w, int64_t size, double threshold, double scale) noexcept nogil:

@@ -1,9 +1,10 @@
 """The loss of one row under a score for each class, and its slope toward each.
 
-One versus all sums a two-class loss over the classes. The other two compare the scores:
+One versus all sums a two-class loss over the classes. The others compare the scores:
 
-    softmax       -ln p(label), with p(k) = exp(z_k) / Σ exp(z)
-    perceptron    1 if some other class scores as high as the label, else 0
+    softmax           -ln p(label), with p(k) = exp(z_k) / Σ exp(z)
+    perceptron        1 if some other class scores as high as the label, else 0
+    Crammer-Singer    the hinge of the label's lead over the best other class; it has no slopes
 
 A row with several labels shares the softmax's target evenly among them, and the perceptron looks at
 the lowest. As in `losses.py`, h is how far a step along a slope of 1 would move a score.
@@ -50,6 +51,8 @@ def class_slopes(
         loss = softmax_slopes(space, marked, h)
     elif objective.loss == Loss.PERCEPTRON:
         loss = perceptron_slopes(space)
+    elif objective.loss == Loss.CRAMMER_SINGER:
+        loss = max(1.0 - lead_of(space.scores, 0, space.classes, int(target)), 0.0)
     else:
         loss = one_versus_all_slopes(objective, space, h)
     mark_labels(space, sets, int(target), 0.0)
@@ -64,6 +67,14 @@ def mark_labels(space: ClassSpace, sets: LabelSets, target: Index, mark: Real) -
     for j in range(int(sets.starts[target]), int(sets.starts[target + 1])):
         space.marks[sets.classes[j]] = mark * float(sets.emphasis[sets.classes[j]])
     return int(sets.starts[target + 1]) - int(sets.starts[target])
+
+
+def lead_of(scores: Reals, first: Index, classes: Index, label: Index) -> Real:
+    """Return by how much a label's score beats the best other, among scores[first:]."""
+    rival = -math.inf
+    for k in range(classes):
+        rival = max(rival, -math.inf if k == label else float(scores[first + k]))
+    return float(scores[first + label]) - rival
 
 
 def one_versus_all_slopes(objective: Objective, space: ClassSpace, h: Real) -> Real:

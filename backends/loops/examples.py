@@ -70,6 +70,23 @@ def request_weights(w: Values, row: Row, part: Index, parts: Index) -> None:
         j += parts
 
 
+def request_weights64(w: Reals, row: Row) -> None:
+    for j in range(row.start, row.stop):
+        look_ahead(w, int(row.columns[j]))
+
+
+def request_columns(
+    w: Values, stride: Index, rows: Rows, order: Ints, k: Index, stop: Index
+) -> None:
+    """Request the weights of the row order[k] for many outputs, if each column has few."""
+    if k < stop and not rows.dense and 8 < stride <= 64:
+        row = row_at(rows, int(order[k]))
+        for j in range(row.start, row.stop):
+            first = int(row.columns[j]) * stride
+            look_ahead(w, first)
+            look_ahead(w, first + stride - 1)
+
+
 def gather_rows(rows: Rows, chosen: Ints, size: Index, values: Vector, columns: IntBuffer) -> None:
     """Copy the chosen rows of a sparse matrix, one after another."""
     end = 0

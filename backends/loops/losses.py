@@ -25,12 +25,20 @@ class Loss(IntEnum):
     SQUARED = 4
     HUBER = 5
     EPSILON_INSENSITIVE = 6
-    SOFTMAX = 7  # these two compare the classes' scores, in `class_losses.py`
+    SOFTMAX = 7  # these three compare the classes' scores, in `class_losses.py`
     PERCEPTRON = 8
+    CRAMMER_SINGER = 9
+    SQUARED_EPSILON_INSENSITIVE = 10
+    ONE_CLASS = 11  # the hinge at a margin of 0, for rows that are all +1
 
 
-REGRESSION_LOSSES = (Loss.SQUARED, Loss.HUBER, Loss.EPSILON_INSENSITIVE)
-JOINT_LOSSES = (Loss.SOFTMAX, Loss.PERCEPTRON)
+REGRESSION_LOSSES = (
+    Loss.SQUARED,
+    Loss.HUBER,
+    Loss.EPSILON_INSENSITIVE,
+    Loss.SQUARED_EPSILON_INSENSITIVE,
+)
+JOINT_LOSSES = (Loss.SOFTMAX, Loss.PERCEPTRON, Loss.CRAMMER_SINGER)
 
 
 def loss_and_slope(
@@ -42,11 +50,12 @@ def loss_and_slope(
         total = 1.0 + odds  # the two classes have probabilities 1 / total and odds / total
         pull = (odds if margin > 0.0 else 1.0) * total / (total * total + h * odds)
         return math.log(total) + 0.5 * (abs(margin) - margin), -target * pull
-    if loss == Loss.HINGE or loss == Loss.SQUARED_HINGE or loss == Loss.MODIFIED_HUBER:
-        shortfall = 1.0 - margin
+    kinked = loss == Loss.HINGE or loss == Loss.ONE_CLASS
+    if kinked or loss == Loss.SQUARED_HINGE or loss == Loss.MODIFIED_HUBER:
+        shortfall = (0.0 if loss == Loss.ONE_CLASS else 1.0) - margin
         if shortfall <= 0.0:
             return 0.0, 0.0
-        if loss == Loss.HINGE:
+        if kinked:
             return shortfall, -target * shortfall / max(shortfall, h)
         pull = shortfall / (0.5 + h)
         if loss == Loss.SQUARED_HINGE:
@@ -62,6 +71,8 @@ def loss_and_slope(
     excess = abs(residual) - epsilon
     if excess <= 0.0:
         return 0.0, 0.0
+    if loss == Loss.SQUARED_EPSILON_INSENSITIVE:
+        return excess * excess, math.copysign(excess / (0.5 + h), residual)
     return excess, math.copysign(excess / max(excess, h), residual)
 
 

@@ -21,8 +21,8 @@ faster than 1/t, that ratio stays below 4/3.
 from typing import NamedTuple
 
 from ..datatypes import Index, Ints, Real, RealBuffer, Record, Row, Values, Vector, record
-from ..numpy_backend.kernels import dot, dot_many, look_ahead, shrunk_dot, update, update_many
-from .examples import Examples, request_examples, row_at
+from ..numpy_backend.kernels import dot, dot_many, shrunk_dot, update, update_many
+from .examples import Examples, request_columns, request_examples
 
 AVERAGE_UNIT = 2.0**-24  # on t, so that `sums` stays within float32's range for 10^13 steps
 
@@ -104,14 +104,9 @@ def add_to_average(weights: Weights, share: Real) -> None:
 def request_outputs(
     weights: Weights, examples: Examples, order: Ints, k: Index, stop: Index
 ) -> None:
-    """Request the examples after order[k], and the next one's weights if each column has few."""
+    """Request the examples after order[k], and the next one's weights."""
     request_examples(examples, order, k, stop)
-    if k + 1 < stop and not examples.rows.dense and 8 < weights.stride <= 64:
-        row = row_at(examples.rows, int(order[k + 1]))
-        for j in range(row.start, row.stop):
-            first = int(row.columns[j]) * weights.stride
-            look_ahead(weights.z, first)
-            look_ahead(weights.z, first + weights.stride - 1)
+    request_columns(weights.z, weights.stride, examples.rows, order, k + 1, stop)
 
 
 def current_scores(weights: Weights, row: Row, products: Vector, scores: RealBuffer) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..datatypes import Array, Index, Real, Row, Text, Values, Vector
+from ..datatypes import Array, Index, Real, RealBuffer, Reals, Row, Text, Values, Vector
 from .intrinsics import (
     count_leading_zeros,
     count_trailing_zeros,
@@ -44,9 +44,9 @@ def _beyond(row: Row, width: Index | None, a: Index, b: Index, c: Index, d: Inde
     )
 
 
-def _sparse_dot(w: Values, row: Row, threshold: Any, width: Index | None) -> Real:
+def _sparse_dot(w: Values, row: Row, zero: Any, threshold: Any, width: Index | None) -> Real:
     """Four sums, so that no addition waits for the last. An option of None compiles to nothing."""
-    a = b = c = d = Value(0)
+    a = b = c = d = zero
     j, last = row.start, row.stop - 1
     if j > last:
         return 0.0
@@ -70,19 +70,27 @@ def _sparse_dot(w: Values, row: Row, threshold: Any, width: Index | None) -> Rea
     return float((a + b) + (c + d))
 
 
-def dot(w: Values, row: Row) -> Real:
+def _dot(w: Values, row: Row, total: Any) -> Real:
+    """Sum in the precision of `total`, which is zero."""
     if not row.dense:
-        return _sparse_dot(w, row, None, None)
-    total = Value(0)
+        return _sparse_dot(w, row, total, None, None)
     for column in range(row.stop - row.start):
         total += w[column] * row.values[row.start + column]
     return float(total)
 
 
+def dot(w: Values, row: Row) -> Real:
+    return _dot(w, row, Value(0))
+
+
+def dot64(w: Reals, row: Row) -> Real:
+    return _dot(w, row, 0.0)
+
+
 def shrunk_dot(w: Values, row: Row, threshold: Real) -> Real:
     total, limit = Value(0), Value(threshold)
     if not row.dense:
-        return _sparse_dot(w, row, limit, None)
+        return _sparse_dot(w, row, total, limit, None)
     for column in range(row.stop - row.start):
         total += _shrink(w[column], limit) * row.values[row.start + column]
     return float(total)
@@ -99,8 +107,8 @@ def _update_four(w: Vector, row: Row, step: Any, i: Index, j: Index, k: Index, m
     )
 
 
-def update(w: Vector, row: Row, step: Real) -> None:
-    factor, j, last = Value(step), row.start, row.stop - 1
+def _update(w: Vector, row: Row, factor: Any) -> None:
+    j, last = row.start, row.stop - 1
     if row.dense:
         for column in range(row.stop - j):
             w[column] += factor * row.values[j + column]
@@ -109,6 +117,31 @@ def update(w: Vector, row: Row, step: Real) -> None:
             _update_four(w, row, factor, j, j + 1, j + 2, j + 3)
             j += 4
         _update_four(w, row, factor, j, min(j + 1, last), min(j + 2, last), last)
+
+
+def update(w: Vector, row: Row, step: Real) -> None:
+    _update(w, row, Value(step))
+
+
+def update64(w: RealBuffer, row: Row, step: Real) -> None:
+    _update(w, row, step)
+
+
+def update_squares(w: RealBuffer, row: Row, step: Real) -> None:
+    if row.dense:
+        for column in range(row.stop - row.start):
+            w[column] += step * float(row.values[row.start + column]) ** 2
+    else:
+        for j in range(row.start, row.stop):
+            w[row.columns[j]] += step * float(row.values[j]) ** 2
+
+
+def update_pairs(matrix: RealBuffer, width: Index, row: Row, step: Real) -> None:
+    for a in range(row.start, row.stop):
+        first, factor = int(row.columns[a]) * width, step * row.values[a]
+        for b in range(a, row.stop):
+            stay_scalar()
+            matrix[first + row.columns[b]] += factor * row.values[b]
 
 
 def regularize(w: Vector, size: Index, threshold: Real, scale: Real) -> None:
@@ -120,7 +153,7 @@ def regularize(w: Vector, size: Index, threshold: Real, scale: Real) -> None:
 def predict(w: Values, width: Index, row: Row) -> Real:
     if row.dense:
         return dot(w, row) if row.stop - row.start <= width else math.nan
-    return _sparse_dot(w, row, None, min(width, 2**31 - 1))
+    return _sparse_dot(w, row, Value(0), None, min(width, 2**31 - 1))
 
 
 def squared_norm(row: Row) -> Real:

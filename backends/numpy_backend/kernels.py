@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..datatypes import Array, Index, Real, Row, Text, Values, Vector
+from ..datatypes import Array, Index, Real, RealBuffer, Reals, Row, Text, Values, Vector
 from ..interface import ROW_GROUP
 
 
@@ -63,6 +63,24 @@ def predict_many(w: Values, stride: Index, rows: Row, out: Vector) -> None:
 
 def update_many(w: Vector, stride: Index, row: Row, steps: Values, factor: Real) -> None:
     w.reshape(-1, stride)[_columns(row)] += np.outer(factor * _values(row), steps[:stride])
+
+
+def dot64(w: Reals, row: Row) -> Real:
+    return dot(w, row)
+
+
+def update64(w: RealBuffer, row: Row, step: Real) -> None:
+    w[_columns(row)] += np.float64(step) * _values(row)
+
+
+def update_squares(w: RealBuffer, row: Row, step: Real) -> None:
+    w[_columns(row)] += np.float64(step) * _values(row) * _values(row)
+
+
+def update_pairs(matrix: RealBuffer, width: Index, row: Row, step: Real) -> None:
+    columns, values = row.columns[row.start : row.stop], _values(row)
+    pairs = np.triu(np.outer(np.float64(step) * values, values))
+    matrix.reshape(-1, width)[np.ix_(columns, columns)] += pairs
 
 
 def squared_norm(row: Row) -> Real:

@@ -11,6 +11,8 @@ from typing import Any, NoReturn
 import click
 
 from .. import __version__
+from .convert import convert
+from .cv import cv
 from .demo import demo
 from .evaluate import evaluate
 from .predict import predict
@@ -20,7 +22,7 @@ _INTERRUPTED = 130
 
 
 @click.group(
-    commands=[train, predict, evaluate, demo],
+    commands=[train, predict, evaluate, cv, convert, demo],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="""\b
 Examples:

@@ -1,9 +1,11 @@
 """Options and output that several commands share."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -23,6 +25,35 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 label_weights_option = click.option(
     "--label-weights", is_flag=True, help="Read a line's first token as LABEL:WEIGHT."
 )
+
+
+def reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options for reading a file to train on."""
+    several = "Rows have any number of labels, even if none has two."
+    command = click.option("--multilabel", is_flag=True, help=several)(command)
+    double = "Keep values and weights in double precision."
+    return label_weights_option(click.option("--float64", is_flag=True, help=double)(command))
+
+
+def reading_flags(float64: bool, multilabel: bool, label_weights: bool) -> list[str]:
+    switches = {"float64": float64, "multilabel": multilabel, "label-weights": label_weights}
+    return [f"--{name}" for name, is_on in switches.items() if is_on]
+
+
+def check_destination(path: Path, magic: bytes, kind: str) -> None:
+    """Find out before any work that a file could not be written, or would destroy another kind."""
+    folder = path.resolve().parent
+    if str(path) == "-" or path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+        if not path.is_char_device():
+            raise click.UsageError(
+                f"cannot write {kind} to {path}; name a file in a writable folder"
+            )
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as existing:
+            if existing.read(len(magic)) != magic:
+                raise click.UsageError(
+                    f"{path} exists and is not {kind}, so Bolt will not replace it"
+                )
 
 
 @contextmanager
@@ -100,4 +131,4 @@ def _text(value: Any) -> str:
         return " ".join(map(str, value))
     if isinstance(value, float):
         return f"{value:.5g}"
-    return f"{value:,}" if isinstance(value, int) else str(value)
+    return f"{value:,}" if type(value) is int else str(value)

@@ -16,6 +16,10 @@ TRAINERS = {
     "ova": "SGD",  # inside OVA
     "avgperc": "AveragedPerceptron",
     "maxent": "MaxentSGD",
+    "svm": "LinearSVM",
+    "logistic": "LogisticRegression",
+    "svr": "LinearSVR",
+    "ridge": "Ridge",
 }
 _NUMBERED_LOSSES = {"0": "hinge", "1": "modified_huber", "2": "log", "5": "squared", "6": "huber"}
 
@@ -30,6 +34,10 @@ def _trainer_name(context: click.Context, option: click.Parameter, name: str | N
 
 def _loss_name(context: click.Context, option: click.Parameter, name: str | None) -> str | None:
     return name and _NUMBERED_LOSSES.get(name, name.replace("-", "_"))
+
+
+def _solver(context: click.Context, option: click.Parameter, name: str | None) -> str | int | None:
+    return int(name) if name and name.isdecimal() else name
 
 
 def _class_weight(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
@@ -51,8 +59,9 @@ FLAGS = [
         "-c",
         "--trainer",
         callback=_trainer_name,
-        metavar="|".join(TRAINERS),
-        help="sgd and pegasos take many classes by one versus all.  [default: sgd]",
+        metavar="NAME",
+        help="Online: sgd (the default), pegasos, ova, avgperc, maxent. "
+        "Exact: svm, logistic, svr, ridge.",
     ),
     _flag(
         "-l",
@@ -60,13 +69,24 @@ FLAGS = [
         callback=_loss_name,
         metavar="NAME",
         help="For classes: hinge (0, the default), modified_huber (1), log (2), squared_hinge. "
-        "For regression: squared (5), huber (6), epsilon_insensitive.",
+        "For regression: squared (5), huber (6), epsilon_insensitive, squared_epsilon_insensitive. "
+        "svm has squared_hinge (its default), hinge, crammer_singer and one_class.",
     ),
     _flag("-n", "--penalty", metavar="l2|l1|elasticnet", help="[default: l2]"),
     _flag(
         "-r", "--reg", type=float, help="The penalty's strength.  [default: 1e-5, for unit scale]"
     ),
-    _flag("--cost", type=float, metavar="C", help="LIBLINEAR's C: sets reg to 1 / (C·rows)."),
+    _flag("--cost", type=float, metavar="C", help="LIBLINEAR's C, which is 1 / (reg·rows)."),
+    _flag(
+        "--solver",
+        callback=_solver,
+        metavar="N|auto|dual|newton",
+        help="An exact solver. N is LIBLINEAR's -s, and sets the trainer, loss and penalty.",
+    ),
+    _flag("--max-iter", type=int, help="An exact solver's most iterations.  [default: 1000]"),
+    _flag("--bias-scale", type=float, help="LIBLINEAR's -B, for svm and svr.  [default: 1]"),
+    _flag("--nu", type=float, help="The share of outliers, for one_class.  [default: 0.5]"),
+    _flag("--multinomial/--no-multinomial", help="One softmax for logistic's classes, or not."),
     _flag("--l1-ratio", type=float, help="L1's share of the elastic net.  [default: 0.15]"),
     _flag(
         "--epsilon",
@@ -88,41 +108,84 @@ FLAGS = [
         metavar="balanced|LABEL=WEIGHT,...",
         help="Multiplies each row's loss by its class's weight.",
     ),
-    _flag("--tol", type=float, help="Stop once the loss falls by less than this share."),
+    _flag(
+        "--tol",
+        type=float,
+        help="Online: stop once the loss falls by less than this share. "
+        "Exact: the relative duality gap.  [default: 0.0001]",
+    ),
     _flag("--holdout", type=float, help="Set this share of the rows aside, and stop on them."),
     _flag("--patience", type=int, help="Epochs without progress that end a run.  [default: 3]"),
-    _flag("--threads", type=int, help="Threads that take steps: only 1."),
+    _flag("--threads", type=int, help="[default: 1 for online steps, or else one a core]"),
 ]
 _FLAG_OF = {flag.name: flag for flag in FLAGS}
 
 
-def trainer_factory(flags: Mapping[str, Any], model: Any, validates: bool) -> Callable[[int], Any]:
+def trainer_factory(
+    flags: Mapping[str, Any], model: Any, validates: bool, exact: bool = False
+) -> Callable[[int], Any]:
     """Check the flags. Return what makes their trainer, given the number of rows.
 
-    A model to carry on from supplies the options that no flag gives.
+    A model to carry on from supplies the options that no flag gives. `exact` is the kind of trainer
+    to take if nothing names one.
     """
     from .. import trainer as trainers
 
     options = {name: value for name, value in flags.items() if value is not None}
-    name, cost = options.pop("trainer", None), options.pop("cost", None)
-    kind = getattr(
-        trainers, TRAINERS.get(name) or (model and model.training.trainer) or "", trainers.SGD
-    )
+    name, cost, reg = (options.pop(key, None) for key in ("trainer", "cost", "reg"))
+    kind = _kind(name, options, model, exact)
     known = {field.name for field in dataclasses.fields(kind) if field.init}
-    for option in options.keys() - known | ({"cost"} if cost and "reg" not in known else set()):
+    if "loss" not in known and (options.get("loss"),) == getattr(kind, "losses", None):
+        del options["loss"]
+    given = [key for key, value in (("cost", cost), ("reg", reg)) if value is not None]
+    for option in [*options.keys() - known, *given * known.isdisjoint({"C", "reg"})]:
         raise click.UsageError(f"{_FLAG_OF[option].opts[-1]} does not apply to {kind.__name__}")
-    if cost is not None and ("reg" in options or not cost > 0):
+    if validates and "holdout" not in known:
+        raise click.UsageError(f"--validation does not apply to {kind.__name__}")
+    if cost is not None and (reg is not None or not cost > 0):
         raise click.UsageError("--cost takes a number above 0, and stands in place of --reg")
+    if "C" in known and reg is not None and not reg > 0:
+        raise click.UsageError(f"{kind.__name__} needs a --reg above 0")
     inherited = _options_of(model) if model and model.training.trainer == kind.__name__ else {}
     if validates:
         inherited.pop("holdout", None)
+    own, other = ("C", "reg") if "C" in known else ("reg", "C")
+    strength = {"C": cost, "reg": reg}
+    options |= {} if strength[own] is None else {own: strength[own]}
     trainer = kind(**{key: inherited[key] for key in inherited.keys() & known} | options)
 
     def make(rows: int) -> Any:
-        made = dataclasses.replace(trainer, reg=1 / (cost * rows)) if cost else trainer
+        changed = {} if strength[other] is None else {own: 1 / (strength[other] * rows)}
+        made = dataclasses.replace(trainer, **changed)
         return trainers.OVA(made) if name == "ova" else made
 
     return make
+
+
+def _kind(name: str | None, options: Mapping[str, Any], model: Any, exact: bool) -> Any:
+    """Return the trainer's class. A solver or a loss can tell which of the exact ones is meant."""
+    from .. import trainer as trainers
+    from ..model.solver_types import SOLVER_TYPES
+
+    solver, last = (
+        options.get("solver"),
+        model and getattr(trainers, model.training.trainer or "", None),
+    )
+    if name in (None, "ova", "svm") and (solver in SOLVER_TYPES or not (name or last)):
+        if solver is not None or exact:
+            loss = SOLVER_TYPES[solver].loss if solver in SOLVER_TYPES else options.get("loss")
+            kinds = (
+                trainers.LinearSVM,
+                trainers.LogisticRegression,
+                trainers.LinearSVR,
+                trainers.Ridge,
+            )
+            return next((kind for kind in kinds if loss in kind.losses), trainers.LinearSVM)
+    return getattr(trainers, TRAINERS[name]) if name else last or trainers.SGD
+
+
+def is_exact(trainer: Any) -> bool:
+    return hasattr(getattr(trainer, "trainer", trainer), "C")
 
 
 def _options_of(model: Any) -> dict[str, Any]:
@@ -133,18 +196,24 @@ def _options_of(model: Any) -> dict[str, Any]:
     return {"class_weight": weights, **state.options}
 
 
-def flags_of(trainer: Any, model: Any, epochs: int) -> Iterator[str]:
-    """Yield the flags that repeat a trainer, with the options that Bolt chose for it."""
+def flags_of(trainer: Any, model: Any = None, epochs: int = 0) -> Iterator[str]:
+    """Yield the flags that repeat a trainer, with the options that Bolt chose for its model."""
     inner = getattr(trainer, "trainer", trainer)
     names = [key for key, name in TRAINERS.items() if name == type(inner).__name__]
     yield from ("-c", names[0] if inner is trainer else "ova")
     trainer = inner
-    chosen: dict[str, Any] = {"epochs": trainer.epochs or epochs or None}
-    if hasattr(trainer, "reg"):
-        chosen["reg"] = trainer.reg_for(model.training.clock)
-    if model.loss in ("huber", "epsilon_insensitive"):
-        chosen["epsilon"] = model.objective.epsilon
     options = {field.name: field.default for field in dataclasses.fields(trainer) if field.init}
+    chosen: dict[str, Any] = {}
+    if is_exact(trainer):
+        chosen["loss"] = trainer.goal(False).loss
+        if chosen["loss"] != "one_class":
+            yield from ("--cost", repr(trainer.C).removesuffix(".0"))
+    elif model is not None:
+        chosen["epochs"] = trainer.epochs or epochs or None
+        if hasattr(trainer, "reg"):
+            chosen["reg"] = trainer.reg_for(model.training.clock)
+        if "epsilon" in model.loss or model.loss == "huber":
+            chosen["epsilon"] = model.objective.epsilon
     for name, flag in _FLAG_OF.items():
         if name not in options:
             continue
@@ -154,5 +223,5 @@ def flags_of(trainer: Any, model: Any, epochs: int) -> Iterator[str]:
                 yield (flag.opts if value else flag.secondary_opts)[-1]
         elif isinstance(value, dict):
             yield f"{flag.opts[0]}={','.join(f'{label!r}={w!r}' for label, w in value.items())}"
-        elif value != options[name] or name in ("loss", "reg"):
+        elif value != options[name] or (name in ("loss", "reg") and value is not None):
             yield from (flag.opts[0], str(value))

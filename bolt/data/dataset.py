@@ -1,11 +1,14 @@
 """Rows together with their labels and weights."""
 
+import copy
 import os
 from typing import Any
 
-from bolt_backends.datatypes import Rows
+from bolt_backends.datatypes import Array, Rows
+from bolt_backends.registry import fastest_backend
 
 from ..errors import DataError
+from .checks import checked_rows
 from .matrix import as_rows, as_scipy
 
 
@@ -33,6 +36,9 @@ class Dataset:
         self.y, self.sample_weight, self.groups = y, sample_weight, groups
         self.source = source
         self._why_unlabelled = why_unlabelled
+        self.norms: Array | None = (
+            None  # the rows' squared norms, in a private copy that is checked
+        )
 
     @property
     def X(self) -> Any:
@@ -43,7 +49,13 @@ class Dataset:
 
     @X.setter
     def X(self, X: Any) -> None:
-        self._X = X
+        self._X, self.norms = X, None
+
+    def with_checked_rows(self) -> "Dataset":
+        """Return a copy that many trainers can share without each checking its rows."""
+        checked = copy.copy(self)
+        checked._X, checked.norms = checked_rows(self.rows(), fastest_backend())
+        return checked
 
     def rows(self) -> Rows:
         return as_rows(self._X)
@@ -70,6 +82,7 @@ def as_dataset(X: Any, y: Any = None, sample_weight: Any = None) -> Dataset:
         return Dataset(X, y, sample_weight)
     if y is None and sample_weight is None:
         return X
-    weights = X.sample_weight if sample_weight is None else sample_weight
-    y = X.y if y is None else y
-    return Dataset(X._X, y, weights, X.groups, source=X.source, why_unlabelled=X._why_unlabelled)
+    data = copy.copy(X)
+    data.y = X.y if y is None else y
+    data.sample_weight = X.sample_weight if sample_weight is None else sample_weight
+    return data

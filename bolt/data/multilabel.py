@@ -29,6 +29,18 @@ class LabelLists(Sequence[list[Any]]):
     def of_sizes(cls, labels: Array, sizes: Any, classes: Array | None = None) -> "LabelLists":
         return cls(labels, np.concatenate([[0], np.cumsum(sizes, dtype=INT64)]), classes)
 
+    @classmethod
+    def joined(cls, parts: Sequence["LabelLists"]) -> "LabelLists":
+        sizes = np.concatenate([np.diff(part.starts) for part in parts])
+        return cls.of_sizes(np.concatenate([part.labels for part in parts]), sizes)
+
+    def take(self, rows: Array) -> "LabelLists":
+        firsts = self.starts[rows]
+        taken = LabelLists.of_sizes(self.labels, self.starts[rows + 1] - firsts, self.classes)
+        shifts = (firsts - taken.starts[:-1])[taken.row_numbers()]
+        taken.labels = self.labels[np.arange(len(shifts)) + shifts]
+        return taken
+
     def among(self, classes: Array) -> "LabelLists":
         """Read an indicator matrix's columns as these classes, unless they are column numbers."""
         if self.classes is None or classes.tolist() == list(range(len(classes))):

@@ -55,7 +55,8 @@ def evaluate(model: Model, X: Any, y: Any = None, sample_weight: Any = None) -> 
 
 def _penalty(model: Model) -> float:
     l1, l2 = model.weights.norms()
-    return model.objective.l1 * l1 + model.objective.l2 * l2 / 2
+    of_bias = model.solution.bias_penalty if model.solution else 0.0
+    return model.objective.l1 * l1 + model.objective.l2 * l2 / 2 + of_bias
 
 
 def _two_classes(model: Model, truth: Array, scores: Array, weights: Any) -> dict[str, Any]:

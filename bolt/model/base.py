@@ -23,6 +23,7 @@ from ..errors import DataError
 from ..parallel import map_in_order
 from .losses import LOSSES, is_regression, loss_name
 from .pruning import pruned
+from .solution import Solution
 from .training import Epoch, TrainingState
 from .weights import WeightStore
 
@@ -82,6 +83,32 @@ class Model(ABC):
         return self.training.history
 
     @property
+    def solution(self) -> Solution | None:
+        """An exact trainer's objective and duality gap. None for an online trainer."""
+        return self.training.solution
+
+    @property
+    def alpha(self) -> Array | None:
+        """A dual solver's variables, one for each training row, or None.
+
+        For classes w = Σ αᵢ·yᵢ·xᵢ with y = ±1; for regression, w = Σ αᵢ·xᵢ. Where `w` has a
+        column for each class so has `alpha`, and y is +1 in the row's own.
+        """
+        outputs = self.weights.view.outputs
+        alpha = None if self.solution is None else self.solution.signed_alpha(0, outputs)
+        if alpha is None:
+            return None
+        alpha = alpha if self.classes is None else np.abs(alpha, out=alpha)
+        return alpha[:, 0] if outputs == 1 else alpha
+
+    @property
+    def support(self) -> Array | None:
+        """The numbers of the training rows whose `alpha` is not zero, or None."""
+        if self.solution is None or self.solution.places is None:
+            return None
+        return np.unique(self.solution.places % self.solution.rows)
+
+    @property
     def task(self) -> Task:
         per_class = self.weights.view.outputs > 1
         return Task(self.classes, per_class, self.multilabel, self.training.class_weights)
@@ -129,6 +156,7 @@ class Model(ABC):
             below: Drop the weights smaller in magnitude than this.
         """
         weights, training = pruned(self.weights, keep, below), copy.deepcopy(self.training)
+        training.solution = None  # it tells of other weights
         model = type(self)(weights, self.classes, self.objective, training, self.multilabel)
         model.use_backend(self._backend)
         return model

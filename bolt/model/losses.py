@@ -10,7 +10,9 @@ from bolt_backends.registry import fastest
 from ..data.matrix import flat
 
 LOSSES = {loss.name.lower(): int(loss) for loss in Loss}
-SINGLE_SCORE_LOSSES = [name for name, loss in LOSSES.items() if loss not in JOINT_LOSSES]
+SINGLE_SCORE_LOSSES = [  # for labelled rows
+    name for name, loss in LOSSES.items() if loss not in (*JOINT_LOSSES, Loss.ONE_CLASS)
+]
 PROBABILISTIC = (Loss.LOG, Loss.MODIFIED_HUBER)
 
 

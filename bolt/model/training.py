@@ -6,6 +6,8 @@ from typing import Any, NamedTuple, Self
 
 from bolt_backends.loops.schedule import Clock
 
+from .solution import Solution
+
 HISTORY_LENGTH = 1000  # a feed of small batches would otherwise grow the model without end
 
 
@@ -38,6 +40,7 @@ class TrainingState:
     first_rows: list[list[float]] = field(default_factory=list)
     clock: Clock = field(default_factory=Clock)
     class_clocks: list[dict[str, Any]] | None = None  # where each class trains apart
+    solution: Solution | None = None  # of an exact trainer
 
     @property
     def is_balanced(self) -> bool:
@@ -71,5 +74,6 @@ class TrainingState:
         rebuilt: dict[str, Any] = {
             "history": [Epoch(*epoch) for epoch in parts["history"]],
             "clock": Clock(**parts["clock"]),
+            "solution": parts.get("solution") and Solution.from_parts(parts["solution"]),
         }
         return cls(**parts | rebuilt)

@@ -180,6 +180,24 @@ class WeightStore:
         sparse: Any = coo_array((w[slots, outputs], places[:rank]), shape=shape)
         return sparse.tocsr() if rank == 1 else sparse.tocsc()  # neither has an offset per column
 
+    def columns_of_slots(self) -> Array:
+        """Return each slot's column; -1 for the slot that stands for all unseen ones."""
+        if self.column_map is None:
+            return np.arange(self.slots, dtype=INT32)
+        return np.concatenate([[-1], self.column_map.columns()], dtype=INT32)
+
+    def of_columns(self, columns: Array) -> Array:
+        """Return a row of w for each of these columns, with zeros for those that it lacks."""
+        slots = (
+            columns if self.column_map is None else self.column_map.find(columns, self.n_features)
+        )
+        known, found = (
+            (slots >= 0) & (slots < self.slots),
+            np.zeros((len(slots), self.view.outputs)),
+        )
+        found[known] = self.matrix(self._written())[slots[known]]
+        return found
+
     def norms(self) -> tuple[float, float]:
         """Return ‖w‖₁ and ‖w‖²."""
         w = self._written()
@@ -188,6 +206,13 @@ class WeightStore:
     def biases(self) -> Array:
         view = self.view
         return view.biases - (view.bias_sums / view.pending.mass if view.pending.mass else 0.0)
+
+    def blank_copy(self) -> Self:
+        """Return a store with the same slots, and weights of zero."""
+        store = type(self)(self.precision, self.view.outputs)
+        store.n_features, store.column_map = self.n_features, self.column_map
+        store._move(slice(0), 0, self.slots)
+        return store
 
     def copy(self) -> Self:
         return self.from_parts(self.to_parts())
@@ -203,6 +228,12 @@ class WeightStore:
             "bias_sums": view.bias_sums,
             "pending": view.pending.as_dict(),
         }
+
+    @classmethod
+    def of(cls, w: Array, biases: Any) -> Self:
+        """Return a store of these weights, which have a column for each output."""
+        parts = {"n_features": len(w), "columns": None, "z": w, "sums": None, "biases": biases}
+        return cls.from_parts(parts | {"bias_sums": 0, "pending": {"scale": 1.0}})
 
     @classmethod
     def from_parts(cls, parts: dict[str, Any]) -> Self:

@@ -64,7 +64,8 @@ def read_document(path: str | os.PathLike[str]) -> Any:
     with Path(path).open("rb") as file:
         prefix = file.read(_PREFIX.size)
         if not prefix.startswith(MAGIC):
-            raise ModelFileError(f"{path} is not a Bolt model")
+            hint = "; `bolt convert` reads LIBLINEAR's" * prefix.startswith(b"solver_type")
+            raise ModelFileError(f"{path} is not a Bolt model{hint}")
         rest = memoryview(file.read())
     content, digest = rest[:-_DIGEST_BYTES], hashlib.sha256(prefix)
     digest.update(content)

@@ -85,6 +85,8 @@ def prepare(
     order = np.arange(rows.height, dtype=INT32) if order is None else order
     if model is None and not len(order):
         raise DataError("class_weight gives every row weight 0")
+    if data.norms is not None and data.norms.dtype == rows.values.dtype:
+        return task, Batch(rows, data.norms, truth, order)
     return task, Batch(*checked_rows(rows, backend), truth, order)
 
 

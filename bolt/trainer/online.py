@@ -10,7 +10,6 @@ import numpy as np
 from bolt_backends.datatypes import FLOAT32, PRECISIONS, Array, Precision
 from bolt_backends.interface import Backend
 from bolt_backends.loops.class_losses import LabelSets
-from bolt_backends.loops.losses import JOINT_LOSSES
 from bolt_backends.loops.schedule import Objective
 from bolt_backends.loops.weights import late_share
 from bolt_backends.registry import get_backend
@@ -21,7 +20,7 @@ from ..data.task import Task
 from ..errors import DataError
 from ..model import GeneralizedLinearModel, LinearModel, Model
 from ..model.generalized import add_classes
-from ..model.losses import is_regression, loss_name
+from ..model.losses import loss_name
 from ..model.training import TrainingState
 from ..model.weights import WeightStore
 from .batch import Batch, Request, given_classes, prepare, require_two_classes
@@ -33,6 +32,7 @@ from .separate import train_separately, versus_rest
 from .stopping import Stopping, Validation, validation_for
 
 FEWEST_EPOCHS, MOST_EPOCHS, ENOUGH_STEPS = 5, 100, 100_000
+_ADVICE = "standardise the columns, shuffle the rows, or try more epochs or another reg"
 
 
 class OnlineTrainer(OnlineOptions):
@@ -164,7 +164,7 @@ class OnlineTrainer(OnlineOptions):
             self._run(model, batch, held, feed, callback, progress)
         if not feed:
             model.training.settled_rows = len(batch.order)
-            warn_if_worse_than_constant(model, batch)
+            warn_if_worse_than_constant(model, batch, _ADVICE)
             if self.objective.l1 and model.weights.column_map is not None:
                 model.weights.start_mapping()  # forgets the columns that L1 left at zero
         return model
@@ -242,10 +242,10 @@ class OnlineTrainer(OnlineOptions):
         model.training.settled_rows = model.training.settled_rows or len(batch.order)
 
     def _request(self, classes: Any, per_class: bool, feed: bool) -> Request:
-        regression = is_regression(self.objective)
+        regression = self.is_regression
         if classes is not None and regression:
             raise ValueError(f"the {loss_name(self.objective)} loss is for regression, not classes")
-        per_class = per_class or self.objective.loss in JOINT_LOSSES
+        per_class = per_class or self.compares_classes
         fixed = None if classes is None else given_classes(classes)
         return Request(regression, per_class, self.class_weight, fixed, feed)
 

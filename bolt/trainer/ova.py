@@ -4,17 +4,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from bolt_backends.datatypes import FLOAT32
-from bolt_backends.loops.losses import JOINT_LOSSES
+from bolt_backends.loops.losses import JOINT_LOSSES, REGRESSION_LOSSES, Loss
 from bolt_backends.registry import get_backend
 
 from ..data import as_dataset
-from ..data.matrix import as_scipy, take_rows
+from ..data.matrix import as_matrix, take_rows
 from ..model import GeneralizedLinearModel, LinearModel, Model
-from ..model.losses import is_regression
 from ..parallel import thread_count
 from .batch import Request, given_classes, prepare
 from .epochs import Progress
-from .online import OnlineTrainer, new_model
+from .online import new_model
+from .options import TrainerOptions
 from .separate import train_separately, versus_rest
 from .sgd import SGD
 
@@ -28,7 +28,7 @@ class OVA:
     classes on threads.
 
     Attributes:
-        trainer: `SGD`, `PEGASOS`, or any object whose `train(X, y)` returns a model with `w` and
+        trainer: One of Bolt's, or any object whose `train(X, y)` returns a model with `w` and
             `b`. Its `class_weight` names the many classes.
         threads: How many classes train at once, where they train apart. By default, one a core.
     """
@@ -44,13 +44,13 @@ class OVA:
             raise TypeError(
                 f"OVA takes a trainer for two classes, such as SGD(), not {self.trainer}"
             )
-        if isinstance(self.trainer, OnlineTrainer):
-            if is_regression(self.trainer.objective) or self.trainer.objective.loss in JOINT_LOSSES:
+        if isinstance(self.trainer, TrainerOptions):
+            if self.trainer.loss_code in (*REGRESSION_LOSSES, *JOINT_LOSSES, Loss.ONE_CLASS):
                 raise ValueError("OVA takes a trainer whose loss is for two classes")
 
     def train(self, X: Any, y: Any = None, sample_weight: Any = None, **options: Any) -> Any:
         """Train a `GeneralizedLinearModel`. The arguments are those of the trainer's `train`."""
-        if isinstance(self.trainer, OnlineTrainer):
+        if isinstance(self.trainer, TrainerOptions):
             data = as_dataset(X, y, sample_weight)
             return self.trainer.learn_from(data, per_class=True, threads=self.threads, **options)
         return self._train_with_stranger(X, y, sample_weight, **options)
@@ -76,7 +76,7 @@ class OVA:
         rows = model.weights.make_room(batch.rows, batch.rows.width, False, task.outputs)
         if len(batch.order) < rows.height:
             rows = take_rows(rows, batch.order)
-        matrix = rows.values.reshape(rows.height, -1) if rows.dense else as_scipy(rows)
+        matrix = as_matrix(rows)
 
         def learn(k: int, member: LinearModel, progress: Progress) -> Any:
             targets, importance, _ = versus_rest(batch.truth, k).take(batch.counted())

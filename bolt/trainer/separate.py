@@ -8,14 +8,13 @@ from itertools import zip_longest
 import numpy as np
 
 from bolt_backends.loops.schedule import Clock
-from bolt_backends.loops.weights import Pending
 
 from ..data.labels import signs
 from ..data.task import Truth
 from ..model import Epoch, LinearModel, Model
 from ..model.training import TrainingState
 from ..model.weights import WeightStore
-from ..parallel import map_in_order
+from ..parallel import map_in_order, stopper
 from .epochs import Progress
 
 # Trains class k's model in place, or returns another. It must call the progress function often.
@@ -34,12 +33,8 @@ def train_separately(
     clocks = state.class_clocks or [state.clock.as_dict()] * classes
     abandoned = threading.Event()
 
-    def keep_going(done: int, total: int) -> None:
-        if abandoned.is_set():
-            raise InterruptedError
-
     def train_class(k: int) -> LinearModel:
-        return learn(k, _member(model, k, clocks[k]), keep_going)
+        return learn(k, _member(model, k, clocks[k]), stopper(abandoned))
 
     histories = []
     for k, member in enumerate(map_in_order(train_class, range(classes), threads, abandoned)):
@@ -68,9 +63,8 @@ def versus_rest(truth: Truth, k: int) -> Truth:
 def _member(model: Model, k: int, clock: dict[str, float]) -> LinearModel:
     store = model.weights
     z, bias = store.matrix(store.view.z)[:, k : k + 1], store.view.biases[k]
-    pending = Pending(scale=1.0, squared_length=float(np.square(z, dtype=np.float64).sum()))
-    parts = {"n_features": len(z), "columns": None, "z": z, "sums": None, "biases": bias}
-    weights = WeightStore.from_parts(parts | {"bias_sums": 0, "pending": pending.as_dict()})
+    weights = WeightStore.of(z, bias)
+    weights.view.pending.squared_length = weights.norms()[1]
     state = replace(model.training, history=[], clock=Clock(**clock), class_clocks=None)
     return LinearModel(weights, np.array([False, True]), model.objective, state)
 

@@ -28,8 +28,8 @@ class SGD(OnlineTrainer):
     """Minimises mean loss + `reg`·R(w) by stochastic gradient descent.
 
     Attributes:
-        loss: "hinge", "squared_hinge", "modified_huber" or "log" for classes; "squared", "huber"
-            or "epsilon_insensitive" for regression.
+        loss: "hinge", "squared_hinge", "modified_huber" or "log" for classes; "squared", "huber",
+            "epsilon_insensitive" or "squared_epsilon_insensitive" for regression.
         penalty: R is ½‖w‖² for "l2", ‖w‖₁ for "l1", and a blend of them for "elasticnet".
         reg: The penalty's strength. It equals 1 / (C·n) for LIBLINEAR's C on n rows.
             By default it is 1e-5, or less where the data's scale would make that stronger.

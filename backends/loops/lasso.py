@@ -1,0 +1,93 @@
+"""The inner problem of the L1 solvers, LIBLINEAR's types 5 and 6, by coordinate descent:
+
+    min  g·(v - w) + ½(v - w)ᵀH(v - w) + Σ penalty·|v|.
+
+Each step solves for one weight: v ← shrink(v - slope/H_jj, penalty/H_jj). After Yuan, Ho and Lin,
+"An Improved GLMNET for L1-regularized Logistic Regression" (2012).
+
+H is either written out, or is AᵀA plus a diagonal. A holds the rows times the root of their
+curvature, and is stored column by column, so that a step is one `dot64` and one `update64`.
+"""
+
+import math
+from typing import NamedTuple
+
+from ..datatypes import Index, IntBuffer, Ints, LongBuffer, Real, RealBuffer, Reals, Rows, Vector
+from ..numpy_backend.kernels import dot64, update64
+from .examples import row_at
+from .products import request_rows
+from .shuffle import shuffle
+
+
+class Lasso(NamedTuple):
+    """Each row of `matrix` belongs to a weight. `image` is that matrix's transpose times v - w."""
+
+    matrix: Rows
+    written_out: bool
+    gradient: Reals
+    diagonal: Reals  # of H
+    extra: Reals  # the part of that which AᵀA lacks
+    penalties: Reals
+    w: Reals
+    v: RealBuffer
+    image: RealBuffer
+
+
+def lasso_sweep(lasso: Lasso, order: IntBuffer, size: Index, draw: Index) -> Real:
+    """Take a step on each weight, in a random order. Return the largest violation that they met."""
+    worst = 0.0
+    shuffle(order, size, 0, draw)
+    for k in range(size):
+        j = int(order[k])
+        column, v, penalty = row_at(lasso.matrix, j), float(lasso.v[j]), float(lasso.penalties[j])
+        slope = float(lasso.gradient[j]) + float(lasso.extra[j]) * (v - float(lasso.w[j]))
+        slope += float(lasso.image[j]) if lasso.written_out else dot64(lasso.image, column)
+        violation = abs(slope) - penalty if v == 0.0 else abs(slope + math.copysign(penalty, v))
+        if violation > 0.0:
+            pull = v * float(lasso.diagonal[j]) - slope
+            lasso.v[j] = (pull - min(max(pull, -penalty), penalty)) / float(lasso.diagonal[j])
+            update64(lasso.image, column, float(lasso.v[j]) - v)
+            worst = max(worst, violation)
+    return worst
+
+
+def lasso_sweeps(
+    lasso: Lasso, order: IntBuffer, size: Index, first: Index, stop: Index, goal: Real
+) -> bool:
+    """Sweep until no violation is above the goal. Tell whether that came before `stop`."""
+    for draw in range(first, stop):
+        if lasso_sweep(lasso, order, size, draw) <= goal:
+            return True
+    return False
+
+
+def count_by_column(rows: Rows, chosen: Ints, size: Index, counts: LongBuffer) -> None:
+    for k in range(size):
+        request_rows(rows, chosen, k, size)
+        row = row_at(rows, int(chosen[k]))
+        for j in range(row.start, row.stop):
+            counts[j - row.start if rows.dense else int(row.columns[j])] += 1
+
+
+def write_by_column(
+    rows: Rows,
+    chosen: Ints,
+    first: Index,
+    stop: Index,
+    factors: Reals,
+    ends: LongBuffer,
+    values: Vector,
+    places: IntBuffer,
+) -> None:
+    """Append the entries of chosen[first:stop], times their rows' factors, to their columns.
+
+    A column whose end is 0 is not wanted. Its entries overwrite place 0, which saves a branch.
+    """
+    for k in range(first, stop):
+        request_rows(rows, chosen, k, stop)
+        row, factor = row_at(rows, int(chosen[k])), float(factors[k])
+        for j in range(row.start, row.stop):
+            column = j - row.start if rows.dense else int(row.columns[j])
+            end = int(ends[column])
+            values[end], places[end] = factor * float(row.values[j]), k
+            ends[column] = end + int(end > 0)

@@ -1,0 +1,79 @@
+"""`bolt cv`."""
+
+import shlex
+from time import perf_counter
+from typing import Any
+
+import click
+
+from .common import (
+    backend_option,
+    json_option,
+    progress_bar,
+    read,
+    reading_flags,
+    reading_options,
+    report,
+)
+from .recipe import FLAGS, flags_of, trainer_factory
+
+
+@click.command(
+    params=[click.Argument(["file"]), *FLAGS],
+    epilog="""\b
+Examples:
+  bolt cv train.svm                            # choose C for an SVM
+  bolt cv train.svm -c logistic --metric auc
+  bolt cv train.svm --solver 3 --cost 10       # score this C alone
+  bolt cv train.svm -c sgd --folds 3           # choose reg""",
+)
+@click.option("--folds", type=click.IntRange(2), default=5, show_default=True, help="How many.")
+@click.option(
+    "--metric",
+    metavar="NAME",
+    help="accuracy, log_loss, auc or f1; precision_at_1; r2 or rmse.  [default: the first of each]",
+)
+@reading_options
+@backend_option
+@json_option
+def cv(
+    file: str,
+    folds: int,
+    metric: str | None,
+    multilabel: bool,
+    float64: bool,
+    label_weights: bool,
+    as_json: bool,
+    **flags: Any,
+) -> None:
+    """Cross-validate on FILE, choose C unless it is given, and print the best flags.
+
+    The trainer is an exact SVM unless -c, --solver or -l calls for another.
+    """
+    from ..selection import cross_validate, search_C
+
+    threads, flags["threads"] = flags["threads"], None
+    make_trainer = trainer_factory(flags, None, False, exact=True)
+    dtype = "float64" if float64 else "float32"
+    data = read(file, dtype=dtype, multilabel=multilabel, label_weights=label_weights)
+    trainer, began = make_trainer(max(len(data), 1)), perf_counter()
+    options: dict[str, Any] = {"folds": folds, "metric": metric, "threads": threads}
+    options["seed"] = flags["seed"] or 0
+    table = None
+    if flags["cost"] is None and flags["reg"] is None and flags["trainer"] != "avgperc":
+        with progress_bar("searching", " values of C") as progress:
+            search = search_C(trainer, data, progress=progress, **options)
+        trainer, best = search.trainer, search.scores[search.C]
+        table = {f"{C:g}": {s.metric: s.mean, "std": s.std} for C, s in search.scores.items()}
+    else:
+        best = cross_validate(trainer, data, **options)
+    extras = reading_flags(float64, multilabel, label_weights)
+    facts: dict[str, Any] = {
+        "rows": len(data),
+        "folds": folds,
+        "C": table,
+        best.metric: best.mean,
+        "std": best.std,
+    }
+    facts |= {"seconds": perf_counter() - began, "flags": shlex.join([*flags_of(trainer), *extras])}
+    report(facts, as_json)

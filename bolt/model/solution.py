@@ -1,0 +1,53 @@
+"""What an exact trainer reports of its fit."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from bolt_backends.datatypes import Array
+
+
+@dataclass(frozen=True)
+class Solution:
+    """How near the optimum a fit ended. Classes that were solved apart are summed.
+
+    Attributes:
+        solver: "dual", "newton" or "l1"; or "dual+newton" if the first stalled.
+        objective: R(w) + C·Σ loss.
+        gap: The duality gap. No model has an objective below `objective - gap`.
+        iterations: Passes of dual descent plus Newton steps; the most that any class took.
+        converged: Whether the gap is within the tolerance, for every class.
+    """
+
+    solver: str
+    objective: float
+    gap: float
+    iterations: int
+    converged: bool
+    bias_penalty: float = field(default=0.0, repr=False)  # its part in the mean objective
+    # Dual variables that are not zero, with their signs. Output k's row i is place k·rows + i.
+    rows: int = field(default=0, repr=False)
+    places: Array | None = field(default=None, repr=False, compare=False)
+    duals: Array | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def relative_gap(self) -> float:
+        """The gap as a share of the objective, which is what `tol` bounds."""
+        return self.gap / abs(self.objective) if self.objective else 0.0
+
+    def signed_alpha(self, first: int, stop: int) -> Array | None:
+        """Return the dual variables of these outputs, with a row for each training row."""
+        if self.places is None or self.duals is None:
+            return None
+        part = slice(*self.places.searchsorted([first * self.rows, stop * self.rows]))
+        alpha = np.zeros((stop - first, self.rows))
+        alpha.ravel()[self.places[part] - first * self.rows] = self.duals[part]
+        return alpha.T
+
+    @classmethod
+    def from_parts(cls, parts: dict[str, Any]) -> Self:
+        copies: dict[str, Any] = {
+            k: v.copy() for k, v in parts.items() if isinstance(v, np.ndarray)
+        }
+        return cls(**parts | copies)

@@ -1,0 +1,146 @@
+"""Choosing C by cross-validation along a path."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..data import Dataset, as_dataset
+from ..model import Model
+from ..trainer import OVA
+from ..trainer.epochs import Progress
+from ..trainer.exact import ExactTrainer, warn_unless_converged
+from ..trainer.exact_fit import ExactFit
+from ..trainer.options import require_number
+from .folds import Fold
+from .validation import Scores, for_each, outputs, prepare_folds, score, train_without
+
+PATIENCE = 2  # values of C in a row that gain nothing
+_GAIN = 1e-3  # of the held-out loss
+_LARGEST = 1e4  # C for rows of unit length, or less
+_FIRST_REACH = 30  # C·Σ‖x‖² at the first C; much less leaves the weights near zero
+
+
+@dataclass(frozen=True)
+class Search:
+    """What `search_C` found.
+
+    Attributes:
+        scores: The scores at each C that was tried.
+        C: The best of them; of equals, that with the least held-out loss.
+        trainer: The trainer with that C, to train on all the rows.
+    """
+
+    scores: dict[float, Scores]
+    C: float
+    trainer: Any
+
+
+def search_C(
+    trainer: Any,
+    X: Any,
+    y: Any = None,
+    sample_weight: Any = None,
+    *,
+    Cs: Iterable[float] | None = None,
+    folds: int = 5,
+    metric: str | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Search:
+    """Cross-validate a trainer at one C after another. The other arguments are `cross_validate`'s.
+
+    An exact trainer starts each C from the last one's solution. An online one takes C as
+    reg = 1 / (C·rows).
+
+    Args:
+        trainer: One of Bolt's that has a `C` or a `reg`.
+        X: A `Dataset` or a matrix.
+        y: Labels or targets.
+        sample_weight: A weight for each row.
+        Cs: The values to try. By default they go ..., 0.1, 0.3, 1, 3, ..., from where the weights
+            are near zero until two in a row improve neither the metric nor the held-out loss.
+        folds: How many folds.
+        metric: What to choose by.
+        seed: Decides the folds.
+        threads: How many folds train at once.
+        progress: Called as `progress(values_done, 0)`.
+    """
+    with_C(trainer, 1.0, 1)
+    dealt, metric = prepare_folds(trainer, as_dataset(X, y, sample_weight), folds, metric, seed)
+    given = None if Cs is None else sorted(set(Cs))
+    for C in [1.0] if given is None else given or [math.nan]:
+        require_number("each of Cs", C, positive=True)
+    paths = for_each(dealt, lambda fold, _: FoldPath(trainer, fold, metric), threads)
+    scores, losses, stale = dict[float, Scores](), dict[float, float](), 0
+    for C in given or _grid(dealt):
+        found, own = zip(*for_each(paths, partial(FoldPath.advance, C=C), threads), strict=True)
+        latest, loss, least = (
+            Scores(metric, found),
+            float(np.mean(own)),
+            min(losses.values(), default=math.inf),
+        )
+        better = all(latest.merit > each.merit for each in scores.values())
+        # Below 1, a flat stretch may only mean that columns of a smaller scale are yet to count.
+        waiting = C < 1 and loss < least * (1 + _GAIN)
+        stale = 0 if better or waiting or loss < least * (1 - _GAIN) else stale + 1
+        scores[C], losses[C] = latest, loss
+        if progress is not None:
+            progress(len(scores), 0)
+        if given is None and stale >= PATIENCE:
+            break
+    best = max(scores, key=lambda C: (scores[C].merit, -losses[C]))
+    return Search(scores, best, with_C(trainer, best, sum(len(fold.rows) for fold in dealt)))
+
+
+class FoldPath:
+    """One fold's models, C after C."""
+
+    def __init__(self, trainer: Any, fold: Fold, metric: str) -> None:
+        self.trainer, self.fold, self.metric = trainer, fold, metric
+        self.model: Model | None = None
+        self.inner = trainer.trainer if isinstance(trainer, OVA) else trainer
+        self.fit = None
+        if isinstance(self.inner, ExactTrainer):
+            self.fit = ExactFit(self.inner, fold.training, None, self.inner is not trainer, 1)
+
+    def advance(self, keep_going: Progress, C: float) -> tuple[float, float]:
+        """Train at this C. Return the metric and the mean loss on the held-out rows."""
+        fold = self.fold
+        if self.fit is not None:
+            model = self.model = self.fit.solve(replace(self.inner, C=C), self.model, keep_going)
+            warn_unless_converged(model, self.inner.max_iter)
+        else:
+            rows = int(np.count_nonzero(fold.training.sample_weight))
+            model = train_without(with_C(self.trainer, C, rows), fold, keep_going)
+        held = Dataset(None, fold.y, fold.sample_weight)
+        truth = model.task.truth_of(held, len(fold.rows), model.weights.precision)
+        loss = truth.mean(model.losses(outputs(model, fold, model.decision_function), truth))
+        return score(model, fold, self.metric), loss
+
+
+def with_C(trainer: Any, C: float, rows: int) -> Any:
+    """Return a trainer with this C, for this many rows."""
+    if isinstance(trainer, OVA):
+        return replace(trainer, trainer=with_C(trainer.trainer, C, rows))
+    if isinstance(trainer, ExactTrainer):
+        return replace(trainer, C=C)
+    if not hasattr(trainer, "reg"):
+        raise ValueError(f"{type(trainer).__name__} has no C or reg to choose")
+    return replace(trainer, reg=1 / (C * rows))
+
+
+def _grid(folds: list[Fold]) -> Iterator[float]:
+    data = folds[0].training
+    assert data.norms is not None
+    mass = float(np.dot(data.norms, data.sample_weight)) or 1.0
+    last = _LARGEST * max(float(data.sample_weight.sum()) / mass, 1.0)
+    for step in range(math.floor(2 * math.log10(_FIRST_REACH / mass)), 200):
+        C = float(f"{3 if step % 2 else 1}e{step // 2}")
+        yield C
+        if C >= last:
+            return

@@ -1,0 +1,165 @@
+"""Stratified k-fold cross-validation."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from threading import Event
+from typing import Any, TypeVar
+
+import numpy as np
+
+from bolt_backends.datatypes import Array
+
+from .. import metrics
+from ..data import LabelLists, as_dataset
+from ..data.labels import encode
+from ..data.matrix import as_matrix
+from ..metrics.inputs import weighted_mean
+from ..metrics.scores import surprise
+from ..model import Model
+from ..parallel import map_in_order, stopper
+from ..trainer import OVA
+from ..trainer.epochs import Progress
+from ..trainer.exact import ExactTrainer
+from ..trainer.options import TrainerOptions, require_choice
+from .folds import Fold, deal
+
+Result = TypeVar("Result")
+
+LOWER_IS_BETTER = ("log_loss", "rmse")
+_METRICS = {
+    "classes": ("accuracy", "log_loss", "auc", "f1"),
+    "labels": ("precision_at_1", "f1"),
+    "regression": ("r2", "rmse"),
+}
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A metric on each fold's held-out rows."""
+
+    metric: str
+    folds: tuple[float, ...]
+
+    @property
+    def mean(self) -> float:
+        return float(np.mean(self.folds))
+
+    @property
+    def std(self) -> float:
+        """The standard deviation between folds."""
+        return float(np.std(self.folds, ddof=1))
+
+    @property
+    def merit(self) -> float:
+        """The mean, signed so that more is better."""
+        return -self.mean if self.metric in LOWER_IS_BETTER else self.mean
+
+
+def cross_validate(
+    trainer: Any,
+    X: Any,
+    y: Any = None,
+    sample_weight: Any = None,
+    *,
+    folds: int = 5,
+    metric: str | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Scores:
+    """Train without each fold in turn, and score on it. Held-out rows are given weight 0.
+
+    Args:
+        trainer: One of Bolt's, or any whose `train(X, y, sample_weight=...)` returns a model with
+            `predict`.
+        X: A `Dataset` or a matrix.
+        y: Labels or targets.
+        sample_weight: A weight for each row, in training and in scoring.
+        folds: How many folds. Each has its share of every class.
+        metric: "accuracy" (the default), "log_loss", "auc" or "f1" for classes; "precision_at_1"
+            or "f1" for several labels; "r2" or "rmse" for regression. "f1" is the second class's
+            of two, and otherwise the mean over classes.
+        seed: Decides the folds.
+        threads: How many folds train at once. By default, one for each core.
+    """
+    dealt, metric = prepare_folds(trainer, as_dataset(X, y, sample_weight), folds, metric, seed)
+
+    def run(fold: Fold, keep_going: Progress) -> float:
+        return score(train_without(trainer, fold, keep_going), fold, metric)
+
+    return Scores(metric, tuple(for_each(dealt, run, threads)))
+
+
+def prepare_folds(
+    trainer: Any, data: Any, count: int, metric: str | None, seed: int
+) -> tuple[list[Fold], str]:
+    inner = trainer.trainer if isinstance(trainer, OVA) else trainer
+    if isinstance(inner, ExactTrainer) and inner.goal(False).nu:
+        raise ValueError("the one_class loss has no labels to validate against")
+    regression = (
+        inner.is_regression
+        if isinstance(inner, TrainerOptions)
+        else metric in _METRICS["regression"]
+    )
+    folds = deal(data, count, seed, regression)
+    kind = (
+        "regression"
+        if regression
+        else "labels"
+        if isinstance(folds[0].y, LabelLists)
+        else "classes"
+    )
+    metric = metric or _METRICS[kind][0]
+    require_choice(f"the metric for {kind}", metric, _METRICS[kind])
+    return folds, metric
+
+
+def for_each(
+    jobs: Iterable[Any], run: Callable[[Any, Progress], Result], threads: int | None
+) -> list[Result]:
+    """Run jobs on threads. Each must call its second argument often, so that Ctrl-C can end it."""
+    abandoned = Event()
+    return list(map_in_order(lambda job: run(job, stopper(abandoned)), jobs, threads, abandoned))
+
+
+def train_without(trainer: Any, fold: Fold, keep_going: Progress) -> Any:
+    data = fold.training
+    if isinstance(trainer, OVA) and isinstance(trainer.trainer, TrainerOptions):
+        return replace(trainer, threads=1).train(data, progress=keep_going)
+    if isinstance(trainer, TrainerOptions):
+        return trainer.learn_from(data, progress=keep_going, threads=1)
+    return trainer.train(as_matrix(data.rows()), data.y, sample_weight=data.sample_weight)
+
+
+def outputs(model: Any, fold: Fold, method: Callable[[Any], Any]) -> Any:
+    """Return what one of a model's methods gives for a fold's held-out rows."""
+    own = isinstance(model, Model)
+    parts = [method(piece if own else as_matrix(piece)) for piece in fold.pieces()]
+    return LabelLists.joined(parts) if isinstance(parts[0], LabelLists) else np.concatenate(parts)
+
+
+def score(model: Any, fold: Fold, metric: str) -> float:
+    y, weights = fold.y, fold.sample_weight
+    if metric == "precision_at_1":
+        return metrics.precision_at_k(
+            y, outputs(model, fold, lambda X: model.predict_top(X, 1)[0]), weights
+        )
+    if metric == "log_loss":  # a class that training lacked has the least probability
+        chances: Array = outputs(model, fold, model.predict_proba)
+        codes = encode(np.asarray(y), model.classes)
+        right = np.where(codes < 0, 0.0, chances[np.arange(len(codes)), codes])
+        return weighted_mean(surprise(right), weights)
+    if metric == "auc":
+        if len(model.classes) != 2:
+            raise ValueError(f"auc is for two classes, and there are {len(model.classes):,}")
+        scores = outputs(model, fold, model.decision_function)
+        return metrics.auc(y, scores if scores.ndim == 1 else scores[:, 1] - scores[:, 0], weights)
+    predicted = outputs(model, fold, model.predict)
+    if metric == "f1":
+        two = len(model.classes) == 2 and not isinstance(y, LabelLists)
+        return metrics.f1(
+            y,
+            predicted,
+            weights,
+            **({"positive": model.classes[1]} if two else {"average": "macro"}),
+        )
+    return float(getattr(metrics, metric)(y, predicted, weights))

@@ -1,0 +1,195 @@
+"""The loss's curvature, and solving Newton's equations with it.
+
+The Hessian is summed over a sample of the rows, drawn in proportion to their part in its trace.
+The gradient is always exact, so the sample changes only how fast the optimum is reached.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bolt_backends.datatypes import Array
+from bolt_backends.loops.products import sample_rows
+from bolt_backends.registry import fastest
+
+from ..data.matrix import INT32
+from .problem import Problem, inner
+
+LARGEST_MATRIX = 4096  # unknowns, for a Hessian that is written out
+CALL_COST = 40_000  # of a trip through Python, in sparse multiplications
+CG_REDUCTION = 0.2  # of the residual
+DIAGONAL_SHARE = 0.1
+STALE = 0.2  # the relative change in a row's curvature that is worth a visit
+FEWEST_SAMPLED, ROWS_PER_UNKNOWN, ENTRIES_PER_COLUMN, FIRST_SHARE = 2000, 40, 60, 1 / 16
+CHEAP_GRAM = 3e7  # sparse multiplications
+_DAMPING = 1e-14  # of the diagonal, against collinear columns
+
+
+class Hessian:
+    """Σ x·xᵀ times each row's curvature, with the L2 penalty's. It lasts from step to step."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.design = problem, problem.design
+        self.most_rows = first_sample(problem)
+        self.own = np.full(self.design.width, 0.0 if problem.l1 else 1.0)  # the penalty's diagonal
+        self._gram: Array | None = None
+        self._counted: Array = np.zeros(0)  # each row's factor in that
+        self._peak: Array = np.zeros(0)  # the most that its diagonal has been
+
+    def update(self, curvatures: Array) -> None:
+        traces = curvatures if curvatures.ndim == 1 else _class_traces(curvatures)
+        self.is_whole = np.count_nonzero(traces) <= 1.5 * self.most_rows
+        if self.is_whole:
+            self.chosen = np.flatnonzero(traces > 0).astype(INT32)
+            self.factors, self.traces = curvatures[self.chosen], traces[self.chosen]
+        else:
+            sizes, count = traces * self.design.squared_lengths, len(traces)
+            chosen, odds = np.empty(count, INT32), np.empty(count)
+            spacing = float(sizes.sum()) / self.most_rows or 1.0
+            count = fastest(sample_rows)(sizes, count, spacing, chosen, odds)
+            self.chosen, odds = chosen[:count], odds[:count]
+            self.factors = (curvatures[self.chosen].T * odds).T
+            self.traces = traces[self.chosen] * odds
+        if curvatures.ndim == 2:
+            self._shares = self.factors / np.einsum("ik->i", self.factors)[:, None]
+        if self.problem.free_bias:  # enough to keep a bias with no curvature at all in reach
+            self.own[-1] = 0.0 if len(self.chosen) else 1e-9 * float(self.problem.terms.costs.sum())
+
+    def gram(self) -> Array:
+        """Return Σ trace·x·xᵀ, mending the last only where a row's part has changed by much."""
+        wanted = np.zeros(self.design.rows.height)
+        wanted[self.chosen] = self.traces
+        if self._gram is not None:
+            changes = wanted - self._counted
+            stale = np.flatnonzero(np.abs(changes) > STALE * wanted).astype(INT32)
+            if len(stale) < len(self.chosen) / 2:
+                gram = self._gram + self.design.gram(stale, changes[stale])
+                # Where little is left of what was added, rounding would be most of it.
+                if (gram.diagonal() + self.own >= 1e-3 * self._peak).all():
+                    self._counted[stale], self._gram = wanted[stale], gram
+                    self._peak = np.maximum(self._peak, gram.diagonal())
+                    return gram.copy()
+        self._gram, self._counted = self.design.gram(self.chosen, self.traces), wanted
+        self._peak = self._gram.diagonal()
+        return self._gram.copy()
+
+    def times(self, v: Array) -> Array:
+        if v.ndim == 1:
+            return self.design.curved(self.chosen, self.factors, v) + self.own * v  # type: ignore[no-any-return]
+
+        def bend(span: slice, scores: Array) -> Array:
+            scores -= np.einsum("ik,ik->i", self._shares[span], scores)[:, None]
+            scores *= self.factors[span]
+            return scores
+
+        return self.design.curved_by_class(self.chosen, bend, v) + self.own[:, None] * v  # type: ignore[no-any-return]
+
+    @property
+    def product_cost(self) -> float:
+        """The time of `times`, in sparse multiplications."""
+        outputs, design = self.problem.outputs, self.design
+        per_row = 2 * design.row_length * (1 + outputs / 8) + 10 * outputs
+        return len(self.chosen) * per_row + 8 * design.width * outputs + CALL_COST
+
+    def matrix(self) -> Array:
+        """Return the whole Hessian. With many outputs, each one's weights are consecutive."""
+        design, outputs = self.design, self.problem.outputs
+        if outputs == 1:
+            matrix = self.gram()
+        else:
+            width, size = design.width, design.width * outputs
+            matrix, blocks = np.zeros((size, size)), np.zeros((size, width))
+            for span in design.block_spans(len(self.chosen), size):
+                block, factors = design.block(self.chosen[span]), self.factors[span]
+                roots = np.sqrt(factors.sum(axis=1, keepdims=True))
+                spread = ((factors / roots)[:, :, None] * block[:, None, :]).reshape(-1, size)
+                matrix -= spread.T @ spread
+                blocks += spread.T @ (block * roots)
+            for first in range(0, size, width):
+                matrix[first : first + width, first : first + width] += blocks[
+                    first : first + width
+                ]
+        diagonal = np.einsum("ii->i", matrix)
+        diagonal += np.tile(self.own, outputs) + _DAMPING * diagonal
+        if outputs > 1 and self.problem.free_bias:  # adding to every bias changes nothing
+            biases = matrix[width - 1 :: width, width - 1 :: width]
+            biases += biases.trace() / outputs**2
+        return matrix
+
+    def preconditioner(self) -> Callable[[Array], Array]:
+        """Return an approximate inverse. Many outputs share one, from their mean curvature."""
+        design, outputs = self.design, self.problem.outputs
+        factors = self.traces / outputs
+        cost = matrix_cost(self.problem, len(self.chosen), 1)
+        if outputs > 1 and cost < 10 * self.product_cost:
+            gram = self.gram() / outputs
+            np.einsum("ii->i", gram)[:] += self.own + _DAMPING * gram.diagonal()
+            inverse = solve_scaled(gram, np.eye(len(gram)))
+            return lambda residual: inverse @ residual
+        # A little of the diagonal evens out the columns' scales. All of it would spoil what makes
+        # text easy: most directions have the penalty's curvature alone.
+        diagonal = DIAGONAL_SHARE * design.squares(self.chosen, factors) + self.own
+        return lambda residual: (residual.T / diagonal).T
+
+
+def first_sample(problem: Problem) -> float:
+    """Return how many rows the first Hessians need."""
+    design, rows = problem.design, len(problem.order)
+    # The few rows at a kink, or with a rare column, are all that hold some weights in place.
+    if problem.is_kinked or (
+        not design.is_dense and matrix_cost(problem, rows, problem.outputs) < CHEAP_GRAM
+    ):
+        return np.inf
+    enough = min(ROWS_PER_UNKNOWN * design.width * problem.outputs, FIRST_SHARE * rows)
+    return max(FEWEST_SAMPLED, enough, ENTRIES_PER_COLUMN * design.width / design.row_length)
+
+
+def matrix_cost(problem: Problem, rows: float, outputs: int) -> float:
+    """Return the time to write a Hessian out and solve with it, in sparse multiplications."""
+    design = problem.design
+    size = design.width * outputs
+    if size > LARGEST_MATRIX:
+        return np.inf
+    per_row = design.gram_cost if outputs == 1 else design.dense_cost(size**2 / 2) + 2 * size
+    return rows * (per_row + 2 * design.row_length) + design.dense_cost(size**3 / 3) + 20 * size**2
+
+
+def solve_scaled(matrix: Array, right: Array) -> Array:
+    """Solve with a positive definite matrix whose diagonal may span many orders of magnitude."""
+    scale = matrix.diagonal() ** -0.5
+    solved: Array = (
+        np.linalg.solve(matrix * scale * scale[:, None], (right.T * scale).T).T * scale
+    ).T
+    return solved
+
+
+def direct_direction(hessian: Hessian, gradient: Array) -> Array:
+    step = solve_scaled(hessian.matrix(), -gradient.T.ravel())
+    return np.ascontiguousarray(step.reshape(gradient.T.shape).T)
+
+
+def conjugate_direction(hessian: Hessian, gradient: Array, most_steps: float) -> tuple[Array, bool]:
+    """Solve H·d = -gradient roughly, by conjugate gradients. Tell whether they got there."""
+    precondition = hessian.preconditioner()
+    direction, residual = np.zeros_like(gradient), -gradient
+    search = precondition(residual)
+    size = inner(residual, search)
+    goal, steps = CG_REDUCTION**2 * size, 0
+    while size > goal and steps < most_steps:
+        image = hessian.times(search)
+        length = size / inner(search, image)
+        direction += length * search
+        residual -= length * image
+        smoothed = precondition(residual)
+        size, last = inner(residual, smoothed), size
+        search = smoothed + (size / last) * search
+        steps += 1
+    return direction, size <= goal
+
+
+def _class_traces(h: Array) -> Array:
+    """Return the trace of each row's diag(h) - h·hᵀ/Σh."""
+    totals = np.einsum("ik->i", h)
+    traces: Array = totals - np.einsum("ik,ik->i", h, h) / np.where(totals > 0, totals, 1.0)
+    traces[traces < 1e-14 * totals] = 0.0
+    return traces

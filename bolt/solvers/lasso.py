@@ -1,0 +1,133 @@
+"""A Newton direction under an L1 penalty. `bolt_backends.loops.lasso` has the inner problem.
+
+Only the weights that are not zero, or that the gradient would move, take part.
+"""
+
+import numpy as np
+
+from bolt_backends.datatypes import FLOAT64, Array, Rows
+from bolt_backends.loops.lasso import (
+    Lasso,
+    count_by_column,
+    lasso_sweep,
+    lasso_sweeps,
+    write_by_column,
+)
+
+from ..data.matrix import INT32, INT64, NO_COLUMNS, NO_STARTS, as_scipy, rows_worth, spans
+from .hessian import CALL_COST, LARGEST_MATRIX, Hessian, matrix_cost, solve_scaled
+
+SWEEPS_PER_TURN, MOST_TURNS, MOST_SOLVES = 100, 10, 50
+REDUCTION = 0.1  # of the largest violation
+USUAL_SWEEPS, MOST_SWEEPS = 10, 300
+_FLOOR = 1e-10  # of the largest curvature, for a column that the sample lacks
+
+
+def lasso_direction(hessian: Hessian, W: Array, gradient: Array) -> Array:
+    problem = hessian.problem
+    penalties = np.ones(len(W))
+    penalties[-1] = not problem.free_bias
+    working = np.flatnonzero((W != 0) | (np.abs(gradient) > penalties))
+    direction = np.zeros(len(W))
+    if len(working):
+        w, given = W[working], (gradient[working], penalties[working])
+        goal = REDUCTION * _violations(w, *given).max()
+        affordable = matrix_cost(problem, len(hessian.chosen), 1) / hessian.product_cost
+        if affordable <= USUAL_SWEEPS:
+            v = _solve_written_out(
+                hessian, hessian.matrix()[np.ix_(working, working)], w, *given, goal
+            )
+        else:
+            v = _solve_by_column(hessian, working, w, *given, goal)
+        direction[working] = v - w
+    return direction
+
+
+def _violations(v: Array, slopes: Array, penalties: Array) -> Array:
+    """Return how far each weight is from its optimality condition."""
+    return np.where(v == 0, np.abs(slopes) - penalties, np.abs(slopes + penalties * np.sign(v)))
+
+
+def _solve_by_column(
+    hessian: Hessian, working: Array, w: Array, gradient: Array, penalties: Array, goal: float
+) -> Array:
+    design = hessian.design
+    columns = _by_column(hessian, working)
+    diagonal = design.squares(hessian.chosen, hessian.factors)[working]
+    extra = _missing_curvature(hessian, diagonal)
+    image, order = np.zeros(columns.width), np.arange(len(w), dtype=INT32)
+    lasso = Lasso(columns, False, gradient, diagonal + extra, extra, penalties, w, w.copy(), image)
+    cost = design.dense_cost(columns.width * len(w) ** 2 / 2 + USUAL_SWEEPS * len(w) ** 3 / 3)
+    affordable = cost / (2 * len(columns.values) + CALL_COST) + USUAL_SWEEPS
+    for sweep in range(MOST_SWEEPS):
+        design.tick()
+        if design.bind(lasso_sweep)(lasso, order, len(order), sweep) <= goal:
+            break
+        if sweep > affordable and len(w) <= LARGEST_MATRIX:
+            A = as_scipy(columns).astype(float)
+            return _solve_written_out(hessian, (A @ A.T).toarray(), w, gradient, penalties, goal)
+    return lasso.v
+
+
+def _missing_curvature(hessian: Hessian, diagonal: Array) -> Array:
+    """Return curvature for columns that the sample barely holds: that of one of its entries."""
+    if hessian.is_whole or not len(hessian.chosen):
+        return np.where(diagonal > 0, _FLOOR * diagonal, _FLOOR * (diagonal.max() or 1.0))
+    entry = float(np.mean(hessian.factors * hessian.design.squared_lengths[hessian.chosen]))
+    return np.where(diagonal > 0, _FLOOR * diagonal, entry / hessian.design.row_length)
+
+
+def _by_column(hessian: Hessian, working: Array) -> Rows:
+    """Return the working columns of the sampled rows, each row times its curvature's root."""
+    design, chosen, roots = hessian.design, hessian.chosen, np.sqrt(hessian.factors)
+    counts = np.zeros(design.width, INT64)
+    design.bind(count_by_column)(design.rows, chosen, len(chosen), counts)
+    counts[-1] = len(chosen)
+    starts = np.cumsum(np.concatenate([[1], counts[working]]))
+    ends = np.zeros(design.width, INT64)
+    ends[working] = starts[:-1]
+    values, places = np.empty(starts[-1], design.rows.values.dtype), np.empty(starts[-1], INT32)
+    for span in spans(len(chosen), rows_worth(design.rows, 1 << 22)):
+        design.tick()
+        write = design.bind(write_by_column)
+        write(design.rows, chosen, span.start, span.stop, roots, ends, values, places)
+    if ends[-1]:
+        values[ends[-1] :], places[ends[-1] :] = design.constant * roots, np.arange(len(chosen))
+    return Rows(values[1:], places[1:], starts - 1, len(working), len(chosen), False)
+
+
+def _solve_written_out(
+    hessian: Hessian, matrix: Array, w: Array, gradient: Array, penalties: Array, goal: float
+) -> Array:
+    """Coordinate descent finds the signs, and a linear solve finishes what it would crawl to."""
+    size = len(w)
+    matrix[np.diag_indices(size)] += _missing_curvature(hessian, matrix.diagonal())
+    rows = Rows(matrix.ravel(), NO_COLUMNS, NO_STARTS, size, size, True)
+    v, image, diagonal = w.copy(), np.zeros(size), matrix.diagonal().copy()
+    lasso = Lasso(rows, True, gradient, diagonal, np.zeros(size), penalties, w, v, image)
+    sweep, order = hessian.design.backend.bind(lasso_sweeps, FLOAT64), np.arange(size, dtype=INT32)
+    solves = 0
+    for first in range(0, MOST_TURNS * SWEEPS_PER_TURN, SWEEPS_PER_TURN):
+        if sweep(lasso, order, size, first, first + SWEEPS_PER_TURN, REDUCTION * goal):
+            break
+        while (solves := solves + 1) <= MOST_SOLVES:
+            hessian.design.tick()
+            if _step_on_support(matrix, v, gradient + matrix @ (v - w), penalties):
+                break
+        image[:] = matrix @ (v - w)
+    return v
+
+
+def _step_on_support(matrix: Array, v: Array, slopes: Array, penalties: Array) -> bool:
+    """Move v toward the best with its signs, until a weight reaches zero. Tell whether none did."""
+    support = np.flatnonzero(v)
+    old, signed = v[support], penalties[support] * np.sign(v[support])
+    step = -solve_scaled(matrix[np.ix_(support, support)], slopes[support] + signed)
+    crosses = signed * (old + step) < 0
+    if not crosses.any():
+        v[support] += step
+        return True
+    shares = -old[crosses] / step[crosses]
+    v[support] += shares.min() * step
+    v[support[crosses][shares.argmin()]] = 0.0
+    return False

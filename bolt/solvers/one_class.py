@@ -1,0 +1,77 @@
+"""Driving the one-class SVM's dual, whose step is in `bolt_backends.loops.one_class`.
+
+Each round ranks the active rows by score. The best bias for the present w puts the boundary where
+the costs below add up to Σ α, so the ranking also gives the duality gap and the rows to set aside.
+"""
+
+import math
+
+import numpy as np
+
+from bolt_backends.datatypes import Array
+from bolt_backends.loops.one_class import trade_pairs
+
+from ..data.matrix import rows_worth, spans
+from .hessian import CALL_COST
+from .problem import Point, Problem, inner
+
+_SLICE_WORK = 1 << 21
+_FOCUS = 0.01  # of the last gap on all rows: how far the active rows go before all are scored again
+
+
+def spread_start(problem: Problem) -> Point:
+    """Return a feasible start: evenly spaced rows have the most α, and so w is near ν·Σ x."""
+    costs = problem.terms.costs
+    step = float(costs.max())
+    shares = np.cumsum(costs) * (problem.due / costs.sum())
+    alpha = np.diff(shares, prepend=0.0)
+    if np.ptp(costs[problem.order]) == 0:
+        alpha = np.diff(np.floor(shares / step), prepend=0.0) * step
+        alpha[problem.order[alpha[problem.order].argmin()]] += problem.due - alpha.sum()
+    alpha = alpha.clip(0, costs)
+    return Point(problem.design.transposed_times(alpha), alpha=alpha)
+
+
+def trade(problem: Problem, start: Point, tol: float, most_passes: float) -> Point:
+    """Take steps from a feasible start, until the gap is within the tolerance or time is up."""
+    design, costs, alpha, W = problem.design, problem.terms.costs, start.alpha, start.W
+    assert alpha is not None
+    active, passes, goal, examples = problem.order, 0.0, 0.0, problem.examples
+    round_cost = 3 * CALL_COST / (len(active) * design.row_length)
+    while True:
+        W[-1] = 0.0
+        scores, whole = design.times(W, active), len(active) == len(problem.order)
+        ranked = active[scores[active].argsort()]
+        own, room, held = scores[ranked], costs[ranked] - alpha[ranked], alpha[ranked]
+        last = min(int(np.cumsum(costs[ranked]).searchsorted(held.sum())), len(own) - 1)
+        own -= (boundary := own[last])
+        gap = inner(held[last:], own[last:]) - inner(room[:last], own[:last])
+        passes += len(active) / len(problem.order)
+        most_passes -= round_cost
+        if whole:
+            objective = gap - 0.5 * inner(W, W)
+            allowance = problem.allowance(objective, tol)
+            if gap <= allowance or passes >= most_passes:
+                W[-1] = -boundary
+                point = Point(W, scores - boundary, alpha, True, methods=("dual",))
+                point.objective, point.gap, point.iterations = objective, gap, math.ceil(passes)
+                return point
+            goal = max(0.5 * allowance, _FOCUS * gap)
+        elif gap <= goal or passes >= most_passes:
+            active = problem.order
+            continue
+        takers, givers = _pairs(room > 0, held > 0)
+        for span in spans(len(takers), rows_worth(design.rows, _SLICE_WORK)):
+            low, high = ranked[takers[span]], ranked[givers[span]]
+            design.bind(trade_pairs)(examples, alpha, W, low, high, len(low))
+            design.tick()
+        errors = np.abs(own[np.concatenate([[last], takers, givers])])
+        active = np.sort(ranked[np.abs(own) <= 2 * errors.mean()])
+
+
+def _pairs(can_take: Array, can_give: Array) -> tuple[Array, Array]:
+    """Pair the lowest ranks that can take with the highest that can give, until they cross."""
+    takers, givers = np.flatnonzero(can_take), np.flatnonzero(can_give)[::-1]
+    size = min(len(takers), len(givers))
+    size = int(np.count_nonzero(takers[:size] < givers[:size]))
+    return takers[:size], givers[:size]

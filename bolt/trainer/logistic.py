@@ -1,0 +1,36 @@
+"""Logistic regression, solved exactly. Its bias is free."""
+
+from dataclasses import KW_ONLY, dataclass
+
+from .exact import DEFAULT_TOL, ExactTrainer
+from .exact_fit import Goal
+from .options import require_choice
+
+
+@dataclass(frozen=True)
+class LogisticRegression(ExactTrainer):
+    """Logistic regression. Its other options are those of `LinearSVM`.
+
+    Attributes:
+        multinomial: Whether classes share one softmax, or each stands against the others. By
+            default many classes share one, unless the penalty is "l1", the solver is "dual" or
+            one of LIBLINEAR's, or rows have several labels.
+    """
+
+    penalty: str | None = None
+    tol: float = DEFAULT_TOL
+    bias: bool = True
+    _: KW_ONLY
+    multinomial: bool | None = None
+
+    losses = ("log",)
+
+    def goal(self, many: bool) -> Goal:
+        require_choice("multinomial", self.multinomial, (None, True, False))
+        loss, penalty, method = self.resolved(None, self.penalty)
+        possible = penalty == "l2" and self.solver in ("auto", "newton")
+        if self.multinomial and not possible:
+            raise ValueError("multinomial takes the l2 penalty, and the solver 'auto' or 'newton'")
+        if self.multinomial or (self.multinomial is None and many and possible):
+            loss = "softmax"
+        return Goal(loss, penalty, method, self.tol, float(self.bias))

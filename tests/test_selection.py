@@ -1,0 +1,110 @@
+import json
+import shlex
+import tracemalloc
+
+import numpy as np
+import pytest
+from helpers import command, problem
+from sklearn import metrics
+from sklearn.linear_model import RidgeClassifier
+
+import bolt
+from bolt.selection.folds import deal
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_folds_partition_the_rows_and_share_out_each_class(seed):
+    rng = np.random.default_rng(seed)
+    y, weights = (
+        np.sort(rng.choice(list("abc"), 203, p=[0.8, 0.15, 0.05])),
+        rng.integers(3, size=203),
+    )
+    folds = deal(bolt.Dataset(np.ones((203, 1)), y, weights), 5, seed, False)
+    assert sorted(np.concatenate([fold.rows for fold in folds])) == list(np.flatnonzero(weights))
+    assert all(np.ptp([np.sum(fold.y == label) for fold in folds]) <= 1 for label in "abc")
+    assert not any(fold.training.sample_weight[fold.rows].any() for fold in folds)
+
+
+@pytest.mark.parametrize(
+    ("trainer", "classes", "metric", "oracle"),
+    [
+        (bolt.SGD(), 2, None, metrics.accuracy_score),
+        (bolt.OVA(bolt.LinearSVM()), 3, "accuracy", metrics.accuracy_score),
+        (bolt.LinearSVM(), 2, "f1", metrics.f1_score),
+        (bolt.LinearSVM(), 2, "auc", metrics.roc_auc_score),
+        (bolt.LogisticRegression(), 3, "log_loss", metrics.log_loss),
+        (bolt.Ridge(), None, None, metrics.r2_score),
+        (bolt.SGD("huber"), None, "rmse", metrics.root_mean_squared_error),
+    ],
+)
+def test_scores_are_those_of_training_on_copies(trainer, classes, metric, oracle):
+    X, y = problem(200, classes=classes)
+    weights = 1.0 + np.arange(200) % 3
+    scores = bolt.cross_validate(trainer, X, y, weights, folds=3, metric=metric)
+    method = {"auc": "decision_function", "log_loss": "predict_proba"}.get(metric, "predict")
+    for fold, score in zip(deal(bolt.Dataset(X, y), 3, 0, not classes), scores.folds, strict=True):
+        held = np.isin(np.arange(200), fold.rows)
+        output = getattr(trainer.train(X[~held], y[~held], weights[~held]), method)(X[held])
+        assert score == pytest.approx(oracle(y[held], output, sample_weight=weights[held]), 1e-2)
+
+
+def test_a_trainer_that_is_not_bolts_and_several_labels():
+    class Stranger:
+        def train(self, X, y, sample_weight):
+            return RidgeClassifier().fit(X, y, sample_weight)
+
+    X, y = problem(300)
+    assert bolt.cross_validate(Stranger(), X, y).mean > 0.85
+    scores = bolt.cross_validate(bolt.LinearSVM(), X, X[:, :8] > 0.1)
+    assert scores.metric == "precision_at_1" and scores.mean > 0.8
+    assert bolt.search_C(bolt.LinearSVM(), X, X[:, :8] > 0.1, metric="f1").C > 0.1
+
+
+def test_the_rows_are_not_copied():
+    X, y = problem(40_000, 400, dtype=np.float32)
+    tracemalloc.start()
+    bolt.cross_validate(bolt.SGD(epochs=1), X, y, folds=2, threads=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 0.25 * X.nbytes
+
+
+@pytest.mark.parametrize("trainer", [bolt.LinearSVM(), bolt.LogisticRegression(), bolt.SGD("log")])
+@pytest.mark.parametrize("scale", [1e-3, 1, 1e3])
+def test_the_search_finds_a_good_C_at_any_scale(trainer, scale):
+    X, y = problem(400, 60)
+    search = bolt.search_C(trainer, scale * X, y)
+    assert search.scores[search.C].mean == max(each.mean for each in search.scores.values()) > 0.85
+    again = bolt.cross_validate(search.trainer, scale * X, y)
+    assert again.mean == pytest.approx(search.scores[search.C].mean, abs=0.02)
+
+
+def test_the_search_waits_for_a_column_of_a_small_scale():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 2))
+    search = bolt.search_C(bolt.Ridge(), X * [1e4, 1], X.sum(axis=1))
+    assert search.scores[search.C].mean > 0.999
+
+
+@pytest.mark.parametrize(
+    ("trainer", "options", "message"),
+    [
+        (bolt.LinearSVM(), {"metric": "r2"}, "metric for classes"),
+        (bolt.LinearSVM(), {"metric": "log_loss"}, "no probabilities"),
+        (bolt.LinearSVM(), {"folds": 121}, "need as many rows"),
+        (bolt.LinearSVM(), {"Cs": [1, 0]}, "each of Cs"),
+        (bolt.AveragedPerceptron(), {}, "no C or reg"),
+    ],
+)
+def test_refusals(trainer, options, message):
+    with pytest.raises(ValueError, match=message):
+        bolt.search_C(trainer, *problem(), **options)
+
+
+@pytest.mark.parametrize("flags", ["", "--solver 6", "-c sgd -l log", "-l squared", "--cost 3"])
+def test_cv_prints_flags_that_train(flags, tmp_path):
+    bolt.save_svmlight(tmp_path / "rows.svm", *problem(300))
+    facts = json.loads(command("cv", tmp_path / "rows.svm", "--json", *flags.split()).stdout)
+    assert (facts["C"] is None) == ("cost" in flags)
+    trained = command("train", tmp_path / "rows.svm", "--json", *shlex.split(facts["flags"]))
+    assert set(facts["flags"].split()) <= set(json.loads(trained.stdout)["flags"].split())
