@@ -7,6 +7,7 @@ nav:
   - Overview: index.md
   - Install: install.md
   - Training: training.md
+  - Exact solvers: exact.md
   - Many classes and labels: many-classes.md
   - Data and files: data.md
   - Command line: command-line.md

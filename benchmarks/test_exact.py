@@ -7,9 +7,9 @@ from functools import cache, partial
 import liblinear_peer as peer
 import numpy as np
 import pytest
+import scipy.sparse as sp
 import workloads
 from sklearn import linear_model
-from snapml import SupportVectorMachine
 
 import bolt
 from bolt.data.synthetic import topic_documents
@@ -80,6 +80,7 @@ def test_shapes(race, shape, solver, name):
 
 @pytest.mark.parametrize("name", ["Snap ML", *workloads.COMPILED])
 @pytest.mark.parametrize("cores", [1, 2])
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # or Snap ML would give up AVX2
 def test_hinge_to_a_thousandth(race, rcv1, cores, name):
     X, y = rcv1.X, rcv1.y
     best = peer.trainer(3, RCV1_C, tol=1e-6).train(X, y).solution.objective
@@ -89,10 +90,10 @@ def test_hinge_to_a_thousandth(race, rcv1, cores, name):
         return peer.objective(w, 0.0, X, y, 3, RCV1_C) / best - 1
 
     if name == "Snap ML":  # with the fewest epochs that get there
-        import scipy.sparse as sp
+        from snapml import SupportVectorMachine
 
         X = sp.csr_matrix(X)
-        options = {"regularizer": 1 / RCV1_C, "n_jobs": cores, "tol": 0.0, "dual": True}
+        options = {"regularizer": 1 / RCV1_C, "n_jobs": cores, "tol": 1e-12, "dual": True}
         fits = (SupportVectorMachine(max_iter=n, **options).fit for n in range(1, 30))
         fit = next(fit for fit in fits if excess(fit(X, y)) <= 1e-3)
     else:

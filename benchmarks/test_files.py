@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import xgboost
 from sklearn.datasets import dump_svmlight_file
-from workloads import COMPILED, accuracy
+from workloads import COMPILED, accuracy, from_column_one
 
 import bolt
 from bolt_backends.registry import get_backend
@@ -22,7 +22,7 @@ def folder(rcv1, tmp_path_factory):
     """Hold rcv1 with indices from 1, as LIBLINEAR needs, in svmlight's format and in VW's."""
     folder = tmp_path_factory.mktemp("rcv1")
     for name, X, y in (("train", rcv1.X, rcv1.y), ("test", rcv1.X_test, rcv1.y_test)):
-        shifted = workloads.from_column_one(X)
+        shifted = from_column_one(X)
         bolt.save_svmlight(folder / f"{name}.svm", shifted, y)
         with (folder / f"{name}.svm").open("rb") as svm, (folder / f"{name}.vw").open("wb") as vw:
             vw.writelines(line.replace(b" ", b" | ", 1) for line in svm)

@@ -59,8 +59,8 @@ def succeed(line, **options):
         ("--solver 21 --nu 0.9", bolt.LinearSVM(solver=21, nu=0.9)),
         ("-c logistic --multinomial -r 0.01", bolt.LogisticRegression(1 / 3, multinomial=True)),
         (
-            "-c ova --solver dual --max-iter 99",
-            bolt.OVA(bolt.LinearSVM(solver="dual", max_iter=99)),
+            "-c ova --solver dual --seed 9",
+            bolt.OVA(bolt.LinearSVM(solver="dual", seed=9)),
         ),
         ("-c svr --epsilon 0.2 -n l1", bolt.LinearSVR(epsilon=0.2, penalty="l1")),
     ],

@@ -1,4 +1,4 @@
-"""The exact trainers: the optimality conditions, checked directly, and what their models promise."""
+"""The exact trainers: the optimality conditions, checked directly, and their models' promises."""
 
 import pickle
 import signal
@@ -25,7 +25,8 @@ TRAINERS = {f"type-{number}": (of_type(number), 2) for number in SOLVER_TYPES} |
     "ridge": (bolt.Ridge(solver="newton"), 2),
     "ridge-dual": (bolt.Ridge(0.1, solver="dual"), 2),
     "lasso": (bolt.Ridge(0.05, "l1"), 2),
-    "softmax": (bolt.LogisticRegression(), 4),
+    "softmax": (bolt.LogisticRegression(solver="newton"), 4),
+    "softmax-dual": (bolt.LogisticRegression(0.3, solver="dual"), 4),
     "crammer-singer": (bolt.LinearSVM(0.3, "crammer_singer"), 4),
     "crammer-singer-by-newton": (bolt.LinearSVM(loss="crammer_singer", solver="newton"), 4),
     "one-versus-all": (bolt.LinearSVM(loss="hinge"), 4),

@@ -29,7 +29,11 @@ def _active_set(height: int) -> ActiveSet:
 
 def _duals(rows: Rows, outputs: int, free_bias: bool) -> Duals:
     return Duals(
-        np.zeros(rows.height * outputs), np.zeros(outputs), np.zeros(outputs), 0.5, free_bias
+        np.zeros(rows.height * outputs),
+        np.zeros(outputs),
+        np.zeros(outputs),
+        0.5,
+        float(not free_bias),
     )
 
 
@@ -68,7 +72,7 @@ def dual_steps(samples: Samples) -> Iterator[Case]:
         batch, state = samples.examples(rows, True), _duals(rows, 1, loss == Loss.LOG)
         given = (_terms(loss, batch), batch, state, np.zeros(rows.width), _active_set(rows.height))
         yield Case(dual_descent, (*given, 100, 1e-3))
-    kinds = (Loss.SQUARED_HINGE, Loss.LOG, Loss.CRAMMER_SINGER)
+    kinds = (Loss.SQUARED_HINGE, Loss.LOG, Loss.SOFTMAX, Loss.CRAMMER_SINGER)
     for loss, rows, classes in product(kinds, (samples.sparse(), samples.dense(37)), (3, 11)):
         sets, targets = samples.label_sets(rows.height, classes, loss == Loss.LOG)
         batch, stride = samples.examples(rows, True)._replace(targets=targets), stride_of(classes)

@@ -76,7 +76,7 @@ def finish_epoch(active: ActiveSet) -> None:
         kept += 1 - int(active.idle[i])
     # What an epoch meets is older than what it leaves, by about the rate that it falls at.
     rate = sweep.gap / sweep.last_gap if sweep.gap < sweep.last_gap else 1.0
-    sweep.forecast, sweep.last_gap = sweep.gap * math.sqrt(0.5 * rate), sweep.gap
+    sweep.forecast, sweep.last_gap = sweep.gap * math.sqrt(0.5 * max(rate, 0.05)), sweep.gap
     sweep.far = sweep.caution * math.sqrt(sweep.squared_moves / max(sweep.moves, 1.0))
     sweep.size, sweep.position, sweep.epochs = kept, 0, sweep.epochs + 1
     sweep.gap = sweep.moves = sweep.squared_moves = 0.0

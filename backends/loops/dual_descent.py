@@ -6,8 +6,9 @@ Keep w = Σ α·x. For one row after another, find the best α' with all others 
 
 After Hsieh, Chang, Lin, Keerthi and Sundararajan (2008); `duals.py` has the problem and the step.
 
-A penalised bias is the weight of a constant column. A free one adds the constraint Σ α = 0.
-It is treated as penalised around its last value, which each epoch moves: the method of multipliers.
+At the optimum, Σ α is 0 for a free bias, and b/B² for one that is the weight of a column of B. Such
+a column would stiffen every step. So each step moves b by a smaller `reach`·(α' - α), and each
+epoch by `reach` times what Σ α is still off: the method of multipliers.
 """
 
 import math
@@ -16,7 +17,7 @@ from typing import NamedTuple
 from ..datatypes import Index, Ints, Real, RealBuffer, Reals, Vector
 from ..numpy_backend.kernels import dot64, dot_many, look_ahead, update64, update_many
 from .active_set import ActiveSet, Sweep, finish_epoch, next_span, note_move
-from .class_duals import best_rivals
+from .class_duals import best_rivals, to_softmax
 from .class_losses import ClassSpace, LabelSets, mark_labels
 from .duals import LEAST_STIFFNESS, Terms, best_dual, softness_of, worth_of
 from .examples import (
@@ -36,9 +37,9 @@ class Duals(NamedTuple):
 
     alpha: RealBuffer
     biases: RealBuffer
-    imbalances: RealBuffer
-    constant: Real  # the square of the constant column
-    free_bias: bool
+    sums: RealBuffer
+    reach: Real
+    bias_penalty: Real  # 1/B², or 0
 
 
 def dual_descent(
@@ -59,7 +60,7 @@ def dual_descent(
             look_ahead(duals.alpha, int(order[min(k + OFFSETS_AHEAD, stop - 1)]))
             request_weights64(w, row_ahead(examples.rows, order, k, stop))
             i = int(order[k])
-            row, q = row_at(examples.rows, i), float(examples.norms[i]) + duals.constant
+            row, q = row_at(examples.rows, i), float(examples.norms[i]) + duals.reach
             target, cost = float(terms.targets[i]), float(terms.costs[i])
 
             score, alpha = dot64(w, row) + float(duals.biases[0]), float(duals.alpha[i])
@@ -87,7 +88,7 @@ def dual_descent_by_class(
     most_visits: Index,
     goal: Real,
 ) -> bool:
-    """Like `dual_descent`, for Crammer and Singer's loss or for every class against the others."""
+    """Like `dual_descent`, for a loss that compares classes, or each against the others."""
     sweep, order, rows = active.sweep, active.order, examples.rows
     while sweep.visits < most_visits:
         start, stop = next_span(active, most_visits)
@@ -95,13 +96,15 @@ def dual_descent_by_class(
             request_examples(examples, order, place, stop)
             request_columns(w, stride, rows, order, place + 1, stop)
             i = int(order[place])
-            row, q = row_at(rows, i), float(examples.norms[i]) + duals.constant
+            row, q = row_at(rows, i), float(examples.norms[i]) + duals.reach
 
             dot_many(w, stride, rows.width, row, 0.0, space.products)
             for k in range(space.classes):
                 space.scores[k] = float(space.products[k]) + float(duals.biases[k])
             if terms.loss == Loss.CRAMMER_SINGER:
                 slack = step_against_rivals(terms, space, duals, sweep, i, q)
+            elif terms.loss == Loss.SOFTMAX:
+                slack = step_toward_softmax(terms, space, duals, sweep, i, q)
             else:
                 slack = step_each_class(terms, space, sets, duals, sweep, i, q)
             update_many(w, stride, row, space.slopes, 1.0)
@@ -166,11 +169,37 @@ def step_against_rivals(
     return 0.0
 
 
+def step_toward_softmax(
+    terms: Terms, space: ClassSpace, duals: Duals, sweep: Sweep, i: Index, q: Real
+) -> Real:
+    """Like `step_each_class`. Move the p that α stands for part of the way to the scores' own.
+
+    Along that line u, the entropy's curvature is at least Σ u²/max(p), so this never overshoots.
+    """
+    label, cost, first = int(terms.targets[i]), float(terms.costs[i]), i * space.classes
+    to_softmax(space.classes, space.scores)
+    length = bend = 0.0
+    unit = 1.0 / cost
+    for k in range(space.classes):
+        now = float(k == label) - unit * float(duals.alpha[first + k])
+        u = float(space.scores[k]) - now
+        length += u * u
+        bend += u * u / max(max(now, now + u), LEAST_STIFFNESS)
+        space.scores[k] = u
+    step = -cost * bend / max(bend + q * cost * length, LEAST_STIFFNESS)
+    for k in range(space.classes):
+        change = step * float(space.scores[k])
+        space.slopes[k] = change
+        set_dual(duals, first + k, k, float(duals.alpha[first + k]) + change)
+    note_move(sweep, 0.5 * cost * bend, 0.0)
+    return 0.0
+
+
 def set_dual(duals: Duals, place: Index, output: Index, alpha: Real) -> None:
     change = alpha - float(duals.alpha[place])
     duals.alpha[place] = alpha
-    duals.biases[output] += duals.constant * change
-    duals.imbalances[output] += change
+    duals.biases[output] += duals.reach * change
+    duals.sums[output] += change
 
 
 def note_step(
@@ -231,10 +260,10 @@ def close_epoch(duals: Duals, outputs: Index, active: ActiveSet, goal: Real) -> 
     """If an epoch is over, prepare the next. Tell whether it was the last that the goal needs."""
     if active.sweep.position < active.sweep.size:
         return False
-    if duals.free_bias:
-        for k in range(outputs):
-            shift = duals.constant * float(duals.imbalances[k])
-            duals.biases[k] += shift
-            active.sweep.gap += 0.5 * shift * float(duals.imbalances[k])
+    for k in range(outputs):
+        off = float(duals.sums[k]) - duals.bias_penalty * float(duals.biases[k])
+        duals.biases[k] += duals.reach * off
+        weight = 1.0 / duals.bias_penalty if duals.bias_penalty > 0.0 else duals.reach
+        active.sweep.gap += 0.5 * weight * off * off
     finish_epoch(active)
     return active.sweep.forecast <= goal or active.sweep.size == 0

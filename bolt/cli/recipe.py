@@ -171,7 +171,7 @@ def _kind(name: str | None, options: Mapping[str, Any], model: Any, exact: bool)
         options.get("solver"),
         model and getattr(trainers, model.training.trainer or "", None),
     )
-    if name in (None, "ova", "svm") and (solver in SOLVER_TYPES or not (name or last)):
+    if name in (None, "ova", "svm") and (solver in SOLVER_TYPES or not (name == "svm" or last)):
         if solver is not None or exact:
             loss = SOLVER_TYPES[solver].loss if solver in SOLVER_TYPES else options.get("loss")
             kinds = (
@@ -201,6 +201,8 @@ def flags_of(trainer: Any, model: Any = None, epochs: int = 0) -> Iterator[str]:
     inner = getattr(trainer, "trainer", trainer)
     names = [key for key, name in TRAINERS.items() if name == type(inner).__name__]
     yield from ("-c", names[0] if inner is trainer else "ova")
+    if inner is not trainer and getattr(inner, "solver", None) == "auto":
+        yield from ("--solver", "auto", *["-l", "log"] * (names == ["logistic"]))
     trainer = inner
     options = {field.name: field.default for field in dataclasses.fields(trainer) if field.init}
     chosen: dict[str, Any] = {}

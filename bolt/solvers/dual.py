@@ -20,12 +20,15 @@ from bolt_backends.loops.dual_descent import (
 from ..data.matrix import rows_worth
 from ..data.task import ONE_LABEL_EACH
 from ..model.generalized import class_space
-from .problem import Point, Problem
+from .problem import Point, Problem, inner
 
-CAUTION = 2.0  # see `Sweep`
+CAUTION = 1.5  # see `Sweep`
 KNOWN_FAR = 0.1  # `far`, for a start that is nearly right
+FIRST_TRUST = 0.5  # in the forecast; to measure too soon costs more than another epoch
 RECHECK = 10  # passes
-BIAS_SHARE = 0.1  # a free bias moves as if its column's square were this much of a row's
+BIAS_SHARE = 0.1  # of ‖x‖²
+MEAN_FACTOR = 3.0
+_MEAN_SAMPLE = 512
 _SLICE_WORK = 1 << 22
 
 
@@ -46,12 +49,10 @@ class Descent:
         self.active = ActiveSet(self.sweep, lists[0], lists[1], lists[2], idle, run_length, seed)
         self.wake_all()
         self.alpha = problem.zeros(design.rows.height) if start.alpha is None else start.alpha
-        constant = design.constant**2
-        if problem.free_bias:
-            constant = BIAS_SHARE * float(np.mean(design.norms, dtype=float)) or 1.0
-        biases, imbalances = np.zeros((2, problem.outputs))
-        self.duals = Duals(self.alpha.ravel(), biases, imbalances, constant, problem.free_bias)
-        imbalances[:] = self.alpha.sum(axis=0)
+        penalty = 0.0 if problem.free_bias or not design.constant else design.constant**-2
+        biases, sums = np.zeros((2, problem.outputs))
+        self.duals = Duals(self.alpha.ravel(), biases, sums, bias_reach(problem), penalty)
+        sums[:] = self.alpha.sum(axis=0)
         examples = problem.examples
         self._steps: Callable[[int, float], bool]
         if problem.outputs == 1:
@@ -85,6 +86,12 @@ class Descent:
         W[-1] = biases if problem.outputs > 1 else biases[0]
         return W
 
+    def dual(self, W: Array) -> float:
+        """Return D(α), given weights that are Xᵀ·α but for the bias."""
+        image = W.copy()
+        image[-1] = self.problem.design.constant * self.alpha.sum(axis=0)
+        return self.problem.dual(self.alpha, image)
+
     def wake_all(self) -> None:
         self.active.rows[:], self.active.idle[:] = self.problem.order, 0
         self.sweep.size, self.sweep.position = len(self.problem.order), 0
@@ -106,17 +113,20 @@ class Descent:
     def measure(self, known: Point | None = None) -> Point:
         """Score every row for the true gap, unless the scores are known."""
         problem, design = self.problem, self.problem.design
-        if problem.free_bias and (change := problem.balancing(self.alpha)) is not None:
+        change = problem.balancing(self.alpha) if problem.free_bias else None
+        if change is not None:
             self.alpha += change
-            self.w += design.transposed_times(change)
-            self.duals.imbalances[:] = 0.0
+            self.duals.sums[:] = 0.0
+            if problem.outputs == 1:
+                self.w += design.transposed_times(change)
         balanced = self.weights(exact=True)
         if known is None or known.scores is None:
             W, scores = balanced, design.times(balanced, problem.order)
         else:
             W, scores = known.W, known.scores
         objective = problem.primal(W, scores)
-        gap = objective - problem.dual(self.alpha, balanced)
+        feasible = change is not None or not problem.free_bias
+        gap = objective - (self.dual(balanced) if feasible else 0.0)
         return Point(W, scores, self.alpha, True, objective, gap, math.ceil(self.passes), ("dual",))
 
     def reconsider(self, point: Point) -> None:
@@ -130,6 +140,23 @@ class Descent:
             self.wake_all()
 
 
+def bias_reach(problem: Problem) -> float:
+    """Return a reach that makes each epoch mend most of Σ α, if that does not slow its steps.
+
+    Σ α answers a change of the bias by at least 1 / (‖mean row‖² + 1 / Σ curvature).
+    """
+    design, order = problem.design, problem.order
+    most = math.inf if problem.free_bias else design.constant**2
+    if not most:
+        return 0.0
+    some, shares = order[:: len(order) // _MEAN_SAMPLE + 1], np.zeros(design.rows.height)
+    shares[some] = 1 / len(some)
+    mean = design.transposed_times(shares)[:-1]
+    least_curvature = 0.02 * float(problem.terms.costs.sum()) / problem.outputs
+    harmless = BIAS_SHARE * float(np.mean(design.norms[some], dtype=float))
+    return min(most, min(MEAN_FACTOR * inner(mean, mean), harmless) + 1 / least_curvature)
+
+
 def descend(descent: Descent, tol: float, most_passes: float, known: Point | None) -> Point:
     """Alternate between steps on the active rows and measuring the gap on all."""
     problem, sweep = descent.problem, descent.sweep
@@ -139,13 +166,13 @@ def descend(descent: Descent, tol: float, most_passes: float, known: Point | Non
             return point
         sweep.far = KNOWN_FAR
         descent.reconsider(point)
-    goal, trust, checked = math.inf, 1.0, 0.0
+    goal, trust, checked = math.inf, FIRST_TRUST, 0.0
     while True:
         # After a long time on few rows, those set aside are worth another look.
         until = min(most_passes, checked + RECHECK + checked / 2)
         reached = descent.run(goal, until)
         if reached and sweep.size:
-            scale = problem.dual(descent.alpha, descent.weights()) + sweep.forecast
+            scale = descent.dual(descent.weights()) + sweep.forecast
             goal = trust * problem.allowance(scale, tol)
             if sweep.forecast > goal:
                 continue

@@ -141,6 +141,10 @@ def first_sample(problem: Problem) -> float:
     ):
         return np.inf
     enough = min(ROWS_PER_UNKNOWN * design.width * problem.outputs, FIRST_SHARE * rows)
+    if problem.outputs == 1 and design.is_dense:  # as many as cost no more than the gradient does
+        enough = max(
+            enough, rows * design.row_length / max(design.gram_cost, 2 * design.row_length)
+        )
     return max(FEWEST_SAMPLED, enough, ENTRIES_PER_COLUMN * design.width / design.row_length)
 
 

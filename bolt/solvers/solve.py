@@ -34,7 +34,7 @@ class Plan:
     run_length: int = 1
 
     def starts_dual(self, problem: Problem) -> bool:
-        if problem.l1 or problem.terms.loss == Loss.SOFTMAX or self.method == "newton":
+        if problem.l1 or self.method == "newton":
             return False
         return self.method == "dual" or descent_passes(problem) < newton_passes(problem)
 
@@ -99,7 +99,7 @@ def _best_bias(problem: Problem) -> Array | float:
 
 def descent_passes(problem: Problem) -> float:
     """Guess how many passes dual descent needs. Log loss has a quarter of the curvature."""
-    share = 0.5 if problem.terms.loss == Loss.LOG else 2.0
+    share = 0.5 if problem.terms.loss in (Loss.LOG, Loss.SOFTMAX) else 2.0
     return 5 + share * problem.stiffness
 
 

@@ -13,7 +13,7 @@ class LogisticRegression(ExactTrainer):
 
     Attributes:
         multinomial: Whether classes share one softmax, or each stands against the others. By
-            default many classes share one, unless the penalty is "l1", the solver is "dual" or
+            default many classes share one, unless the penalty is "l1", the solver is
             one of LIBLINEAR's, or rows have several labels.
     """
 
@@ -28,9 +28,9 @@ class LogisticRegression(ExactTrainer):
     def goal(self, many: bool) -> Goal:
         require_choice("multinomial", self.multinomial, (None, True, False))
         loss, penalty, method = self.resolved(None, self.penalty)
-        possible = penalty == "l2" and self.solver in ("auto", "newton")
+        possible = penalty == "l2" and isinstance(self.solver, str)
         if self.multinomial and not possible:
-            raise ValueError("multinomial takes the l2 penalty, and the solver 'auto' or 'newton'")
+            raise ValueError("multinomial takes the l2 penalty, and none of LIBLINEAR's solvers")
         if self.multinomial or (self.multinomial is None and many and possible):
             loss = "softmax"
         return Goal(loss, penalty, method, self.tol, float(self.bias))
