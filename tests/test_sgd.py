@@ -11,7 +11,7 @@ import bolt
 from bolt.model.losses import SINGLE_SCORE_LOSSES as LOSSES
 from bolt.trainer.shuffling import permutation
 
-REGRESSION = ("squared", "huber", "epsilon_insensitive")
+REGRESSION = ("squared", "huber", "epsilon_insensitive", "squared_epsilon_insensitive")
 L1_SHARE = {"l2": 0.0, "l1": 1.0, "elasticnet": 0.15}
 
 

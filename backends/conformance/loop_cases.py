@@ -61,9 +61,9 @@ def many_classes(samples: Samples) -> Iterator[Case]:
         yield Case(loop, (*state, clock, weights, batch, samples.order(size), size))
         far_apart = 30 * samples.random.normal(size=size * classes)
         yield Case(write_class_losses, (*state, far_apart, targets, size, np.zeros(size)))
-    state = (Objective(int(Loss.CRAMMER_SINGER), 0.0, 0.0, 1.0, True), samples.class_space(4))
+    joint = (Objective(int(Loss.CRAMMER_SINGER), 0.0, 0.0, 1.0, True), samples.class_space(4))
     (sets, targets), far_apart = samples.label_sets(9, 4, False), samples.random.normal(size=36)
-    yield Case(write_class_losses, (*state, sets, far_apart, targets, 9, np.zeros(9)))
+    yield Case(write_class_losses, (*joint, sets, far_apart, targets, 9, np.zeros(9)))
 
 
 def class_scores(samples: Samples) -> Iterator[Case]:

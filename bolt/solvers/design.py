@@ -193,7 +193,7 @@ class Design:
 
     def _piece_times(self, piece: Array | Rows, W: Array, padded: Array) -> Array:
         if not isinstance(piece, Rows):
-            return piece @ W  # type: ignore[no-any-return]
+            return piece @ W
         out = np.empty((piece.height, padded.shape[1]))
         self._run_by_class(products.write_class_products, piece, padded, out)
         return out[:, : W.shape[1]] + self.constant * W[-1:]
