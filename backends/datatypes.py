@@ -5,7 +5,7 @@ value, and a record a struct passed by address. Every array is flat and contiguo
 """
 
 import ctypes
-from typing import Annotated, Any, NamedTuple, TypeVar, get_args
+from typing import Annotated, Any, NamedTuple, Self, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,6 +49,15 @@ class Record(ctypes.Structure):
 
     def as_dict(self) -> dict[str, Any]:
         return {field[0]: getattr(self, field[0]) for field in self._fields_}
+
+    def assign(self, other: Self) -> None:
+        ctypes.pointer(self)[0] = other
+
+    def apart(self) -> Self:
+        """Return a copy that shares no cache line with anything that another thread writes."""
+        copy = type(self).from_buffer(bytearray(ctypes.sizeof(self) + 256), 128)
+        copy.assign(self)
+        return copy
 
 
 AnyRecord = TypeVar("AnyRecord", bound=Record)

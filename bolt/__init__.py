@@ -12,45 +12,55 @@ if TYPE_CHECKING:
     from . import metrics as metrics
     from .data import Dataset as Dataset
     from .errors import DataError as DataError
+    from .errors import DataWarning as DataWarning
     from .errors import FitWarning as FitWarning
     from .errors import ModelFileError as ModelFileError
     from .io import load as load
     from .io import save_svmlight as save_svmlight
+    from .io import stream as stream
     from .model import GeneralizedLinearModel as GeneralizedLinearModel
     from .model import LinearModel as LinearModel
     from .selection import cross_validate as cross_validate
     from .selection import search_C as search_C
     from .store import load_model as load_model
+    from .store.checkpoint import Checkpoint as Checkpoint
     from .store.liblinear import load_liblinear as load_liblinear
     from .store.liblinear import save_liblinear as save_liblinear
+    from .trainer import FTRL as FTRL
     from .trainer import OVA as OVA
     from .trainer import PEGASOS as PEGASOS
     from .trainer import SGD as SGD
+    from .trainer import AdaGrad as AdaGrad
     from .trainer import AveragedPerceptron as AveragedPerceptron
     from .trainer import LinearSVM as LinearSVM
     from .trainer import LinearSVR as LinearSVR
     from .trainer import LogisticRegression as LogisticRegression
     from .trainer import MaxentSGD as MaxentSGD
+    from .trainer import PassiveAggressive as PassiveAggressive
     from .trainer import Ridge as Ridge
 
 # Names load on first use, so that `bolt --help` does not wait for NumPy.
 _HOMES = {
     "bolt_backends.registry": ["BackendError", "available_backends"],
     "bolt.data": ["Dataset"],
-    "bolt.errors": ["DataError", "FitWarning", "ModelFileError"],
-    "bolt.io": ["load", "save_svmlight"],
+    "bolt.errors": ["DataError", "DataWarning", "FitWarning", "ModelFileError"],
+    "bolt.io": ["load", "save_svmlight", "stream"],
     "bolt.model": ["GeneralizedLinearModel", "LinearModel"],
     "bolt.selection": ["cross_validate", "search_C"],
     "bolt.store": ["load_model"],
+    "bolt.store.checkpoint": ["Checkpoint"],
     "bolt.store.liblinear": ["load_liblinear", "save_liblinear"],
     "bolt.trainer": [
+        "AdaGrad",
         "AveragedPerceptron",
+        "FTRL",
         "LinearSVM",
         "LinearSVR",
         "LogisticRegression",
         "MaxentSGD",
         "OVA",
         "PEGASOS",
+        "PassiveAggressive",
         "Ridge",
         "SGD",
     ],

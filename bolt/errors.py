@@ -9,5 +9,9 @@ class ModelFileError(ValueError):
     """A file that is not a whole Bolt model."""
 
 
+class DataWarning(UserWarning):
+    """Data that was read, but not all of it, or not the latest."""
+
+
 class FitWarning(UserWarning):
     """A model that trained, but should not be trusted."""

@@ -17,8 +17,18 @@ def memory_limit() -> float:
         import resource
 
         limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
-        limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])
+        limits += [
+            resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)
+        ]
     for path in _CONTAINER_LIMITS:
         with suppress(OSError, ValueError):  # no such container, or "max"
             limits.append(int(Path(path).read_text()))
     return min(limit for limit in limits if limit > 0)
+
+
+def memory_left() -> float:
+    """Return the limit, less the address space that the process has, which some limits count."""
+    with suppress(OSError):
+        pages = int(Path("/proc/self/statm").read_text().split()[0])
+        return max(memory_limit() - pages * os.sysconf("SC_PAGE_SIZE"), memory_limit() / 16)
+    return memory_limit()

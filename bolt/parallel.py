@@ -2,7 +2,8 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
 from itertools import chain, islice
 from threading import Event
 from typing import TypeVar
@@ -40,8 +41,9 @@ def map_in_order(
     jobs: Iterable[Job],
     threads: int | None = None,
     abandoned: Event | None = None,
+    ahead: int | None = None,
 ) -> Iterator[Result]:
-    """Yield work(job) for each job, having drawn at most 2·threads jobs beyond that one.
+    """Yield work(job) for each job, having drawn at most `ahead`, or 2·threads, beyond that one.
 
     Long jobs can watch `abandoned`, which is set before waiting for those that are still running.
     """
@@ -57,7 +59,7 @@ def map_in_order(
     try:
         for job in chain(first, jobs):
             running.append(pool.submit(work, job))
-            if len(running) > 2 * threads:
+            if len(running) > (ahead or 2 * threads):
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
@@ -65,3 +67,14 @@ def map_in_order(
         if abandoned is not None:
             abandoned.set()
         pool.shutdown(cancel_futures=True)
+
+
+def one_ahead(items: Generator[Result, None, None]) -> Iterator[Result]:
+    """Yield each item while a thread makes the next."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with closing(items), ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(list, islice(items, 1))
+        while arrived := coming.result():
+            coming = pool.submit(list, islice(items, 1))
+            yield arrived[0]

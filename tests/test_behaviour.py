@@ -24,6 +24,9 @@ TRAINERS = {
     "sgd-one-versus-all": (bolt.SGD("squared_hinge", reg=1e-3, epochs=4), 3),
     "pegasos-one-versus-all": (bolt.PEGASOS(reg=0.02, epochs=4), 3),
     "maxent": (bolt.MaxentSGD("elasticnet", 1e-3, epochs=4), 3),
+    "adagrad": (bolt.AdaGrad(epochs=4), 2),
+    "ftrl-one-versus-all": (bolt.FTRL("hinge", epochs=4), 3),
+    "passive-aggressive": (bolt.PassiveAggressive(epochs=4), 2),
     "perceptron": (bolt.AveragedPerceptron(epochs=4), 3),
 }
 

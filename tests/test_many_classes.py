@@ -12,8 +12,8 @@ from helpers import assert_same_model, problem, python
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 
 import bolt
+from bolt.data.order import permutation
 from bolt.metrics import accuracy
-from bolt.trainer.shuffling import permutation
 from bolt_backends.datatypes import FLOAT64
 from bolt_backends.loops.class_losses import class_slopes
 from bolt_backends.registry import get_backend

@@ -5,7 +5,7 @@ import scipy.sparse as sp
 from helpers import assert_same_model, problem
 
 import bolt
-from bolt.trainer.shuffling import permutation
+from bolt.data.order import permutation
 
 pytestmark = pytest.mark.filterwarnings("ignore::bolt.FitWarning")
 

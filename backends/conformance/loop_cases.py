@@ -5,7 +5,8 @@ from itertools import product
 
 import numpy as np
 
-from ..loops import checks, column_map, examples, losses, numbers, scoring, shuffle, svmlight
+from ..loops import checks, column_map, examples, losses, merge, numbers, scoring, shuffle, svmlight
+from ..loops.adaptive import Adaptive, adaptive_classes_pass, adaptive_pass
 from ..loops.class_losses import write_class_losses
 from ..loops.losses import Loss
 from ..loops.pegasos import UNLISTED, Listing, Workspace, pegasos_pass
@@ -64,6 +65,45 @@ def many_classes(samples: Samples) -> Iterator[Case]:
     joint = (Objective(int(Loss.CRAMMER_SINGER), 0.0, 0.0, 1.0, True), samples.class_space(4))
     (sets, targets), far_apart = samples.label_sets(9, 4, False), samples.random.normal(size=36)
     yield Case(write_class_losses, (*joint, sets, far_apart, targets, 9, np.zeros(9)))
+
+
+def adaptive_steps(samples: Samples) -> Iterator[Case]:
+    matrices = [*samples.matrices(), samples.sparse(_WIDE)]
+    for loss, rows, outputs, proximal in product(
+        (Loss.HINGE, Loss.LOG), matrices, (1, 3), (False, True)
+    ):
+        depth, size = 1 + outputs * (1 + proximal), rows.height
+        if rows.width == _WIDE and depth > 2:
+            continue
+        state = np.zeros(rows.width * depth, samples.precision)
+        first = (
+            Adaptive(state, depth, np.zeros(outputs), proximal, 0.5, 0.1, 0.2),
+            Objective(int(loss), 0.1, 0.0, 0.0, True),
+        )
+        clock = Clock(planned_steps=100 * proximal, first_step=0.5, first_bias_step=1.0)
+        weights, batch = (
+            samples.blank_weights(rows.width, False, outputs),
+            samples.examples(rows, True),
+        )
+        if outputs == 1:
+            yield Case(adaptive_pass, (*first, clock, weights, batch, samples.order(size), size))
+        else:
+            sets, targets = samples.label_sets(size, outputs, proximal)
+            last = (clock, weights, batch._replace(targets=targets), samples.order(size), size)
+            yield Case(adaptive_classes_pass, (*first, samples.class_space(outputs), sets, *last))
+
+
+def merges(samples: Samples) -> Iterator[Case]:
+    for count, depths in product((1, 3), ((1, 1, 0), (8, 0, 4))):
+        sizes = [(depth, WIDTH * depth) for depth in depths]
+        copies = [
+            merge.Copies(samples.vector(n), samples.vector(count * n), d, n, count)
+            for d, n in sizes
+        ]
+        for scales in copies[2][:2]:
+            scales.clip(0, out=scales)
+        yield Case(merge.merge_columns, (*copies, 5, 200))
+        yield Case(merge.merge_rows, (*copies, samples.sparse(), samples.order(42), 9))
 
 
 def class_scores(samples: Samples) -> Iterator[Case]:
@@ -140,7 +180,8 @@ def svmlight_text(samples: Samples) -> Iterator[Case]:
         b"\xef\xbb\xbf# c\r\n+1 qid:-7 cost:2 3:.5\t1:1e-3 # c\n\n1,5 0:1\r 2:1\n-1\n \n1:2 4:1\n"
     )
     bad = (b"1 3:", b"1 -1:2", b"x 1:1", b"1, 1:1", b"1 1:1e39", b"1 qid:", b"1 cost:-1", b"1x")
-    for content, label_weights in product([good, *(good + b + b"\n" for b in bad)], (False, True)):
+    contents = [good, *(good + b + b"\n" for b in bad)]
+    for content, label_weights, skips in product(contents, (False, True), (False, True)):
         kinds = (samples.precision, np.int32, np.int64, np.float64, np.int64, np.int64, np.float64)
         values, columns, ends, labels, *rest = (np.zeros(20, kind) for kind in kinds)
         out = svmlight.Parsed(
@@ -148,7 +189,7 @@ def svmlight_text(samples: Samples) -> Iterator[Case]:
         )
         yield Case(
             svmlight.parse_svmlight,
-            (text(content), len(content), label_weights, not label_weights, out),
+            (text(content), len(content), label_weights, not label_weights, skips, out),
             True,
         )
     for rows, extras in product(samples.matrices(), (False, True)):
@@ -163,6 +204,8 @@ GROUPS = (
     sgd,
     pegasos,
     many_classes,
+    adaptive_steps,
+    merges,
     scores,
     class_scores,
     row_checks,

@@ -32,6 +32,10 @@ def row_at(rows: Rows, i: Index) -> Row:
     return Row(rows.values, rows.columns, int(rows.starts[i]), int(rows.starts[i + 1]), False)
 
 
+def column_at(row: Row, j: Index) -> Index:
+    return j - row.start if row.dense else int(row.columns[j])
+
+
 def importance_at(examples: Examples, i: Index) -> Real:
     return float(examples.importance[i]) if examples.weighted else 1.0
 

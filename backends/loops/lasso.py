@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from ..datatypes import Index, IntBuffer, Ints, LongBuffer, Real, RealBuffer, Reals, Rows, Vector
 from ..numpy_backend.kernels import dot64, update64
-from .examples import row_at
+from .examples import column_at, row_at
 from .products import request_rows
 from .shuffle import shuffle
 
@@ -66,7 +66,7 @@ def count_by_column(rows: Rows, chosen: Ints, size: Index, counts: LongBuffer) -
         request_rows(rows, chosen, k, size)
         row = row_at(rows, int(chosen[k]))
         for j in range(row.start, row.stop):
-            counts[j - row.start if rows.dense else int(row.columns[j])] += 1
+            counts[column_at(row, j)] += 1
 
 
 def write_by_column(
@@ -87,7 +87,7 @@ def write_by_column(
         request_rows(rows, chosen, k, stop)
         row, factor = row_at(rows, int(chosen[k])), float(factors[k])
         for j in range(row.start, row.stop):
-            column = j - row.start if rows.dense else int(row.columns[j])
+            column = column_at(row, j)
             end = int(ends[column])
             values[end], places[end] = factor * float(row.values[j]), k
             ends[column] = end + int(end > 0)

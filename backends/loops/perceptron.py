@@ -42,8 +42,8 @@ def perceptron_pass(
         limit = WILD * clock.norm_sum / float(clock.steps + 1)
         if clock.steps >= ROWS_TO_JUDGE_BY and 0.0 < limit < norm:
             norm, shortening = limit, math.sqrt(limit / norm)
-        clock.steps += 1
-        clock.norm_sum += norm
+        clock.steps += weights.copies
+        clock.norm_sum += float(weights.copies) * norm
         current_scores(weights, row, space.products, space.scores)
         mistake = class_slopes(objective, space, sets, float(examples.targets[i]), 0.0)
         if mistake != 0.0:

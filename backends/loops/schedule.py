@@ -14,6 +14,8 @@ from typing import NamedTuple
 
 from ..datatypes import Index, Real, Record, record
 
+CONSTANT = -1
+
 
 class Objective(NamedTuple):
     """mean loss + l1·‖w‖₁ + l2·½‖w‖², with a free bias if `bias`."""
@@ -28,18 +30,21 @@ class Objective(NamedTuple):
 @record
 class Clock(Record):
     steps: Index
-    planned_steps: Index  # 0 in an open-ended run
+    planned_steps: Index  # 0 in an open-ended run, and CONSTANT if the step never changes
     first_step: Real
     first_bias_step: Real
     feature_unit: Real  # the orders of magnitude of ‖x‖² and of the targets; 0 if not measured
     target_unit: Real
     rows: Index  # PEGASOS counts its rows, and sums their loss at a score of 0
     idle_loss: Real
-    norm_sum: Real  # the perceptron sums their squared norms
+    norm_sum: Real  # the perceptron sums their squared norms, and so do adaptive steps
+    score_unit: Real  # for adaptive steps
 
 
 def step_sizes(objective: Objective, clock: Clock) -> tuple[Real, Real]:
     """Return the next step size for the weights, and for the bias."""
+    if clock.planned_steps == CONSTANT:
+        return clock.first_step, clock.first_bias_step * float(objective.bias)
     t = float(clock.steps)
     slowing = 1.0
     remaining = 1.0

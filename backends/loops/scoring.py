@@ -9,7 +9,7 @@ import math
 from ..datatypes import Index, IntBuffer, LongBuffer, Real, RealBuffer, Reals, Row, Rows, Vector
 from ..interface import ROW_GROUP
 from ..numpy_backend.kernels import dot_many, predict, predict_many
-from .examples import CACHED_WEIGHTS, WEIGHTS_AHEAD, request_weights, row_at
+from .examples import CACHED_WEIGHTS, WEIGHTS_AHEAD, column_at, request_weights, row_at
 from .weights import Weights
 
 
@@ -89,7 +89,7 @@ def careful_product(weights: Weights, row: Row, width: Index, output: Index) -> 
     """Return one output's w·x, a weight at a time, for the cases that the kernels leave."""
     product = 0.0
     for j in range(row.start, row.stop):
-        column = j - row.start if row.dense else int(row.columns[j])
+        column = column_at(row, j)
         if column < 0 or column >= width:
             return math.nan
         position = column * weights.stride + output

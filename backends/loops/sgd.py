@@ -97,6 +97,7 @@ def sgd_classes_pass(
 
 
 def finish_step(objective: Objective, clock: Clock, weights: Weights, eta: Real) -> None:
+    eta *= float(weights.copies)
     penalize(weights.pending, eta * objective.l1, eta * objective.l2)
-    clock.steps += 1
+    clock.steps += weights.copies
     add_to_average(weights, late_share(clock.steps))

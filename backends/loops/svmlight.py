@@ -48,6 +48,9 @@ class Tally(Record):
     multilabel: Index
     first_unlabelled_line: Index
     bad_token: Index  # where it starts, or FAILED if there is none
+    skipped: Index
+    first_skipped_line: Index
+    first_skipped_token: Index
 
 
 class Parsed(NamedTuple):
@@ -86,11 +89,12 @@ def skip_blanks(text: Text, i: Index) -> Index:
 
 
 def parse_svmlight(
-    text: Text, size: Index, label_weights: bool, multilabel: bool, out: Parsed
+    text: Text, size: Index, label_weights: bool, multilabel: bool, skips: bool, out: Parsed
 ) -> bool:
     """Parse whole lines into `out`, whose tally starts at zero. Tell whether all were good.
 
     In a `multilabel` text, a line of nothing but spaces is a row with no labels and no features.
+    If it `skips`, it passes over bad lines, and over unlabelled ones that start with no space.
     """
     tally = out.tally
     i = 0
@@ -100,17 +104,31 @@ def parse_svmlight(
         i = skip_blanks(text, start)
         bare = multilabel and i > start and ends_row(int(text[i])) and int(text[i]) != Byte.HASH
         if bare or not ends_row(int(text[i])):
+            before = (tally.labels, tally.multilabel, tally.grouped, tally.weighted)
+            unlabelled, token = tally.first_unlabelled_line, i
             out.groups[tally.rows] = 0
             out.importance[tally.rows] = 1.0
             if not bare:
                 i = parse_labels(text, i, label_weights and not (multilabel and i > start), out)
+            if skips and i == start and not multilabel:
+                i = FAILED
             if i != FAILED:
                 i = parse_features(text, i, out)
-            if i == FAILED:
-                return False
-            out.ends[tally.rows] = tally.entries
-            out.label_ends[tally.rows] = tally.labels
-            tally.rows += 1
+            if i != FAILED:
+                out.ends[tally.rows] = tally.entries
+                out.label_ends[tally.rows] = tally.labels
+                tally.rows += 1
+            else:
+                tally.labels, tally.multilabel, tally.grouped, tally.weighted = before
+                if not skips:
+                    return False
+                i, tally.first_unlabelled_line = token, unlabelled
+                if tally.skipped == 0:
+                    tally.first_skipped_line, tally.first_skipped_token = (
+                        tally.lines,
+                        tally.bad_token,
+                    )
+                tally.skipped += 1
         while int(text[i]) != Byte.NEWLINE and int(text[i]) != Byte.RETURN:
             i += 1
         i += 2 if int(text[i]) == Byte.RETURN and int(text[i + 1]) == Byte.NEWLINE else 1

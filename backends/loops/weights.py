@@ -42,6 +42,9 @@ class Weights(NamedTuple):
 
     Each column has `stride` weights side by side, of which `outputs` are in use. All outputs share
     what is pending, since they take their steps together.
+
+    While `copies` threads take steps, each of this one's stands for that many on the clock. Private
+    copies will be averaged, so they `boost` their changes to w by as much.
     """
 
     z: Vector
@@ -53,6 +56,8 @@ class Weights(NamedTuple):
     averaged: bool
     outputs: Index
     stride: Index
+    copies: Index = 1
+    boost: Real = 1.0
 
 
 def current_score(weights: Weights, row: Row) -> Real:
@@ -67,7 +72,9 @@ def current_score(weights: Weights, row: Row) -> Real:
 
 def add_row(weights: Weights, row: Row, step: Real) -> None:
     """Add step·x to w."""
-    change = step * (1.0 / weights.pending.scale)  # the division need not wait for the step
+    change = step * (
+        weights.boost / weights.pending.scale
+    )  # the division need not wait for the step
     update(weights.z, row, change)
     if weights.averaged:
         update(weights.sums, row, change * weights.pending.scale_sum)
@@ -95,7 +102,7 @@ def late_share(steps: Index) -> Real:
 
 def add_to_average(weights: Weights, share: Real) -> None:
     if weights.averaged:
-        pending = weights.pending
+        pending, share = weights.pending, share * float(weights.copies)
         pending.mass += share
         pending.scale_sum += share * pending.scale
         pending.threshold_sum += share * pending.scale * pending.threshold
@@ -122,7 +129,7 @@ def add_row_to_outputs(
     weights: Weights, row: Row, slopes: Values, step: Real, bias_step: Real
 ) -> None:
     """Add step·slopes[k]·x to each output's w, and bias_step·slopes[k] to its bias."""
-    change = step / weights.pending.scale
+    change = step * weights.boost / weights.pending.scale
     update_many(weights.z, weights.stride, row, slopes, change)
     if weights.averaged:
         update_many(weights.sums, weights.stride, row, slopes, change * weights.pending.scale_sum)

@@ -5,15 +5,13 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import reduce
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from ..errors import DataError
-
-if TYPE_CHECKING:
-    from ..data import Dataset
 
 backend_option = click.option(
     "--backend",
@@ -27,17 +25,9 @@ label_weights_option = click.option(
 )
 
 
-def reading_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the options for reading a file to train on."""
-    several = "Rows have any number of labels, even if none has two."
-    command = click.option("--multilabel", is_flag=True, help=several)(command)
-    double = "Keep values and weights in double precision."
-    return label_weights_option(click.option("--float64", is_flag=True, help=double)(command))
-
-
-def reading_flags(float64: bool, multilabel: bool, label_weights: bool) -> list[str]:
-    switches = {"float64": float64, "multilabel": multilabel, "label-weights": label_weights}
-    return [f"--{name}" for name, is_on in switches.items() if is_on]
+def options(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Combine options that commands share."""
+    return lambda command: reduce(lambda done, each: each(done), reversed(decorators), command)
 
 
 def check_destination(path: Path, magic: bytes, kind: str) -> None:
@@ -56,38 +46,51 @@ def check_destination(path: Path, magic: bytes, kind: str) -> None:
                 )
 
 
+class Bar:
+    """A progress bar that shows the rate and the time left."""
+
+    def __init__(self, drawn: Any) -> None:
+        self._drawn = drawn
+
+    def advance(self, done: int, total: int) -> None:
+        self._drawn.total = total or None
+        self._drawn.update(done - self._drawn.n)
+
+    def note(self, text: str) -> None:
+        self._drawn.set_postfix_str(text, refresh=False)
+
+    def write(self, line: str) -> None:
+        self._drawn.write(line, sys.stderr)
+
+
 @contextmanager
-def progress_bar(action: str, unit: str) -> Iterator[Callable[[int, int], None] | None]:
-    """Give a `progress` callback that shows rate and time left, if a terminal is watching."""
+def terminal_bar(action: str, unit: str) -> Iterator[Bar | None]:
+    """Give a bar if a terminal is watching."""
     if not sys.stderr.isatty():
         yield None
         return
     from tqdm import tqdm
 
-    with tqdm(desc=action, unit=unit, unit_scale=True, leave=False, delay=0.2) as bar:
-
-        def advance(done: int, total: int) -> None:
-            bar.total = total or None
-            bar.update(done - bar.n)
-
-        yield advance
+    with tqdm(desc=action, unit=unit, unit_scale=True, leave=False, delay=0.2) as drawn:
+        yield Bar(drawn)
 
 
-def read(path: str, **options: Any) -> "Dataset":
-    from ..io import load
+@contextmanager
+def progress_bar(action: str, unit: str) -> Iterator[Callable[[int, int], None] | None]:
+    """Give a `progress` callback that draws such a bar."""
+    with terminal_bar(action, unit) as bar:
+        yield None if bar is None else bar.advance
 
-    with progress_bar(f"reading {path}", "B") as progress:
-        return load(path, progress=progress, **options)
 
-
-def evaluation(model: Any, data: "Dataset") -> dict[str, Any]:
+def evaluation(model: Any, data: Any) -> dict[str, Any]:
     from ..metrics import evaluate
 
     try:
         return evaluate(model, data)
     except DataError as error:
-        named = str(error).startswith(str(data.source))
-        raise DataError(error if named else f"in {data.source}, {error}") from None
+        name = getattr(data, "name", None) or data.source
+        named = str(error).startswith(name) or ", line " in str(error)
+        raise DataError(error if named else f"in {name}, {error}") from None
 
 
 def report(facts: Mapping[str, Any], as_json: bool) -> None:

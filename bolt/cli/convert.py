@@ -1,39 +1,74 @@
 """`bolt convert`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
-from .common import check_destination, json_option, report
+from .common import check_destination, json_option, progress_bar, report
+from .inputs import Inputs, reading_options
 
 
 @click.command(
     epilog="""\b
 Examples:
-  bolt convert heart_scale.model heart.bolt   # from LIBLINEAR
-  bolt convert model.bolt liblinear.model     # to LIBLINEAR""",
+  bolt convert 'logs/*.svm.gz' logs.rows       # text to a row cache
+  bolt convert heart_scale.model heart.bolt    # from LIBLINEAR
+  bolt convert model.bolt liblinear.model      # to LIBLINEAR""",
 )
-@click.argument("source")
+@click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
 @click.argument("destination")
 @click.option(
     "--zero-based", is_flag=True, help="Bolt's column 0 is LIBLINEAR's feature 1, as for arrays."
 )
+@reading_options
 @json_option
-def convert(source: str, destination: str, zero_based: bool, as_json: bool) -> None:
-    """Turn a LIBLINEAR model into a Bolt model, or a Bolt model into a LIBLINEAR one."""
+def convert(
+    sources: tuple[str, ...], destination: str, zero_based: bool, as_json: bool, **flags: bool
+) -> None:
+    """Turn data into a binary row cache, or a LIBLINEAR model into a Bolt model, or the reverse."""
+    from ..store.container import MAGIC
+    from ..store.liblinear import FIRST_WORD
+
+    inputs, start = Inputs(**flags), b""
+    if len(sources) == 1 and Path(sources[0]).is_file():
+        with Path(sources[0]).open("rb") as file:
+            start = file.read(64)
+    is_model = start.startswith(MAGIC) or FIRST_WORD in start
+    for flag in inputs.flags() if is_model else ["--zero-based"] * zero_based:
+        raise click.UsageError(f"{flag} does not apply to {'a model' if is_model else 'data'}")
+    if is_model:
+        facts = _convert_model(sources[0], Path(destination), start.startswith(MAGIC), zero_based)
+    else:
+        facts = _convert_rows(inputs.stream(sources), Path(destination))
+    report({"wrote": destination} | facts, as_json)
+
+
+def _convert_model(
+    source: str, destination: Path, exporting: bool, zero_based: bool
+) -> dict[str, Any]:
     from ..store import liblinear, load_model
     from ..store.container import MAGIC
 
-    with Path(source).open("rb") as file:
-        exporting = file.read(len(MAGIC)) == MAGIC
     if exporting:
-        check_destination(Path(destination), liblinear.FIRST_WORD, "a LIBLINEAR model")
+        check_destination(destination, liblinear.FIRST_WORD, "a LIBLINEAR model")
         model = load_model(source)
         liblinear.save_liblinear(model, destination, zero_based=zero_based)
     else:
-        check_destination(Path(destination), MAGIC, "a model")
+        check_destination(destination, MAGIC, "a model")
         model = liblinear.load_liblinear(source, zero_based=zero_based)
         model.save(destination)
-    facts = {"wrote": destination, "format": "LIBLINEAR" if exporting else "Bolt"}
-    classes = None if model.classes is None else len(model.classes)
-    report(facts | {"loss": model.loss, "columns": model.n_features, "classes": classes}, as_json)
+    facts = {"format": "LIBLINEAR model" if exporting else "Bolt model", "loss": model.loss}
+    return facts | {
+        "columns": model.n_features,
+        "classes": None if model.classes is None else len(model.classes),
+    }
+
+
+def _convert_rows(source: Any, destination: Path) -> dict[str, Any]:
+    from ..io.cache import MAGIC
+
+    check_destination(destination, MAGIC, "a row cache")
+    with progress_bar(f"converting {source.name}", "B") as progress:
+        rows = source.save_cache(destination, progress)
+    return {"format": "row cache", "rows": rows, "skipped_lines": source.skipped_lines or None}

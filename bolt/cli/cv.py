@@ -6,15 +6,8 @@ from typing import Any
 
 import click
 
-from .common import (
-    backend_option,
-    json_option,
-    progress_bar,
-    read,
-    reading_flags,
-    reading_options,
-    report,
-)
+from .common import backend_option, json_option, progress_bar, report
+from .inputs import Inputs, reading_options
 from .recipe import FLAGS, flags_of, trainer_factory
 
 
@@ -40,9 +33,6 @@ def cv(
     file: str,
     folds: int,
     metric: str | None,
-    multilabel: bool,
-    float64: bool,
-    label_weights: bool,
     as_json: bool,
     **flags: Any,
 ) -> None:
@@ -53,9 +43,9 @@ def cv(
     from ..selection import cross_validate, search_C
 
     threads, flags["threads"] = flags["threads"], None
+    inputs = Inputs.taken_from(flags)
     make_trainer = trainer_factory(flags, None, False, exact=True)
-    dtype = "float64" if float64 else "float32"
-    data = read(file, dtype=dtype, multilabel=multilabel, label_weights=label_weights)
+    data = inputs.for_training([file], False, True)
     trainer, began = make_trainer(max(len(data), 1)), perf_counter()
     options: dict[str, Any] = {"folds": folds, "metric": metric, "threads": threads}
     options["seed"] = flags["seed"] or 0
@@ -67,7 +57,7 @@ def cv(
         table = {f"{C:g}": {s.metric: s.mean, "std": s.std} for C, s in search.scores.items()}
     else:
         best = cross_validate(trainer, data, **options)
-    extras = reading_flags(float64, multilabel, label_weights)
+    extras = inputs.flags()
     facts: dict[str, Any] = {
         "rows": len(data),
         "folds": folds,

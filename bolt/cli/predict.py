@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from .common import backend_option, label_weights_option, progress_bar
+from .inputs import Inputs
 
 if TYPE_CHECKING:
     from ..io.table import Table
@@ -20,7 +21,7 @@ Examples:
   tail -f live.svm | bolt predict model.bolt --scores""",
 )
 @click.argument("model_path", metavar="MODEL")
-@click.argument("file", default="-")
+@click.argument("files", nargs=-1, metavar="[FILE]...")
 @click.option(
     "--top", type=click.IntRange(1), metavar="K", help="Print the K best labels, best first."
 )
@@ -33,14 +34,18 @@ Examples:
 @backend_option
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON object for each row.")
 def predict(
-    model_path: str, file: str, label_weights: bool, backend: str, as_json: bool, **wanted: Any
+    model_path: str,
+    files: tuple[str, ...],
+    label_weights: bool,
+    backend: str,
+    as_json: bool,
+    **wanted: Any,
 ) -> None:
-    """Print one line for each row of an svmlight FILE, or of standard input as it arrives.
+    """Print one line for each row of the FILEs, or of standard input as it arrives.
 
     Rows need no labels. Fields are separated by tabs, and a row's list of labels by commas.
     """
     from ..data import LabelLists
-    from ..io import read_batches
     from ..io.table import Table
     from ..store import load_model
 
@@ -52,14 +57,11 @@ def predict(
     if wanted["threshold"] is not None and not model.task.per_class:
         raise click.UsageError("--threshold takes a model with a score for each class")
     table = Table(model.classes, as_json)
-    with progress_bar(f"predicting {file}", "B") as progress:
-        batches = read_batches(
-            file,
-            dtype=model.weights.precision,
-            multilabel=model.multilabel,
-            label_weights=label_weights,
-            progress=None if sys.stdout.isatty() else progress,
-        )
+    inputs = Inputs(label_weights=label_weights)
+    inputs.suit(model, model_path)
+    source = inputs.stream(files or ["-"])
+    with progress_bar(f"predicting {source.name}", "B") as progress:
+        batches = source.batches(progress=None if sys.stdout.isatty() else progress)
         for batch in batches:
             if isinstance(batch.y, LabelLists) and not (model.multilabel or batch.rows().width):
                 raise ValueError(f"{batch.source} has commas and no features; CSV is not svmlight")

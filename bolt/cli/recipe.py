@@ -16,6 +16,9 @@ TRAINERS = {
     "ova": "SGD",  # inside OVA
     "avgperc": "AveragedPerceptron",
     "maxent": "MaxentSGD",
+    "adagrad": "AdaGrad",
+    "ftrl": "FTRL",
+    "pa": "PassiveAggressive",
     "svm": "LinearSVM",
     "logistic": "LogisticRegression",
     "svr": "LinearSVR",
@@ -60,7 +63,7 @@ FLAGS = [
         "--trainer",
         callback=_trainer_name,
         metavar="NAME",
-        help="Online: sgd (the default), pegasos, ova, avgperc, maxent. "
+        help="Online: sgd (the default), pegasos, ova, avgperc, maxent, adagrad, ftrl, pa. "
         "Exact: svm, logistic, svr, ridge.",
     ),
     _flag(
@@ -100,6 +103,9 @@ FLAGS = [
     _flag("--average/--no-average", help="Average the steps.  [default: unless they are planned]"),
     _flag("--schedule", metavar="auto|planned|open", help="Whether steps end at zero, or go on."),
     _flag("--step", type=float, help="The first step size.  [default: from the data's scale]"),
+    _flag("--beta", type=float, help="Damps adagrad's and ftrl's first steps.  [default: 1]"),
+    _flag("--l1", type=float, help="ftrl's L1 penalty, on the summed loss.  [default: 0.1]"),
+    _flag("--l2", type=float, help="ftrl's L2 penalty.  [default: 0]"),
     _flag("--batch-size", type=int, help="Rows in each PEGASOS step.  [default: 1]"),
     click.Option(
         ["--class-weight"],
@@ -117,6 +123,7 @@ FLAGS = [
     _flag("--holdout", type=float, help="Set this share of the rows aside, and stop on them."),
     _flag("--patience", type=int, help="Epochs without progress that end a run.  [default: 3]"),
     _flag("--threads", type=int, help="[default: 1 for online steps, or else one a core]"),
+    _flag("--hogwild/--no-hogwild", help="Threads share one set of weights, without locks."),
 ]
 _FLAG_OF = {flag.name: flag for flag in FLAGS}
 
@@ -149,6 +156,8 @@ def trainer_factory(
     inherited = _options_of(model) if model and model.training.trainer == kind.__name__ else {}
     if validates:
         inherited.pop("holdout", None)
+    if "solver" in options and inherited.get("solver", options["solver"]) != options["solver"]:
+        inherited = _for_solver(inherited, options["solver"])
     own, other = ("C", "reg") if "C" in known else ("reg", "C")
     strength = {"C": cost, "reg": reg}
     options |= {} if strength[own] is None else {own: strength[own]}
@@ -180,12 +189,25 @@ def _kind(name: str | None, options: Mapping[str, Any], model: Any, exact: bool)
                 trainers.LinearSVR,
                 trainers.Ridge,
             )
-            return next((kind for kind in kinds if loss in kind.losses), trainers.LinearSVM)
+            usual = trainers.SGD if loss and solver is None else trainers.LinearSVM
+            return next((kind for kind in kinds if loss in kind.losses), usual)
     return getattr(trainers, TRAINERS[name]) if name else last or trainers.SGD
 
 
 def is_exact(trainer: Any) -> bool:
     return hasattr(getattr(trainer, "trainer", trainer), "C")
+
+
+def _for_solver(inherited: dict[str, Any], solver: str | int) -> dict[str, Any]:
+    """A number names a problem as well as a method, so a change of method keeps the problem."""
+    from ..model.solver_types import SOLVER_TYPES
+
+    if solver in SOLVER_TYPES:
+        return inherited | {"loss": None, "penalty": None, "multinomial": None}
+    last = SOLVER_TYPES.get(inherited["solver"])
+    return inherited | (
+        {"loss": last.loss, "penalty": last.penalty, "multinomial": False} if last else {}
+    )
 
 
 def _options_of(model: Any) -> dict[str, Any]:
@@ -196,13 +218,19 @@ def _options_of(model: Any) -> dict[str, Any]:
     return {"class_weight": weights, **state.options}
 
 
-def flags_of(trainer: Any, model: Any = None, epochs: int = 0) -> Iterator[str]:
-    """Yield the flags that repeat a trainer, with the options that Bolt chose for its model."""
+def flags_of(
+    trainer: Any, model: Any = None, epochs: int = 0, inherited: Any = ()
+) -> Iterator[str]:
+    """Yield the flags that repeat a trainer, with the options that Bolt chose for its model.
+
+    A default is given too if it overrides an `inherited` option.
+    """
     inner = getattr(trainer, "trainer", trainer)
     names = [key for key, name in TRAINERS.items() if name == type(inner).__name__]
     yield from ("-c", names[0] if inner is trainer else "ova")
-    if inner is not trainer and getattr(inner, "solver", None) == "auto":
-        yield from ("--solver", "auto", *["-l", "log"] * (names == ["logistic"]))
+    if inner is not trainer and is_exact(inner):
+        yield from ["--solver", "auto"] * (inner.solver == "auto")
+        yield from ["-l", "log"] * (names == ["logistic"])
     trainer = inner
     options = {field.name: field.default for field in dataclasses.fields(trainer) if field.init}
     chosen: dict[str, Any] = {}
@@ -220,10 +248,11 @@ def flags_of(trainer: Any, model: Any = None, epochs: int = 0) -> Iterator[str]:
         if name not in options:
             continue
         value = chosen.get(name, getattr(trainer, name))
+        unusual = value != options[name] or (name in inherited and value != inherited[name])
         if isinstance(value, bool):
-            if value != options[name]:
+            if unusual:
                 yield (flag.opts if value else flag.secondary_opts)[-1]
         elif isinstance(value, dict):
             yield f"{flag.opts[0]}={','.join(f'{label!r}={w!r}' for label, w in value.items())}"
-        elif value != options[name] or (name in ("loss", "reg") and value is not None):
+        elif value is not None and (unusual or name in ("loss", "reg")):
             yield from (flag.opts[0], str(value))

@@ -2,6 +2,7 @@
 
 import copy
 import os
+from collections.abc import Callable
 from typing import Any
 
 from bolt_backends.datatypes import Array, Rows
@@ -12,6 +13,10 @@ from .checks import checked_rows
 from .matrix import as_rows, as_scipy
 
 
+class BatchSource:
+    """A stream: not a dataset, though some functions take either."""
+
+
 class Dataset:
     """Examples to train on or to score. `bolt.load` makes one from a file.
 
@@ -20,7 +25,10 @@ class Dataset:
         sample_weight: A weight for each row, or None.
         groups: A group for each row (svmlight's `qid`), or None.
         source: The name of the file that the rows came from, or None.
+        skipped_lines: How many bad lines of that file were passed over.
     """
+
+    skipped_lines = 0
 
     def __init__(
         self,
@@ -30,7 +38,7 @@ class Dataset:
         groups: Any = None,
         *,
         source: str | None = None,
-        why_unlabelled: str = "there are no labels; pass y",
+        why_unlabelled: str | Callable[[], str] = "there are no labels; pass y",
     ) -> None:
         self._X = X
         self.y, self.sample_weight, self.groups = y, sample_weight, groups
@@ -51,8 +59,15 @@ class Dataset:
     def X(self, X: Any) -> None:
         self._X, self.norms = X, None
 
+    def with_rows(self, rows: Rows, y: Any, sample_weight: Any, groups: Any) -> "Dataset":
+        """Return other rows from the same source."""
+        why = self._why_unlabelled
+        return Dataset(rows, y, sample_weight, groups, source=self.source, why_unlabelled=why)
+
     def with_checked_rows(self) -> "Dataset":
         """Return a copy that many trainers can share without each checking its rows."""
+        if self.norms is not None:
+            return self
         checked = copy.copy(self)
         checked._X, checked.norms = checked_rows(self.rows(), fastest_backend())
         return checked
@@ -63,7 +78,8 @@ class Dataset:
     def labels(self) -> Any:
         """Return `y`, or raise an error that says why there is none."""
         if self.y is None:
-            raise DataError(self._why_unlabelled)
+            why = self._why_unlabelled
+            raise DataError(why() if callable(why) else why)
         return self.y
 
     def __len__(self) -> int:
@@ -78,6 +94,8 @@ def as_dataset(X: Any, y: Any = None, sample_weight: Any = None) -> Dataset:
     """Take a dataset or a matrix. Labels and weights that are given replace a dataset's own."""
     if isinstance(X, str | os.PathLike):
         raise DataError(f"X is a path, not a matrix; read it with bolt.load({os.fspath(X)!r})")
+    if isinstance(X, BatchSource):
+        raise DataError("this needs all the rows at once, so it takes no stream; use bolt.load")
     if not isinstance(X, Dataset):
         return Dataset(X, y, sample_weight)
     if y is None and sample_weight is None:

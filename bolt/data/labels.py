@@ -43,9 +43,13 @@ def classes_and_codes(
 
 def joined(known: Array, new: Array) -> Array:
     """Return the sorted union of two sets of classes of one type."""
-    if is_text(known) != is_text(new):
-        raise DataError(f"labels such as {new.item(0)!r} cannot join the classes {describe(known)}")
+    require_alike(known, new)
     return np.union1d(known, new)
+
+
+def require_alike(known: Array, new: Array) -> None:
+    if len(known) and len(new) and is_text(known) != is_text(new):
+        raise DataError(f"labels such as {new.item(0)!r} cannot join the classes {describe(known)}")
 
 
 def find_classes(

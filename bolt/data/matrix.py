@@ -119,6 +119,10 @@ def as_scipy(rows: Rows) -> Any:
     return csr_array((rows.values, rows.columns, starts), shape=(rows.height, rows.width))
 
 
+def as_sparse(rows: Rows) -> Rows:
+    return as_rows(as_scipy(rows)) if rows.dense else rows
+
+
 def as_matrix(rows: Rows) -> Any:
     """Return rows as a NumPy or SciPy matrix that shares their memory."""
     return rows.values.reshape(rows.height, rows.width) if rows.dense else as_scipy(rows)

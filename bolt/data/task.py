@@ -32,9 +32,14 @@ class Truth(NamedTuple):
 
     def mean(self, values: Array) -> float:
         """Return the mean of values times importance, over the rows that have any."""
-        if self.importance is None:
-            return float(values.sum(dtype=np.float64)) / len(values)
-        return float((values * self.importance).sum()) / int(np.count_nonzero(self.importance))
+        weighted = values if self.importance is None else values * self.importance
+        return float(weighted.sum(dtype=np.float64)) / self.counted
+
+    @property
+    def counted(self) -> int:
+        return (
+            len(self.targets) if self.importance is None else int(np.count_nonzero(self.importance))
+        )
 
     def has(self, classes: Array | int) -> Array:
         """Tell whether each row has a class: its own entry of an array, or the same for all."""
@@ -93,8 +98,13 @@ class Task:
         importance = weighted_by_class(importance, self.class_weights, codes)
         return Truth(np.maximum(codes, 0.0) if self.per_class else signs(codes), importance)
 
-    def truth_of(self, data: Dataset, height: int, precision: Precision) -> Truth:
-        """Check the labels of rows to score. Among many classes, unknown ones are left out."""
+    def truth_of(
+        self, data: Dataset, height: int, precision: Precision, whole: bool = True
+    ) -> Truth:
+        """Check the labels of rows to score. Among many classes, unknown ones are left out.
+
+        Rows that are `whole`, and not one batch of many, must have something to score.
+        """
         labels = self.shaped(read_labels(data.labels(), height))
         importance = checked_importance(data.sample_weight, height)
         if self.classes is None:
@@ -104,10 +114,10 @@ class Task:
         else:
             codes = encode(labels, self.classes)
             if (codes == UNKNOWN).any():
-                if not self.per_class or (codes == UNKNOWN).all():
+                if not self.per_class or (whole and (codes == UNKNOWN).all()):
                     encode_known(labels, self.classes, counted_rows(importance))
                 importance = (codes != UNKNOWN) * (1.0 if importance is None else importance)
             truth = self.truth(labels, codes, importance)
-        if not (height if truth.importance is None else truth.importance.any()):
+        if whole and not truth.counted:
             raise DataError("there are no rows to score")
         return truth

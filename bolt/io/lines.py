@@ -22,6 +22,12 @@ SPARE_BYTES = 16  # after a block: a final line break, and room to read a word a
 class LineTooLongError(DataError):
     """A line past the limit. The reader knows its number."""
 
+    def __str__(self) -> str:
+        return (
+            f"the line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB; "
+            "check the file's line breaks, or pass such rows as arrays"
+        )
+
 
 class _Watched:
     """Notes whether a file was read to its end. bzip2 and xz drop a bad later stream in silence."""
@@ -76,8 +82,15 @@ class LineReader:
 
     def block_size(self) -> int:
         """Return a buffer size that suits the file."""
-        is_plain = self._file is self._watched
-        return min(self.size + 1, BLOCK_BYTES) if self.size and is_plain else BLOCK_BYTES
+        return min(self.size + 1, BLOCK_BYTES) if self.size and self.is_plain else BLOCK_BYTES
+
+    @property
+    def is_plain(self) -> bool:
+        return self._file is self._watched
+
+    def peek(self) -> bytes:
+        """Use up the reader to return its first bytes."""
+        return bytes(self._file.read(1 << 16))
 
     def read_into(self, buffer: bytearray, eager: bool) -> tuple[bytearray, int]:
         """Fill a buffer, or a larger one, with whole lines. Return it and their size: 0 at the end.
@@ -85,7 +98,7 @@ class LineReader:
         An eager read returns as soon as one line has arrived.
         """
         size = searched = len(self._rest)
-        buffer = _with_room(buffer, 0, size + 1)
+        buffer = with_room(buffer, 0, size + 1)
         buffer[:size] = self._rest
         while count := self._read(memoryview(buffer)[size:-SPARE_BYTES], eager):
             size += count
@@ -97,12 +110,9 @@ class LineReader:
                 self._rest = buffer[end:size]
                 return buffer, end
             if size > MAX_LINE_BYTES:
-                raise LineTooLongError(
-                    f"the line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB; "
-                    "check the file's line breaks, or pass such rows as arrays"
-                )
-            buffer, searched = _with_room(buffer, size, size + 1), size
-        if self._file is not self._watched and self._watched.cut_short:
+                raise LineTooLongError
+            buffer, searched = with_room(buffer, size, size + 1), size
+        if not self.is_plain and self._watched.cut_short:
             raise DataError(
                 f"{self.name} is a damaged archive: it goes on past where it can be read"
             )
@@ -118,12 +128,12 @@ class LineReader:
             space[: len(arrived)] = arrived
             return len(arrived)
         except Exception as error:  # each decompressor has exceptions of its own
-            if self._file is self._watched:
+            if self.is_plain:
                 raise
             raise DataError(f"{self.name} is a truncated or damaged archive: {error}") from None
 
 
-def _with_room(buffer: bytearray, used: int, needed: int) -> bytearray:
+def with_room(buffer: bytearray, used: int, needed: int) -> bytearray:
     if needed + SPARE_BYTES <= len(buffer):
         return buffer
     larger = bytearray(min(2 * needed, max(needed, MAX_LINE_BYTES + 1)) + SPARE_BYTES)

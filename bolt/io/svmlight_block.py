@@ -5,13 +5,14 @@ import re
 
 import numpy as np
 
-from bolt_backends.datatypes import Precision, Rows
+from bolt_backends.datatypes import Rows
 from bolt_backends.loops.checks import MAX_COLUMN
 from bolt_backends.loops.svmlight import Parsed, Tally, parse_svmlight
 from bolt_backends.registry import fastest
 
 from ..data.checks import summed
 from .lines import BLOCK_BYTES, SPARE_BYTES, LineReader, LineTooLongError
+from .reading import Reading
 
 _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 _SHOWN = 60  # characters of a bad token
@@ -22,11 +23,10 @@ class Block:
 
     out: Parsed
     rows: Rows
-    multilabel = False  # if that is known beforehand
 
-    def __init__(self, capacity: int, precision: Precision, label_weights: bool) -> None:
+    def __init__(self, capacity: int, reading: Reading) -> None:
         self.text, self.size = bytearray(capacity + SPARE_BYTES), 0
-        self.precision, self.label_weights = precision, label_weights
+        self.precision, self.multilabel, self.label_weights, self.skips = reading
         self._room = 0
         self.position = 0  # in the stored file, after this block
         self.problem: str | None = None  # with the block's last line
@@ -46,9 +46,8 @@ class Block:
         self.out = self.out._replace(tally=Tally())
         parse = fastest(parse_svmlight, self.precision)
         text, tally = np.frombuffer(self.text, np.uint8), self.out.tally
-        if not parse(text, self.size, self.label_weights, self.multilabel, self.out):
-            self.problem = self._complaint()
-            tally.labels = self.out.label_ends[tally.rows - 1] if tally.rows else 0
+        if not parse(text, self.size, self.label_weights, self.multilabel, self.skips, self.out):
+            self.problem = self._complaint(tally.bad_token)
         self.rows = self._rows()
         if tally.unsorted and not np.isfinite(self.rows.values).all():
             self._blame_overflow()
@@ -96,9 +95,11 @@ class Block:
         self.out = self.out._replace(tally=Tally(lines=numbers[row]))
         self.problem = f"the values of a repeated index add up beyond {self.precision}"
 
-    def _complaint(self) -> str:
-        """Say what is wrong with the first bad token."""
-        start = self.out.tally.bad_token
+    def first_skipped(self) -> str:
+        return self._complaint(self.out.tally.first_skipped_token)
+
+    def _complaint(self, start: int) -> str:
+        """Say what is wrong with the bad token that starts here."""
         raw = re.split(rb"[ \t\r\n]", self.text[start : min(start + 4096, self.size)], maxsplit=1)[
             0
         ]
@@ -127,6 +128,8 @@ class Block:
             return f"has an index above the limit of {MAX_COLUMN:,}; hash or renumber the features"
         if not re.fullmatch(_NUMBER, value, re.ASCII):
             return "needs a value that is one finite number, with a point for decimals"
+        if first and self.skips:
+            return "starts a row that has no label"
         if math.isfinite(float(value)):
             return "has a value beyond float32; use dtype=float64 (--float64)"
         return "has a value beyond float64"

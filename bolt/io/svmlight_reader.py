@@ -2,19 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import count
-from typing import Any
 
-import numpy as np
-
-from bolt_backends.datatypes import FLOAT32, PRECISIONS, Array, Precision, Rows
-
-from ..data import Dataset, LabelLists
+from ..data import Dataset
 from ..data.matrix import MAX_WIDTH
 from ..errors import DataError
 from ..parallel import map_in_order, thread_count
-from .growing import GrowingArray
+from .gathered import Gathered
 from .lines import LineReader, Source
+from .reading import Reading, Skipped, reading_threads
 from .svmlight_block import Block
 
 Progress = Callable[[int, int], object]
@@ -24,90 +21,45 @@ _NO_ROWS = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|#[^\r\n]*+)*+")
 _HEADER = re.compile(_NO_ROWS.pattern + rb"(\d+)[ \t]+(\d+)[ \t]+(\d+)[ \t]*(?=[\r\n#])")
 
 
-def load(
+def read_whole(
     source: Source,
-    *,
-    dtype: Any = FLOAT32,
-    multilabel: bool = False,
-    label_weights: bool = False,
-    threads: int | None = None,
-    progress: Progress | None = None,
+    reading: Reading,
+    skipped: Skipped,
+    threads: int | None,
+    progress: Progress | None,
 ) -> Dataset:
-    """Read an svmlight (LIBSVM) file, plain or compressed with gzip, bzip2, xz or Zstandard.
-
-    Args:
-        source: A path, "-" for standard input, or a binary file.
-        dtype: The values' precision: float32 or float64.
-        multilabel: Give a list of labels for each row, even if no row has several.
-        label_weights: Read a first token `LABEL:WEIGHT` as XGBoost does, and not as a feature.
-        threads: How many threads parse. By default, one for each core.
-        progress: Called as `progress(bytes_done, bytes_in_all)`. A pipe has 0 in all.
-    """
     with LineReader(source) as lines:
-        reader = _Reader(lines, dtype, multilabel, label_weights)
-        rows = _Gathered(reader.precision)
+        reader, rows = _Reader(lines, reading, skipped), Gathered(reading.precision)
         for block in reader.blocks(threads, False, progress):
             rows.add(block, block.position / lines.size if lines.size else 1.0)
         return reader.dataset(rows)
 
 
-def read_batches(
-    source: Source,
-    *,
-    dtype: Any = FLOAT32,
-    multilabel: bool = False,
-    label_weights: bool = False,
-    progress: Progress | None = None,
+def read_blocks(
+    source: Source, reading: Reading, skipped: Skipped, live: bool, progress: Progress | None
 ) -> Iterator[Dataset]:
-    """Yield a file's rows a block at a time; a pipe's as soon as they arrive. Options as `load`."""
+    """Yield a file's rows a block at a time; if `live`, a pipe's as soon as they arrive."""
     with LineReader(source) as lines:
-        reader = _Reader(lines, dtype, multilabel, label_weights)
-        eager = lines.size is None
-        for block in reader.blocks(1 if eager else None, eager, progress):
+        reader, eager = _Reader(lines, reading, skipped), live and lines.size is None
+        for block in reader.blocks(1 if eager else reading_threads(), eager, progress):
             if block.out.tally.rows:
-                rows = _Gathered(reader.precision)
+                rows = Gathered(reading.precision)
                 rows.add(block, 1.0)
                 yield reader.dataset(rows)
 
 
-class _Gathered:
-    """The rows of consecutive blocks."""
-
-    def __init__(self, precision: Precision) -> None:
-        self.values, self.columns = GrowingArray(precision), GrowingArray(np.int32)
-        self.starts, self.label_starts = GrowingArray(np.int64, 0), GrowingArray(np.int64, 0)
-        self.labels = GrowingArray(np.float64)
-        self.groups: GrowingArray | None = None
-        self.importance: GrowingArray | None = None
-        self.height = self.width = 0
-
-    def add(self, block: Block, share: float) -> None:
-        """Add a block's rows, which complete this share of the file."""
-        rows, out, tally = block.rows, block.out, block.out.tally
-        self.starts.extend(rows.starts[1:] + self.values.size, share)
-        self.values.extend(rows.values, share)
-        self.columns.extend(rows.columns, share)
-        self.label_starts.extend(out.label_ends[: tally.rows] + self.labels.size, share)
-        self.labels.extend(out.labels[: tally.labels], share)
-        if tally.grouped and self.groups is None:
-            self.groups = GrowingArray(np.int64, 0, self.height)
-        if tally.weighted and self.importance is None:
-            self.importance = GrowingArray(np.float64, 1, self.height)
-        for gathered, new in ((self.groups, out.groups), (self.importance, out.importance)):
-            if gathered is not None:
-                gathered.extend(new[: tally.rows], share)
-        self.height, self.width = self.height + tally.rows, max(self.width, tally.width)
+def is_plain_rows(path: str) -> bool:
+    """Tell whether any line of a regular file can be read alone: no compression, and no header."""
+    with LineReader(path) as lines:
+        return lines.is_plain and not _HEADER.match(lines.peek())
 
 
 class _Reader:
     """What is known of a file from the blocks so far."""
 
-    def __init__(self, lines: LineReader, dtype: Any, multilabel: bool, label_weights: bool):
-        self.precision = np.dtype(dtype)
-        if self.precision not in PRECISIONS:
-            raise ValueError(f"dtype must be float32 or float64, not {self.precision}")
-        self.lines, self.multilabel, self.label_weights = lines, multilabel, label_weights
-        self.declared_multilabel = multilabel
+    def __init__(self, lines: LineReader, reading: Reading, skipped: Skipped) -> None:
+        self.lines, self.reading, self.skipped = lines, reading, skipped
+        self.multilabel = reading.multilabel
         self.header: tuple[int, int, int] | None = None
         self.line_count = self.height = self.first_unlabelled_line = 0
 
@@ -121,6 +73,9 @@ class _Reader:
             tally = block.out.tally
             if tally.first_unlabelled_line and not self.first_unlabelled_line:
                 self.first_unlabelled_line = self.line_count + tally.first_unlabelled_line
+            if tally.skipped:
+                where = f"{self.lines.name}, line {self.line_count + tally.first_skipped_line}"
+                self.skipped.add(tally.skipped, partial(str, where), block.first_skipped())
             self.line_count += tally.lines
             self.height += tally.rows
             self.multilabel |= tally.multilabel > 0
@@ -132,7 +87,7 @@ class _Reader:
             if progress is not None:
                 progress(block.position, self.lines.size or 0)
             yield block
-        if self.header and self.height != self.header[0]:
+        if self.header and self.height != self.header[0] and not self.skipped.count:
             raise self._header_error(f"{self.header[0]:,} rows, but there are {self.height:,}")
 
     def _texts(self, buffers: int, eager: bool) -> Iterator[Block]:
@@ -140,7 +95,7 @@ class _Reader:
         before_rows = True
         for turn in count():
             if turn < buffers:
-                ring.append(Block(self.lines.block_size(), self.precision, self.label_weights))
+                ring.append(Block(self.lines.block_size(), self.reading))
             block = ring[turn % buffers]
             if not block.fill(self.lines, eager):
                 return
@@ -149,7 +104,7 @@ class _Reader:
                 before_rows = not self.header and bool(
                     _NO_ROWS.fullmatch(block.text, 0, block.size)
                 )
-            block.multilabel = self.declared_multilabel or self.header is not None
+            block.multilabel = self.reading.multilabel or self.header is not None
             yield block
             if block.problem is not None:
                 return
@@ -175,29 +130,7 @@ class _Reader:
     def _header_error(self, claim: str) -> DataError:
         return DataError(f"{self.lines.name}: the header on its first line says {claim}")
 
-    def dataset(self, gathered: _Gathered) -> Dataset:
-        width = self.header[1] if self.header else gathered.width
-        values, columns, starts = (
-            part.finish() for part in (gathered.values, gathered.columns, gathered.starts)
-        )
-        labels = _whole_if_possible(gathered.labels.finish())
-        y: Any = labels if len(labels) == gathered.height else None
-        if self.multilabel:
-            y = LabelLists(labels, gathered.label_starts.finish())
-        return Dataset(
-            Rows(values, columns, starts, gathered.height, width, False),
-            y,
-            gathered.importance and gathered.importance.finish(),
-            gathered.groups and gathered.groups.finish(),
-            source=self.lines.name,
-            why_unlabelled=(
-                f"{self.lines.name}, line {self.first_unlabelled_line}: the row has no label; "
-                "if its first token is LABEL:WEIGHT, use label_weights=True (--label-weights), "
-                "and if rows may have no labels, multilabel=True (--multilabel)"
-            ),
-        )
-
-
-def _whole_if_possible(labels: Array) -> Array:
-    whole = labels.clip(-(2**53), 2**53).astype(np.int64)
-    return whole if (whole == labels).all() else labels
+    def dataset(self, gathered: Gathered) -> Dataset:
+        gathered.width = self.header[1] if self.header else gathered.width
+        where = f"{self.lines.name}, line {self.first_unlabelled_line}"
+        return gathered.dataset(self.lines.name, self.multilabel, partial(str, where))

@@ -7,7 +7,7 @@ import numpy as np
 from bolt_backends.datatypes import Array
 
 from ..data.checks import checked_importance
-from ..data.labels import as_labels, describe, encode
+from ..data.labels import as_labels, describe, encode, joined
 from ..errors import DataError
 from .inputs import class_positions, label_pair, label_pairs, weighted_mean
 
@@ -102,6 +102,15 @@ class ClassCounts:
                 for pairs in (right, true, predicted)
             ]
         )
+
+    def add(self, other: "ClassCounts") -> "ClassCounts":
+        """Take in the counts of more rows."""
+        classes = joined(self.classes, other.classes)
+        counts = np.zeros((3, len(classes)), np.result_type(self.counts, other.counts))
+        for each in (self, other):
+            counts[:, encode(each.classes, classes)] += each.counts
+        self.classes, self.counts = classes, counts
+        return self
 
     def rate(self, name: str, positive: Any = None, average: str | None = None) -> float:
         if average not in (None, "macro", "micro") or (average and positive is not None):

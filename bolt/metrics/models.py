@@ -1,20 +1,24 @@
-"""Metrics of a model on labelled rows."""
+"""Metrics of a model on labelled rows, which may be a stream."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from bolt_backends.datatypes import Array
 
-from ..data import Dataset, LabelLists, as_dataset
+from ..data import Dataset, LabelLists
+from ..data.checks import checked_importance
 from ..data.labels import encode
 from ..data.multilabel import read_labels
+from ..data.stream import Batches, as_source
 from ..data.task import Truth
+from ..errors import DataError
 from ..model import GeneralizedLinearModel, Model
 from .classes import ClassCounts, accuracy, confusion_matrix
 from .inputs import weighted_mean
-from .regression import r2, rmse
-from .scores import auc, log_loss, precision_at_k, recall_at_k, surprise, top_k_accuracy
+from .scores import log_loss, precision_at_k, recall_at_k, surprise, top_k_accuracy
+from .tallies import Confusion, Errors, Means, Ranking
 
 _RANKS = (1, 3, 5)
 _LARGEST_CONFUSION = 30  # classes
@@ -25,32 +29,43 @@ def objective(model: Model, X: Any, y: Any = None, sample_weight: Any = None) ->
 
     The model's class weights apply, and rows of weight 0 do not count.
     """
-    data = as_dataset(X, y, sample_weight)
-    rows = model.rows_of(data)
-    truth = model.task.truth_of(data, rows.height, model.weights.precision)
-    return model.mean_loss(rows, truth) + _penalty(model)
+    means = Means()
+    for data, truth in _labelled(model, X, y, sample_weight):
+        if truth.counted:
+            means.add(truth.counted, loss=model.mean_loss(data.rows(), truth))
+    return float(_mean_loss(means) + _penalty(model))
 
 
 def evaluate(model: Model, X: Any, y: Any = None, sample_weight: Any = None) -> dict[str, Any]:
     """Return every metric that suits the model. One that these rows do not define is None.
 
-    Among many classes, a label that the model lacks counts as missed, and adds no loss.
+    Among many classes, a label that the model lacks counts as missed, and adds no loss. On a stream
+    of over two million rows, `auc` may be off by about 1e-5.
     """
-    data = as_dataset(X, y, sample_weight)
-    truth = model.task.truth_of(data, model.rows_of(data).height, model.weights.precision)
-    if isinstance(model, GeneralizedLinearModel):
-        results, losses = _many_classes(model, data, truth)
-    else:
-        scores, weights = model.decision_function(data), data.sample_weight
-        losses = model.losses(scores, truth)
-        if model.classes is None:
-            results = {
-                "r2": r2(truth.targets, scores, weights),
-                "rmse": rmse(truth.targets, scores, weights),
-            }
-        else:
-            results = _two_classes(model, truth.targets > 0, scores, weights)
-    return {"rows": len(losses), **results, "objective": truth.mean(losses) + _penalty(model)}
+    tally, rows, losses = Tally(model), 0, Means()
+    for data, truth in _labelled(model, X, y, sample_weight):
+        rows += len(data)
+        if (own := tally.add(data, truth)) is not None and truth.counted:
+            losses.add(truth.counted, loss=truth.mean(own))
+    total = _mean_loss(losses) + _penalty(model)
+    return {"rows": rows, **tally.results(), "objective": total}
+
+
+def _labelled(model: Model, X: Any, y: Any, sample_weight: Any) -> Iterator[tuple[Dataset, Truth]]:
+    whole = not isinstance(X, Batches)
+    for data in model.datasets(as_source(X, y, sample_weight)):
+        yield (
+            data,
+            model.task.truth_of(data, model.rows_of(data).height, model.weights.precision, whole),
+        )
+
+
+def _mean_loss(means: Means) -> Any:
+    if not means.as_dict():
+        raise DataError(
+            "there are no rows to score that have a weight and one of the model's classes"
+        )
+    return means.as_dict()["loss"]
 
 
 def _penalty(model: Model) -> float:
@@ -59,56 +74,102 @@ def _penalty(model: Model) -> float:
     return model.objective.l1 * l1 + model.objective.l2 * l2 / 2 + of_bias
 
 
-def _two_classes(model: Model, truth: Array, scores: Array, weights: Any) -> dict[str, Any]:
-    assert model.classes is not None
-    predicted = model.best(scores)
-    counts = ClassCounts(truth, predicted, weights)
-    confusion = confusion_matrix(truth, predicted, weights, classes=[False, True])
-    results: dict[str, Any] = {"accuracy": accuracy(truth, predicted, weights)}
-    results |= {name: counts.rate(name, positive=True) for name in ("precision", "recall", "f1")}
-    results["auc"] = auc(truth, scores, weights) if confusion.sum(axis=1).all() else None
-    if model.has_probabilities:
-        chances = model.probabilities_from(scores)
-        results["log_loss"] = log_loss(truth, chances, weights, classes=[False, True])
-    return results | {"classes": model.classes.tolist(), "confusion_matrix": confusion.tolist()}
+class Tally:
+    """What the metrics need of the batches so far."""
 
+    def __init__(self, model: Model) -> None:
+        self.model, self.means, self.errors = model, Means(), Errors()
+        self.ranking, self.confusion = Ranking(), Confusion()
+        self.counts: ClassCounts | None = None
 
-def _many_classes(
-    model: GeneralizedLinearModel, data: Dataset, truth: Truth
-) -> tuple[dict[str, Any], Array]:
-    """Score the rows once, keeping only what the metrics need of each."""
-    labels, weights = model.task.shaped(read_labels(data.y)), data.sample_weight
+    def add(self, data: Dataset, truth: Truth) -> Array | None:
+        """Score a batch. Return its rows' losses, or None if none has any weight."""
+        model, weights = self.model, checked_importance(data.sample_weight, len(data))
+        if not (weight := len(data) if weights is None else float(weights.sum())):
+            return None
+        if isinstance(model, GeneralizedLinearModel):
+            return self._add_many(model, data, truth, weights, weight)
+        scores = model.decision_function(data)
+        if model.classes is None:
+            self.errors.add(truth.targets, scores, weights, weight)
+        else:
+            positive, predicted = truth.targets > 0, model.best(scores)
+            self.means.add(weight, accuracy=accuracy(positive, predicted, weights))
+            self._count(positive, predicted, weights)
+            self.ranking.add(positive, scores, weights)
+            if model.has_probabilities:
+                chances = model.probabilities_from(scores)
+                self.means.add(
+                    weight, log_loss=log_loss(positive, chances, weights, classes=[False, True])
+                )
+        return model.losses(scores, truth)
 
-    def summarise(scores: Array, span: slice) -> tuple[Array, ...]:
-        part = truth.take(span)
-        kept = (model.ranking(scores, max(_RANKS)), model.losses(scores, part))
-        if model.multilabel:
-            return *kept, *model.chosen(scores, None)
-        if not model.has_probabilities:
-            return kept
-        return *kept, model.probabilities_from(scores)[
-            np.arange(len(scores)), part.targets.astype(int)
-        ]
+    def _add_many(
+        self,
+        model: GeneralizedLinearModel,
+        data: Dataset,
+        truth: Truth,
+        weights: Any,
+        weight: float,
+    ) -> Array:
+        """Score the rows once, keeping only what the metrics need of each."""
+        labels = model.task.shaped(read_labels(data.y))
 
-    parts = zip(*model.scored(model.rows_of(data), summarise), strict=True)
-    best, losses, *rest = map(np.concatenate, parts)
-    ranked, results = model.classes.take(best), dict[str, Any]()
-    ranks = [k for k in _RANKS if k < len(model.classes)]
-    predicted: Any = ranked[:, 0]
-    if isinstance(labels, LabelLists):
-        predicted = LabelLists.of_sizes(model.classes.take(rest[0]), rest[1])
-        for name, metric in (("precision", precision_at_k), ("recall", recall_at_k)):
-            results |= {f"{name}_at_{k}": metric(labels, ranked[:, :k], weights) for k in ranks}
-    else:
-        results["accuracy"] = accuracy(labels, predicted, weights)
-        for k in ranks[1:]:
-            results[f"top_{k}_accuracy"] = top_k_accuracy(labels, ranked[:, :k], weights)
-        if rest:
-            right = np.where(encode(labels, model.classes) < 0, 0.0, rest[0])
-            results["log_loss"] = weighted_mean(surprise(right), weights)
-    counts = ClassCounts(labels, predicted, weights)
-    results |= {f"{each}_f1": counts.rate("f1", average=each) for each in ("macro", "micro")}
-    if not model.multilabel and len(counts.classes) <= _LARGEST_CONFUSION:
-        results["classes"] = counts.classes.tolist()
-        results["confusion_matrix"] = confusion_matrix(labels, predicted, weights).tolist()
-    return results | {"per_class": counts.report()}, losses
+        def summarise(scores: Array, span: slice) -> tuple[Array, ...]:
+            part = truth.take(span)
+            kept = (model.ranking(scores, max(_RANKS)), model.losses(scores, part))
+            if model.multilabel:
+                return *kept, *model.chosen(scores, None)
+            if not model.has_probabilities:
+                return kept
+            own = np.arange(len(scores)), part.targets.astype(int)
+            return *kept, model.probabilities_from(scores)[own]
+
+        parts = zip(*model.scored(model.rows_of(data), summarise), strict=True)
+        best, losses, *rest = map(np.concatenate, parts)
+        ranked, results = model.classes.take(best), dict[str, float]()
+        ranks = [k for k in _RANKS if k < len(model.classes)]
+        predicted: Any = ranked[:, 0]
+        if isinstance(labels, LabelLists):
+            predicted = LabelLists.of_sizes(model.classes.take(rest[0]), rest[1])
+            for name, metric in (("precision", precision_at_k), ("recall", recall_at_k)):
+                results |= {f"{name}_at_{k}": metric(labels, ranked[:, :k], weights) for k in ranks}
+        else:
+            results["accuracy"] = accuracy(labels, predicted, weights)
+            for k in ranks[1:]:
+                results[f"top_{k}_accuracy"] = top_k_accuracy(labels, ranked[:, :k], weights)
+            if rest:
+                right = np.where(encode(labels, model.classes) < 0, 0.0, rest[0])
+                results["log_loss"] = weighted_mean(surprise(right), weights)
+        self.means.add(weight, **results)
+        if not model.multilabel or len(labels.labels) or len(predicted.labels):  # type: ignore[union-attr]
+            self._count(labels, predicted, weights)
+        return np.asarray(losses)
+
+    def _count(self, labels: Any, predicted: Any, weights: Any) -> None:
+        counts = ClassCounts(labels, predicted, weights)
+        self.counts = counts if self.counts is None else self.counts.add(counts)
+        if not self.model.multilabel and len(self.counts.classes) <= _LARGEST_CONFUSION:
+            self.confusion.add(
+                counts.classes.tolist(), confusion_matrix(labels, predicted, weights)
+            )
+
+    def results(self) -> dict[str, Any]:
+        model, counts, results = self.model, self.counts, self.means.as_dict()
+        if model.classes is None:
+            return self.errors.as_dict()
+        if counts is None:
+            raise DataError("there are no labels to score")
+        if not isinstance(model, GeneralizedLinearModel):
+            confusion, last = self.confusion.among([False, True]), results.pop("log_loss", None)
+            results |= {
+                name: counts.rate(name, positive=True) for name in ("precision", "recall", "f1")
+            }
+            results["auc"] = self.ranking.auc() if all(map(sum, confusion)) else None
+            results |= {} if last is None else {"log_loss": last}
+            return results | {"classes": model.classes.tolist(), "confusion_matrix": confusion}
+        results |= {f"{each}_f1": counts.rate("f1", average=each) for each in ("macro", "micro")}
+        if not model.multilabel and len(counts.classes) <= _LARGEST_CONFUSION:
+            results["classes"] = counts.classes.tolist()
+            results["confusion_matrix"] = self.confusion.among(results["classes"])
+        return results | {"per_class": counts.report()}

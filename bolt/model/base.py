@@ -16,8 +16,9 @@ from bolt_backends.registry import fastest, get_backend
 
 from ..data import Dataset, as_dataset
 from ..data.checks import refuse_row
-from ..data.matrix import INT32, rows_between, rows_worth, spans, with_precision
+from ..data.matrix import INT32, as_rows, rows_between, rows_worth, spans, with_precision
 from ..data.row import alone
+from ..data.stream import Batches
 from ..data.task import Task, Truth
 from ..errors import DataError
 from ..parallel import map_in_order
@@ -34,7 +35,8 @@ _SPAN_WORK, _SPAN_SCORES = 1 << 21, 1 << 16
 class Model(ABC):
     """A trained predictor, with all that it takes to carry on training.
 
-    Methods take a `Dataset` or a matrix. Those that end in `_one` take a single row: a
+    Methods take a `Dataset`, a matrix or a stream.
+    Those that end in `_one` take a single row: a
     `(columns, values)` pair, a `{column: value}` dict, a flat array or a matrix of one row. A pair
     of arrays in int32 and the model's precision is the fastest.
 
@@ -57,6 +59,11 @@ class Model(ABC):
         self.objective, self.training = objective, training
         self.feed: Any = None  # what `learn_one` has prepared for the next row
         self.use_backend(get_backend())
+
+    def become(self, other: "Model") -> None:
+        """Take another model's place, for whoever holds this one."""
+        self.__class__ = type(other)
+        vars(self).update(vars(other))
 
     def use_backend(self, backend: Backend) -> None:
         self._backend = backend
@@ -136,7 +143,7 @@ class Model(ABC):
             values = self.probabilities_from(scores) if probabilities else self.by_class(scores)
             return best, np.take_along_axis(values, best, axis=1)
 
-        best, values = zip(*self.scored(self.rows_of(as_dataset(X)), top), strict=True)
+        best, values = zip(*self.all_scored(X, top), strict=True)
         return self.classes.take(np.concatenate(best)), np.concatenate(values)
 
     @abstractmethod
@@ -168,6 +175,20 @@ class Model(ABC):
         save_model(self, path)
 
     # From rows to scores.
+
+    def datasets(self, X: Any) -> Iterator[Dataset]:
+        """Yield a stream's batches, read as suits the model; or anything else as one dataset."""
+        if isinstance(X, Batches):
+            yield from X.batches(self.weights.precision, self.multilabel)
+        else:
+            yield as_dataset(X)
+
+    def all_scored(self, X: Any, finish: Callable[[Array, slice], Result]) -> list[Result]:
+        """Return all that `scored` yields, batch after batch. There is always something."""
+        parts = [
+            part for data in self.datasets(X) for part in self.scored(self.rows_of(data), finish)
+        ]
+        return parts or list(self.scored(as_rows(np.zeros((0, 0))), finish))
 
     def rows_of(self, data: Dataset) -> Rows:
         """Return rows to score. A file's width is only its largest index, so it may differ."""
@@ -211,6 +232,8 @@ class Model(ABC):
 
     def for_each_row(self, X: Any, finish: Callable[[Array], Array]) -> Array:
         """Return finish(scores) for all rows, without ever holding all their scores."""
+        if isinstance(X, Batches):
+            return np.concatenate(self.all_scored(X, lambda scores, _: finish(scores)))
         rows = self.rows_of(as_dataset(X))
         parts = self.scored(rows, lambda scores, span: (finish(scores), span))
         first, span = next(parts)

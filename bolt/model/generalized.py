@@ -11,7 +11,7 @@ from bolt_backends.loops.losses import JOINT_LOSSES, Loss
 from bolt_backends.loops.scoring import best_classes, score_row_by_class, score_rows_by_class
 from bolt_backends.registry import fastest
 
-from ..data import LabelLists, as_dataset
+from ..data import LabelLists
 from ..data.checks import refuse_row
 from ..data.labels import encode
 from ..data.matrix import MAX_WIDTH, flat
@@ -50,8 +50,7 @@ class GeneralizedLinearModel(Model):
         By default, one versus all takes the positive scores. The softmax's scores and the
         perceptron's have no such zero, so by default they give their best label alone.
         """
-        rows = self.rows_of(as_dataset(X))
-        parts = self.scored(rows, lambda scores, _: self.chosen(scores, threshold))
+        parts = self.all_scored(X, lambda scores, _: self.chosen(scores, threshold))
         codes, sizes = map(np.concatenate, zip(*parts, strict=True))
         return LabelLists.of_sizes(self.classes.take(codes), sizes)
 

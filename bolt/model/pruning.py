@@ -11,6 +11,7 @@ def pruned(weights: WeightStore, keep: int | None, below: float) -> WeightStore:
         raise ValueError("keep must be at least 1, and below at least 0")
     store = weights.copy()
     store.settle()
+    store.forget_state()
     z = store.view.z
     sizes = np.abs(z)
     z[sizes < below / store.view.pending.scale] = 0

@@ -41,6 +41,7 @@ class TrainingState:
     clock: Clock = field(default_factory=Clock)
     class_clocks: list[dict[str, Any]] | None = None  # where each class trains apart
     solution: Solution | None = None  # of an exact trainer
+    position: dict[str, Any] | None = None  # in a checkpoint: how far its run had come
 
     @property
     def is_balanced(self) -> bool:

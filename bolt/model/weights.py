@@ -13,7 +13,7 @@ from bolt_backends.loops.scoring import write_weights
 from bolt_backends.loops.weights import Pending, Weights
 from bolt_backends.registry import fastest
 
-from ..data.matrix import INT32, MAX_WIDTH, as_rows, as_scipy
+from ..data.matrix import INT32, MAX_WIDTH, as_sparse
 from ..memory import memory_limit
 from .column_map import ColumnMap
 
@@ -27,7 +27,8 @@ _CACHE_LINE = 64
 class WeightStore:
     """Weights for `n_features` columns: one slot for each, or those that `column_map` gives.
 
-    `view` is what loops take. It is replaced whole when the arrays grow.
+    `view` is what loops take. It is replaced whole when the arrays grow. Adaptive trainers also
+    keep a `state`: for each slot a scale, and then `planes` numbers for each output.
     """
 
     def __init__(self, precision: Precision, outputs: int = 1) -> None:
@@ -37,6 +38,14 @@ class WeightStore:
         none, biases = np.zeros(0, precision), np.zeros((2, outputs))
         pending, stride = Pending(scale=1.0), stride_of(outputs)
         self.view = Weights(none, none, biases[0], biases[1], pending, 0, False, outputs, stride)
+        self.planes, self.state, self.bias_roots = 0, none, np.zeros(outputs)
+
+    @property
+    def depth(self) -> int:
+        return self.planes and 1 + self.planes * self.view.outputs
+
+    def state_matrix(self) -> Array:
+        return self.state.reshape(-1, self.depth)[: self.slots]
 
     @property
     def slots(self) -> int:
@@ -59,7 +68,7 @@ class WeightStore:
                 self.start_mapping()
         before, needed = self.slots, width
         if self.column_map is not None:
-            rows = _sparse(rows)
+            rows = as_sparse(rows)
             columns, needed = self.column_map.assign(rows.columns), self.column_map.slots
             rows = rows._replace(columns=columns, width=needed)
         try:
@@ -79,7 +88,7 @@ class WeightStore:
         """Return unchecked rows with slots for columns, for scoring."""
         if self.column_map is None:
             return rows
-        rows = _sparse(rows)
+        rows = as_sparse(rows)
         columns = self.column_map.find(rows.columns, rows.width)
         return Rows(rows.values, columns, rows.starts, rows.height, MAX_WIDTH, False)
 
@@ -88,6 +97,8 @@ class WeightStore:
         used = self.matrix(self.view.z).any(axis=1)
         if self.view.averaged:
             used |= self.matrix(self.view.sums).any(axis=1)
+        if self.planes:
+            used |= self.state_matrix().any(axis=1)
         slots = np.flatnonzero(used).astype(INT32)
         columns = slots if self.column_map is None else self.column_map.columns()[slots - 1]
         self._move(slots, 1, len(slots) + 1)
@@ -97,13 +108,14 @@ class WeightStore:
         """Copy the kept slots into new arrays of this width, from slot `first` on."""
         view = self.view
 
-        def moved(old: Array) -> Array:
-            new, values = self._zeros(width, view.stride), old.reshape(-1, view.stride)[kept]
-            new.reshape(-1, view.stride)[first : first + len(values)] = values
+        def moved(old: Array, stride: int = view.stride) -> Array:
+            new, values = self._zeros(width, stride), old.reshape(-1, stride)[kept]
+            new.reshape(-1, stride)[first : first + len(values)] = values
             return new
 
+        state = moved(self.state, self.depth) if self.planes else self.state
         sums = moved(view.sums) if view.averaged else view.sums
-        self.view = view._replace(z=moved(view.z), sums=sums, width=width)
+        self.view, self.state = view._replace(z=moved(view.z), sums=sums, width=width), state
 
     def _zeros(self, width: int, stride: int) -> Array:
         """Return zeros that start on a cache line, so that a slot's weights span the fewest."""
@@ -112,7 +124,8 @@ class WeightStore:
         return spare[skip : skip + width * stride]
 
     def _require_memory(self, width: int, outputs: int, averaging: bool) -> None:
-        size = width * stride_of(outputs) * self.precision.itemsize * (2 if averaging else 1)
+        numbers = stride_of(outputs) * (1 + averaging) + self.planes * outputs + bool(self.planes)
+        size = width * numbers * self.precision.itemsize
         if size > FULL_WIDTH_BYTES and size > memory_limit():
             ways = ["hash the features into fewer columns", "drop rare features or classes"]
             ways += ["use float32"] * (self.precision.itemsize > 4)
@@ -131,6 +144,18 @@ class WeightStore:
         biases[places] = signs * old.biases
         z = self._zeros(old.width, stride)
         z.reshape(-1, stride)[: self.slots, places] = self.matrix(old.z) * signs.astype(z.dtype)
+        roots = np.zeros(outputs)
+        if self.planes:
+            last, state = self.state_matrix(), self._zeros(old.width, 1 + self.planes * outputs)
+            table, roots[places] = (
+                state.reshape(-1, 1 + self.planes * outputs)[: self.slots],
+                self.bias_roots,
+            )
+            table[:, 0] = last[:, 0]
+            for plane, own in enumerate(np.split(last[:, 1:], self.planes, axis=1)):
+                table[:, 1 + plane * outputs + places] = own * signs**plane
+            self.state = state
+        self.bias_roots = roots
         self.view = Weights(
             z, z[:0], biases, 0 * biases, old.pending, old.width, False, outputs, stride
         )
@@ -144,6 +169,15 @@ class WeightStore:
             pending = self.view.pending
             pending.mass, pending.scale_sum = mass, mass * pending.scale
             pending.threshold_sum = pending.scale_sum * pending.threshold
+
+    def start_adapting(self, planes: int) -> None:
+        if not self.planes:
+            self.planes = planes
+            self._require_memory(self.view.width, self.view.outputs, averaging=False)
+            self.state = self._zeros(self.view.width, self.depth)
+
+    def forget_state(self) -> None:
+        self.planes, self.state, self.bias_roots = 0, self.state[:0].copy(), 0 * self.bias_roots
 
     def settle(self) -> None:
         """Make the average, and the zeros of a pending L1 penalty, the weights themselves."""
@@ -219,7 +253,10 @@ class WeightStore:
 
     def to_parts(self) -> dict[str, Any]:
         view = self.view
-        return {
+        adaptive = (
+            {"state": self.state_matrix(), "bias_roots": self.bias_roots} if self.planes else {}
+        )
+        return adaptive | {
             "n_features": self.n_features,
             "columns": None if self.column_map is None else self.column_map.columns(),
             "z": self.matrix(view.z),
@@ -249,6 +286,8 @@ class WeightStore:
         if not in_range or (pending.mass and sums is None):
             raise ValueError("the weights do not match their description")
         store.view = store.view._replace(pending=pending, averaged=sums is not None)
+        if "state" in parts:
+            store.planes = max((parts["state"].shape[1] - 1) // z.shape[1], 1)
         store._require_memory(store.slots, store.view.outputs, sums is not None)
         store._move(slice(0), 0, store.slots)
         view = store.view
@@ -256,12 +295,10 @@ class WeightStore:
         store.matrix(view.z)[:] = z
         if sums is not None:
             store.matrix(view.sums)[:] = sums
+        if store.planes:
+            store.state_matrix()[:], store.bias_roots[:] = parts["state"], parts["bias_roots"]
         return store
 
 
 def _squared_length(w: Array) -> float:
     return float(np.einsum("i,i", w, w, dtype=np.float64))
-
-
-def _sparse(rows: Rows) -> Rows:
-    return as_rows(as_scipy(rows)) if rows.dense else rows

@@ -13,9 +13,9 @@ from ..data.checks import checked_importance, checked_targets
 from ..data.labels import describe, find_classes
 from ..data.matrix import INT32, rows_worth, spans, take_rows
 from ..data.multilabel import as_single, read_labels
+from ..data.order import permutation
 from ..errors import DataError
 from ..trainer.options import require_count
-from ..trainer.shuffling import permutation
 
 _FOLD_DRAW = -2  # stands for an epoch's number, so that the draw is like no epoch's order
 _SPAN_WORK = 1 << 20

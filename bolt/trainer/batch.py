@@ -67,9 +67,8 @@ def prepare(
         if data.source is None and rows.width < model.n_features:
             model.check_width(rows.width)
         rows = with_precision(rows, model.weights.precision)
-    elif not rows.height or not rows.width:
-        hint = "; CSV is not svmlight's LABEL INDEX:VALUE ..." * bool(rows.height and data.source)
-        raise DataError(f"there are no {'features' if rows.height else 'rows'} to learn from{hint}")
+    else:
+        refuse_empty(rows.height, rows.width, data.source is not None)
     importance = checked_importance(data.sample_weight, rows.height)
     if model is None and importance is not None and not importance.any():
         raise DataError("every row has weight 0")
@@ -90,6 +89,12 @@ def prepare(
     return task, Batch(*checked_rows(rows, backend), truth, order)
 
 
+def refuse_empty(height: int, width: int, from_text: bool) -> None:
+    if not height or not width:
+        hint = "; CSV is not svmlight's LABEL INDEX:VALUE ..." * bool(height and from_text)
+        raise DataError(f"there are no {'features' if height else 'rows'} to learn from{hint}")
+
+
 def _classify(
     labels: Array | LabelLists, importance: Array | None, model: Model | None, request: Request
 ) -> tuple[Task, Truth]:
@@ -108,7 +113,7 @@ def _classify(
         if (np.bincount(codes + 1)[1:] == len(labels)).all():
             raise DataError("every row has every label; if y is a matrix, pass it as an array")
     if not (fixed or request.per_class or task.multilabel):
-        _refuse_continuous(classes, len(codes))
+        _refuse_continuous(classes, len(codes) + (model.training.clock.steps if model else 0))
 
     weights = weights_of_classes(
         request.class_weight, classes, codes, counts, fixed or not request.feed

@@ -36,7 +36,7 @@ def measure_units(model: Model, batch: Batch) -> float:
     clock, norm = model.training.clock, typical_squared_norm(batch)
     clock.feature_unit = _power_of_ten(norm)
     if is_regression(model.objective):
-        clock.target_unit = _power_of_ten(_spread(batch))
+        clock.target_unit = _power_of_ten(spread_of_targets(batch))
     return norm
 
 
@@ -68,14 +68,14 @@ def calibrate_bias(model: Model, batch: Batch) -> float:
             truth = batch.truth.take(_sample(batch.order))
             model.weights.view.biases[0] = constant_score(objective, truth)
         if objective.loss == Loss.EPSILON_INSENSITIVE:
-            reach = _spread(batch)
+            reach = spread_of_targets(batch)
         elif objective.loss == Loss.HUBER:
-            reach = max(_spread(batch) / objective.epsilon, 1.0)
+            reach = max(spread_of_targets(batch) / objective.epsilon, 1.0)
     importance = batch.truth.importance
     return reach if importance is None else reach / float(importance[batch.counted()].mean())
 
 
-def _spread(batch: Batch) -> float:
+def spread_of_targets(batch: Batch) -> float:
     targets = batch.truth.targets[_sample(batch.order)]
     centre = np.median(targets)
     errors = np.abs(targets - centre)

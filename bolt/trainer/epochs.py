@@ -1,9 +1,9 @@
 """Passes over a batch, in slices short enough for Ctrl-C and a progress bar."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from bolt_backends.datatypes import Array
 from bolt_backends.interface import Backend
@@ -22,7 +22,7 @@ Stepper = Callable[[Examples, Array, int], float]  # takes steps on rows; return
 Callback = Callable[[Any, Epoch], bool | None]
 Progress = Callable[[int, int], object]
 
-_SLICE_WORK = 1 << 22
+SLICE_WORK = 1 << 22
 
 
 class Ordering(Protocol):
@@ -34,35 +34,58 @@ class Ordering(Protocol):
     def rows_per_step(self) -> int: ...
 
 
+class Run(NamedTuple):
+    """A stepper, and how many rows it should be given at a time: 0 for a fraction of a second's."""
+
+    step: Stepper
+    rows_per_call: int = 0
+
+
 def run_epochs(
     trainer: Ordering,
     model: Model,
     batch: Batch,
-    step: Stepper,
+    run: Run,
     epochs: int,
     stopping: Stopping | None,
     callback: Callback | None,
     progress: Progress | None,
 ) -> None:
-    examples, count, state = batch.examples(), len(batch.order), model.training
-    outputs = model.weights.view.outputs
-    slice_size = max(rows_worth(batch.rows, _SLICE_WORK, outputs) // trainer.rows_per_step, 1)
+    count, state = len(batch.order), model.training
     shuffler = Shuffler(batch, int(trainer.seed)) if trainer.shuffle else None
     for done in range(epochs):
         order = batch.order if shuffler is None else shuffler.order(state.epochs)
         loss = 0.0
-        for span in spans(count, slice_size * trainer.rows_per_step):
-            loss += step(examples, order[span], span.stop - span.start)
-            require_finite(loss)
+        for stop, own in take_steps(trainer, model, batch, run, order):
+            loss += own
             if progress is not None:
-                progress(done * count + span.stop, epochs * count)
-        validation_loss = stopping.validation_loss(model) if stopping else None
-        epoch = state.add_epoch(count, loss / count, validation_loss)
-        finished = stopping is not None and stopping.is_over(model, epoch)
-        if (callback is not None and callback(model, epoch)) or finished:
+                progress(done * count + stop, epochs * count)
+        if finish_epoch(model, count, loss, stopping, callback):
             break
     if stopping is not None:
         stopping.restore_best(model)
+
+
+def take_steps(
+    trainer: Ordering, model: Model, batch: Batch, run: Run, order: Array
+) -> Iterator[tuple[int, float]]:
+    """Step on the rows in slices. Yield where each ends, and its total loss."""
+    examples, unit = batch.examples(), trainer.rows_per_step
+    size = max(rows_worth(batch.rows, SLICE_WORK, model.weights.view.outputs) // unit, 1) * unit
+    for span in spans(len(order), run.rows_per_call or size):
+        loss = run.step(examples, order[span], span.stop - span.start)
+        require_finite(loss)
+        yield span.stop, loss
+
+
+def finish_epoch(
+    model: Model, rows: int, loss: float, stopping: Stopping | None, callback: Callback | None
+) -> bool:
+    """Record an epoch with this total loss. Tell whether it should be the last."""
+    validation_loss = stopping.validation_loss(model) if stopping else None
+    epoch = model.training.add_epoch(rows, loss / rows, validation_loss)
+    finished = stopping is not None and stopping.is_over(model, epoch)
+    return bool(callback is not None and callback(model, epoch)) or finished
 
 
 def class_stepper(

@@ -126,10 +126,10 @@ class ExactTrainer(TrainerOptions):
         threads: int | None = None,
     ) -> Model:
         """Do the work of `train`. `OVA` sets the last two arguments."""
-        fit = ExactFit(self, data, classes, per_class, threads)
+        fit = ExactFit(self, as_dataset(data), classes, per_class, threads)
         solved = fit.solve(self, model, progress)
         if model is not None:
-            vars(model).update(vars(solved))
+            model.become(solved)
         warn_unless_converged(solved, self.max_iter)
         fit.warn_if_worse_than_constant(solved)
         return model or solved

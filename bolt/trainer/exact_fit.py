@@ -196,7 +196,7 @@ class ExactFit:
             model.objective.loss not in _FREE_BIAS
             and model.weights.column_map is self.store.column_map
         ):
-            warn_if_worse_than_constant(model, self.batch, "raise C, or bias_scale")
+            warn_if_worse_than_constant(model, self.batch, "raise C, or bias_scale", depth=5)
 
 
 def _solution(problem: Problem, plan: Plan, point: Point, first: int, reg: float) -> Solution:

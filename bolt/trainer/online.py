@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,8 +15,9 @@ from bolt_backends.loops.schedule import Objective
 from bolt_backends.loops.weights import late_share
 from bolt_backends.registry import get_backend
 
-from ..data import Dataset, as_dataset
+from ..data import Dataset
 from ..data.labels import describe
+from ..data.stream import Batches, as_source
 from ..data.task import Task
 from ..errors import DataError
 from ..model import GeneralizedLinearModel, LinearModel, Model
@@ -24,14 +26,15 @@ from ..model.losses import loss_name
 from ..model.training import TrainingState
 from ..model.weights import WeightStore
 from .batch import Batch, Request, given_classes, prepare, require_two_classes
-from .epochs import Callback, Progress, Stepper, run_epochs
+from .epochs import Callback, Progress, Run, Stepper, run_epochs
 from .feed import Feed
 from .options import OnlineOptions, require_choice
 from .sanity import warn_if_worse_than_constant
 from .separate import train_separately, versus_rest
 from .stopping import Stopping, Validation, validation_for
+from .threads import FEWEST_ROWS, SharedSteps
 
-FEWEST_EPOCHS, MOST_EPOCHS, ENOUGH_STEPS = 5, 100, 100_000
+MOST_EPOCHS, ENOUGH_STEPS = 100, 100_000
 _ADVICE = "standardise the columns, shuffle the rows, or try more epochs or another reg"
 
 
@@ -39,6 +42,7 @@ class OnlineTrainer(OnlineOptions):
     """The methods of every trainer that learns a row at a time."""
 
     fused: ClassVar[bool] = True  # whether `stepper` can train many classes at once
+    fewest_epochs: ClassVar[int] = 5
 
     @abstractmethod
     def plan(self, model: Model, batch: Batch, steps: int | None) -> None:
@@ -74,6 +78,8 @@ class OnlineTrainer(OnlineOptions):
         validation: Dataset | tuple[Any, ...] | None = None,
         callback: Callback | None = None,
         progress: Progress | None = None,
+        monitor: Any = None,
+        checkpoint: Any = None,
     ) -> Any:
         """Train a new model, or carry on training one in place. Return the model.
 
@@ -81,17 +87,21 @@ class OnlineTrainer(OnlineOptions):
         `GeneralizedLinearModel`. A trainer for two classes takes more by one versus all.
 
         Args:
-            X: A `Dataset`, a SciPy sparse matrix, or anything that NumPy reads as a matrix.
+            X: A `Dataset`, a stream, a SciPy sparse matrix, or what NumPy reads as a matrix.
             y: For each row a label, a target or a list of labels; or a matrix of 0 and 1.
             sample_weight: A weight for each row, which multiplies its loss.
-            model: The model to carry on from. Bad input leaves it as it was.
+            model: The model to carry on from. Bad input leaves it as it was, but a stream's
+                leaves what was learned before it.
             classes: Fixes the classes. Otherwise the model grows as batches bring new ones.
             validation: A `Dataset`, or `(X, y)`, to stop on. The best epoch's weights are kept.
             callback: Called as `callback(model, epoch)` after each epoch. True stops the run.
             progress: Called as `progress(rows_done, rows_planned)` many times a second.
+            monitor: On a stream, called with a `Status` after each window.
+            checkpoint: On a stream, a `Checkpoint` that saves the run now and then, or resumes it.
         """
-        data = as_dataset(X, y, sample_weight)
+        data = as_source(X, y, sample_weight)
         hooks: dict[str, Any] = {"callback": callback, "progress": progress}
+        hooks |= {"monitor": monitor, "checkpoint": checkpoint}
         return self.learn_from(data, model=model, classes=classes, validation=validation, **hooks)
 
     def start(self, classes: Any = None, dtype: Any = FLOAT32, *, multilabel: bool = False) -> Any:
@@ -120,17 +130,19 @@ class OnlineTrainer(OnlineOptions):
             task = Task(per_class=request.per_class, multilabel=multilabel).over(request.classes)
         elif multilabel or not request.regression:
             raise ValueError("name the classes, as in start(classes=[0, 1])")
-        return new_model(task, self.objective, np.dtype(dtype), fixed=True)
+        return self.new_model(task, np.dtype(dtype), fixed=True)
 
     def learn_from(
         self,
-        data: Dataset,
+        data: Any,
         *,
         model: Model | None = None,
         classes: Any = None,
         validation: Any = None,
         callback: Callback | None = None,
         progress: Progress | None = None,
+        monitor: Any = None,
+        checkpoint: Any = None,
         per_class: bool = False,
         threads: int | None = None,
     ) -> Model:
@@ -139,35 +151,70 @@ class OnlineTrainer(OnlineOptions):
         request = self._request(classes, per_class, feed)
         if model is not None:
             self._check_can_continue(model, request.classes)
+        if not all(hook is None or callable(hook) for hook in (callback, progress, monitor)):
+            raise TypeError("callback, progress and monitor must be functions")
+        if isinstance(data, Batches):
+            from .streaming import Hooks, StreamRun  # training in memory needs no readers
+
+            hooks = Hooks(callback, progress, monitor, checkpoint)
+            return StreamRun(self, request, validation, hooks, threads).train(data, model)
+        if monitor is not None or checkpoint is not None:
+            raise ValueError("monitor and checkpoint are for streams; wrap the rows in bolt.stream")
         task, batch = prepare(data, model, request, backend)
         held = validation_for(batch, task, validation, self.holdout, self.seed)
-        if not all(hook is None or callable(hook) for hook in (callback, progress)):
-            raise TypeError("callback and progress must be functions")
-        apart = task.per_class and not self.fused
-        if apart and callback is not None:
-            raise ValueError("the classes train apart, so there is no shared epoch to call back on")
-        model = model or new_model(
-            task, self.objective, batch.rows.values.dtype, classes is not None
-        )
+        model = model or self.new_model(task, batch.rows.values.dtype, classes is not None)
         if not len(batch.order):
             return model
-
-        # Every check has passed, so the model may now change.
-        averaging = not apart and self.averages(not feed and held is None and self.tol is None)
-        batch.rows = model.weights.make_room(batch.rows, batch.rows.width, averaging, task.outputs)
-        self.adopt(model, task, backend)
-        model.training.classes_fixed |= classes is not None
-        model.training.first_rows = []
-        if apart:
+        planned = not feed and held is None and self.tol is None
+        self.admit(model, task, batch, planned, classes is not None, callback)
+        if task.per_class and not self.fused:
             self._run_apart(model, batch, held, feed, threads, progress)
         else:
             self._run(model, batch, held, feed, callback, progress)
         if not feed:
-            model.training.settled_rows = len(batch.order)
-            warn_if_worse_than_constant(model, batch, _ADVICE)
-            if self.objective.l1 and model.weights.column_map is not None:
-                model.weights.start_mapping()  # forgets the columns that L1 left at zero
+            self.finish_fit(model, batch, len(batch.order))
         return model
+
+    def new_model(self, task: Task, precision: Precision, fixed: bool) -> Model:
+        return new_model(task, self.objective, precision, fixed)
+
+    def admit(
+        self,
+        model: Model,
+        task: Task,
+        batch: Batch,
+        planned: bool,
+        fixed: bool,
+        callback: Callback | None,
+    ) -> None:
+        """Grow a model to take a checked batch, whose columns become its slots."""
+        apart = task.per_class and not self.fused
+        if apart and callback is not None:
+            raise ValueError("the classes train apart, so there is no shared epoch to call back on")
+        averaging = not apart and self.averages(planned)
+        batch.rows = model.weights.make_room(batch.rows, batch.rows.width, averaging, task.outputs)
+        self.adopt(model, task, get_backend(self.backend))
+        model.training.classes_fixed |= fixed
+        model.training.first_rows = []
+
+    def finish_fit(self, model: Model, sample: Batch | None, rows: int) -> None:
+        """End a whole fit of these many rows, checking it against a fair sample of them."""
+        model.weights.settle()
+        model.training.settled_rows = rows
+        if sample is not None:
+            warn_if_worse_than_constant(model, sample, _ADVICE, depth=5)
+        if self.objective.l1 and model.weights.column_map is not None:
+            model.weights.start_mapping()  # forgets the columns that L1 left at zero
+
+    def pass_apart(self, model: Model, batch: Batch, draw: int, threads: int | None) -> float:
+        """Take each class over a batch once, as part of an epoch. Return the total loss."""
+        state = model.training
+        epochs, history, state.epochs, state.history = state.epochs, state.history, draw, []
+        try:
+            replace(self, epochs=1, tol=None)._run_apart(model, batch, None, True, threads, None)
+            return state.history[-1].loss * len(batch.order)
+        finally:
+            state.epochs, state.history = epochs, history
 
     def adopt(self, model: Model, task: Task, backend: Backend) -> None:
         """Make this the trainer that a model is being trained by, on this task."""
@@ -194,6 +241,31 @@ class OnlineTrainer(OnlineOptions):
             model.weights.settle()
         return self.stepper(model, batch.truth.sets, get_backend(self.backend))
 
+    def epochs_for(self, rows: float, feed: bool, stops_early: bool) -> int:
+        if self.epochs or stops_early or feed:
+            return self.epochs or (MOST_EPOCHS if stops_early else 1)
+        return min(max(math.ceil(ENOUGH_STEPS / rows), self.fewest_epochs), MOST_EPOCHS)
+
+    def on_threads(
+        self,
+        model: Model,
+        batch: Batch,
+        step: Stepper,
+        rows_per_epoch: int,
+        last: Run | None = None,
+    ) -> Run:
+        """Share a loop out among the trainer's threads, with the last run's copies if they fit."""
+        threads = max(min(int(self.threads), rows_per_epoch // FEWEST_ROWS), 1)
+        if threads == 1:
+            return Run(step)
+        shared = last and last.step
+        if not (isinstance(shared, SharedSteps) and shared.suits(model, threads)):
+            shared = SharedSteps(model, threads, bool(self.hogwild))
+        shared.bind = partial(
+            self.stepper, sets=batch.truth.sets, backend=get_backend(self.backend)
+        )
+        return Run(shared, shared.rows_per_merge(rows_per_epoch))
+
     def _run(
         self,
         model: Model,
@@ -204,12 +276,13 @@ class OnlineTrainer(OnlineOptions):
         progress: Progress | None,
     ) -> None:
         stops_early = held is not None or self.tol is not None
-        epochs = self.epochs or _default_epochs(len(batch.order), feed, stops_early)
+        epochs = self.epochs_for(len(batch.order), feed, stops_early)
         step = self.begin(model, batch, None if feed or stops_early else epochs * len(batch.order))
         stopping = Stopping(self.tol, self.patience, held) if stops_early else None
         if stopping is not None and model.training.clock.steps:
             stopping.start_from(model)
-        run_epochs(self, model, batch, step, epochs, stopping, callback, progress)
+        run = self.on_threads(model, batch, step, len(batch.order))
+        run_epochs(self, model, batch, run, epochs, stopping, callback, progress)
         if not feed:
             model.weights.settle()
 
@@ -269,9 +342,3 @@ def new_model(task: Task, objective: Objective, precision: Precision, fixed: boo
         return LinearModel(WeightStore(precision), task.classes, objective, state)
     weights = WeightStore(precision, len(task.classes))
     return GeneralizedLinearModel(weights, task.classes, objective, state, task.multilabel)
-
-
-def _default_epochs(rows: int, feed: bool, stops_early: bool) -> int:
-    if stops_early:
-        return MOST_EPOCHS
-    return 1 if feed else min(max(math.ceil(ENOUGH_STEPS / rows), FEWEST_EPOCHS), MOST_EPOCHS)

@@ -16,6 +16,8 @@ from ..data.checks import LARGEST_WEIGHT
 from ..data.importance import ClassWeight
 from ..model.losses import SINGLE_SCORE_LOSSES
 
+MOST_THREADS = 1024
+
 
 @dataclass(frozen=True, kw_only=True)
 class TrainerOptions(ABC):
@@ -75,6 +77,7 @@ class TrainerOptions(ABC):
         """The options that shape a model. Weights by class are in its state, in class order."""
         options = {field.name: getattr(self, field.name) for field in fields(self) if field.init}
         del options["backend"], options["threads"]
+        options.pop("hogwild", None)
         if isinstance(self.class_weight, Mapping):
             del options["class_weight"]
         return options
@@ -85,14 +88,17 @@ class OnlineOptions(TrainerOptions):
     """The options of every trainer that learns a row at a time.
 
     Attributes:
-        epochs: Passes over the rows. By default 5, or up to 100 on small data, so as to take
-            100,000 steps; up to 100 when stopping early; and 1 on a feed or when carrying on.
+        epochs: Passes over the rows. By default 5 (1 for the one-pass learners), or up to 100 on
+            small data, so as to take 100,000 steps; up to 100 when stopping early; and 1 on a feed or
+            when carrying on.
         bias: Whether to learn a bias. It is never penalised.
         shuffle: Whether each epoch visits the rows in a new random order.
         tol: Stop once the loss has failed to fall by this share of its best for `patience` epochs.
         holdout: Set this share of the rows aside, and stop on their loss.
         patience: How many epochs without progress end a run.
-        threads: The number of threads that take steps. Only 1 is supported.
+        threads: How many threads take steps. Each trains a copy of the weights, and they are
+            merged repeatably. Small data uses fewer.
+        hogwild: The threads share one set of weights without locks, so that runs differ a little.
     """
 
     epochs: int | None = None
@@ -102,6 +108,7 @@ class OnlineOptions(TrainerOptions):
     holdout: float | None = None
     patience: int = 3
     threads: int = 1
+    hogwild: bool = False
 
     def __post_init__(self) -> None:
         if self.epochs is not None:
@@ -113,8 +120,10 @@ class OnlineOptions(TrainerOptions):
         if self.holdout is not None:
             require_number("holdout", self.holdout, positive=True, most=1)
         require_count("patience", self.patience)
-        if self.threads != 1:
-            raise ValueError(f"steps are taken on one thread, so threads cannot be {self.threads}")
+        require_count("threads", self.threads, most=MOST_THREADS)
+        require_choice("hogwild", self.hogwild, (True, False))
+        if self.hogwild and self.threads == 1:
+            raise ValueError("hogwild is for several threads; give threads too")
         super().__post_init__()
 
     @abstractmethod

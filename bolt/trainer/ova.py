@@ -9,6 +9,7 @@ from bolt_backends.registry import get_backend
 
 from ..data import as_dataset
 from ..data.matrix import as_matrix, take_rows
+from ..data.stream import as_source
 from ..model import GeneralizedLinearModel, LinearModel, Model
 from ..parallel import thread_count
 from .batch import Request, given_classes, prepare
@@ -51,7 +52,7 @@ class OVA:
     def train(self, X: Any, y: Any = None, sample_weight: Any = None, **options: Any) -> Any:
         """Train a `GeneralizedLinearModel`. The arguments are those of the trainer's `train`."""
         if isinstance(self.trainer, TrainerOptions):
-            data = as_dataset(X, y, sample_weight)
+            data = as_source(X, y, sample_weight)
             return self.trainer.learn_from(data, per_class=True, threads=self.threads, **options)
         return self._train_with_stranger(X, y, sample_weight, **options)
 

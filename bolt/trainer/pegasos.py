@@ -52,6 +52,10 @@ class PEGASOS(OnlineTrainer):
             require_number("reg", self.reg, positive=True)
         require_count("batch_size", self.batch_size, most=LARGEST_BATCH)
         require_choice("average", self.average, (True, False))
+        if self.threads != 1:
+            raise ValueError(
+                "PEGASOS projects after each step, which threads cannot share; use SGD"
+            )
         super().__post_init__()
 
     def reg_for(self, clock: Clock) -> float:

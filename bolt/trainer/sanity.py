@@ -23,7 +23,7 @@ _ALLOWANCE = 1.02  # under a huge `reg` the best model is the constant, and step
 _CERTAIN = 20.0  # a score that leaves no loss to speak of
 
 
-def warn_if_worse_than_constant(model: Model, batch: Batch, advice: str) -> None:
+def warn_if_worse_than_constant(model: Model, batch: Batch, advice: str, depth: int) -> None:
     """Compare the two on ever larger samples, until the model is clearly ahead or all are in."""
     size = _FIRST_SAMPLE
     while True:
@@ -42,7 +42,7 @@ def warn_if_worse_than_constant(model: Model, batch: Batch, advice: str) -> None
             f"the model's training {measure} ({losses.mean():.4g}) is worse than a constant's "
             f"({constant_losses.mean():.4g}); {advice}",
             FitWarning,
-            stacklevel=4,
+            stacklevel=depth,
         )
 
 

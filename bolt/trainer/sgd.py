@@ -101,7 +101,11 @@ class SGD(OnlineTrainer):
         return not planned if self.average is None else self.average
 
     def stepper(self, model: Model, sets: LabelSets, backend: Backend) -> Stepper:
-        if model.weights.view.outputs > 1:
-            return class_stepper(sgd_classes_pass, model, sets, backend)
-        loop = backend.bind(sgd_pass, model.weights.precision)
-        return partial(loop, model.objective, model.training.clock, model.weights.view)
+        return sgd_stepper(model, sets, backend)
+
+
+def sgd_stepper(model: Model, sets: LabelSets, backend: Backend) -> Stepper:
+    if model.weights.view.outputs > 1:
+        return class_stepper(sgd_classes_pass, model, sets, backend)
+    loop = backend.bind(sgd_pass, model.weights.precision)
+    return partial(loop, model.objective, model.training.clock, model.weights.view)

@@ -9,10 +9,10 @@ that are sorted or clumped by label are shuffled singly.
 import numpy as np
 
 from bolt_backends.datatypes import Array
-from bolt_backends.loops.shuffle import expand_runs, shuffle
+from bolt_backends.loops.shuffle import expand_runs
 from bolt_backends.registry import fastest
 
-from ..data.matrix import INT32
+from ..data.order import permutation
 from .batch import Batch
 
 RUN_LENGTHS = (256, 64, 16, 4)
@@ -34,12 +34,6 @@ class Shuffler:
         expand = fastest(expand_runs)
         expand(self.rows, len(self.rows), runs, self.length, self._order)
         return self._order
-
-
-def permutation(size: int, seed: int, draw: int) -> Array:
-    numbers = np.arange(size, dtype=INT32)
-    fastest(shuffle)(numbers, size, seed, draw)
-    return numbers
 
 
 def run_length(batch: Batch) -> int:

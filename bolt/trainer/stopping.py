@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from bolt_backends.datatypes import Rows
+from bolt_backends.datatypes import Precision, Rows
 from bolt_backends.registry import fastest_backend
 
 from ..data import Dataset, as_dataset
 from ..data.checks import checked_rows
 from ..data.matrix import take_rows, with_precision
+from ..data.order import permutation
 from ..data.task import Task, Truth
 from ..errors import DataError
 from ..model import Epoch, Model
 from ..model.weights import WeightStore
 from .batch import Batch
-from .shuffling import permutation
 
 _HOLDOUT_DRAW = -1  # stands for an epoch's number, so that the draw is like no epoch's order
 
@@ -40,13 +40,19 @@ def validation_for(
         return _hold_out(batch, holdout, seed)
     if given is None:
         return None
+    return checked_validation(given, task, batch.norms.dtype, batch.rows.width)
+
+
+def checked_validation(
+    given: Any, task: Task, precision: Precision, width: int | None = None
+) -> Validation:
     if not isinstance(given, Dataset | tuple | list):
         raise TypeError(f"validation must be a Dataset or (X, y), not {type(given).__name__}")
-    data, precision = given if isinstance(given, Dataset) else as_dataset(*given), batch.norms.dtype
+    data = given if isinstance(given, Dataset) else as_dataset(*given)
     try:
         rows = with_precision(data.rows(), precision)
-        if data.source is None and rows.width != batch.rows.width:
-            raise DataError(f"X has {rows.width:,} columns, but training has {batch.rows.width:,}")
+        if data.source is None and width not in (None, rows.width):
+            raise DataError(f"X has {rows.width:,} columns, but training has {width:,}")
         truth = task.truth_of(data, rows.height, precision)
         return Validation(checked_rows(rows, fastest_backend())[0], truth)
     except DataError as error:
@@ -94,6 +100,16 @@ class Stopping:
                 self._best_weights = model.weights.copy()
         return self._stale_epochs >= self.patience
 
+    def to_parts(self) -> list[Any]:
+        best = self._best_weights and self._best_weights.to_parts()
+        return [None if math.isinf(self._best_loss) else self._best_loss, best, self._stale_epochs]
+
+    def restore(self, parts: list[Any]) -> None:
+        loss, best, self._stale_epochs = parts
+        self._best_loss = math.inf if loss is None else loss
+        self._best_weights = best and WeightStore.from_parts(best)
+
     def restore_best(self, model: Model) -> None:
-        if self._best_weights is not None:
-            model.weights = self._best_weights
+        best = self._best_weights
+        if best is not None and best.view.outputs == model.weights.view.outputs:
+            model.weights = best

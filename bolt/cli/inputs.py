@@ -1,0 +1,89 @@
+"""The flags that say how to read files, and reading by them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import click
+
+from .common import label_weights_option, options, progress_bar
+
+skip_option = click.option(
+    "--skip-bad-lines", is_flag=True, help="Pass over lines that cannot be read, and count them."
+)
+reading_options = options(
+    click.option(
+        "--multilabel", is_flag=True, help="Rows have any number of labels, even if none has two."
+    ),
+    click.option("--float64", is_flag=True, help="Keep values and weights in double precision."),
+    label_weights_option,
+    skip_option,
+)
+
+
+class FlagGroup:
+    """A dataclass whose fields are flags."""
+
+    @classmethod
+    def taken_from(cls, flags: dict[str, Any]) -> Self:
+        names = [field.name for field in fields(cls)]  # type: ignore[arg-type]
+        return cls(**{name: flags.pop(name) for name in names if name in flags})
+
+
+@dataclass
+class Inputs(FlagGroup):
+    float64: bool = False
+    multilabel: bool = False
+    label_weights: bool = False
+    skip_bad_lines: bool = False
+
+    def __post_init__(self) -> None:
+        self._given = [f"--{name.replace('_', '-')}" for name, value in vars(self).items() if value]
+
+    def flags(self) -> list[str]:
+        return self._given
+
+    def suit(self, model: Any, name: str) -> None:
+        """Read as a model that is carried on from was read."""
+        if self.float64 and model.weights.precision != "float64":
+            raise click.UsageError(f"--float64 cannot change {name}, which is in float32")
+        if self.multilabel and not model.multilabel:
+            raise click.UsageError(
+                f"--multilabel cannot change {name}, which takes one label a row"
+            )
+        self.float64, self.multilabel = model.weights.precision == "float64", model.multilabel
+
+    def stream(self, files: Sequence[str], **more: Any) -> Any:
+        from ..io import stream
+
+        names = ("multilabel", "label_weights", "skip_bad_lines")
+        given = {name: getattr(self, name) for name in names} | more
+        return stream(
+            files[0] if len(files) == 1 else files,
+            dtype="float64" if self.float64 else "float32",
+            **given,
+        )
+
+    def for_training(
+        self,
+        files: Sequence[str],
+        streams: bool,
+        whole: bool,
+        cache: str | None = None,
+        **more: Any,
+    ) -> Any:
+        """Return a dataset; or a stream, if told to or if rows that need not be `whole` do not fit."""
+        from ..io.fitting import whole_if_it_fits
+
+        source = self.stream(files, cache=cache, **more)
+        if streams:
+            return source
+        with progress_bar(f"reading {source.name}", "B") as progress:
+            return whole_if_it_fits(source, progress, whole)
+
+    def beside(self, data: Any, file: str, whole: bool) -> Any:
+        """Read rows to score a model of these training rows on."""
+        from ..data import LabelLists
+
+        several = self.multilabel or isinstance(getattr(data, "y", None), LabelLists)
+        return self.for_training([file], not whole, True, multilabel=several)

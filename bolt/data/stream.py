@@ -1,0 +1,96 @@
+"""Rows that come a batch at a time. `bolt.io.streams` makes them; this is what models need."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from bolt_backends.datatypes import Precision, Rows
+
+from .dataset import BatchSource, Dataset, as_dataset
+from .labels import require_alike
+from .matrix import INT64, NO_COLUMNS, NO_STARTS, as_sparse, rows_between
+from .multilabel import LabelLists, as_lists
+
+
+class Batches(BatchSource, ABC):
+    @abstractmethod
+    def batches(
+        self, precision: Precision | None = None, multilabel: bool = False
+    ) -> Iterator[Dataset]:
+        """Yield all the rows in order. A model says how it would have text read."""
+
+
+def as_source(X: Any, y: Any = None, sample_weight: Any = None) -> Dataset | Batches:
+    """Take a stream, a dataset or a matrix."""
+    if not isinstance(X, Batches):
+        return as_dataset(X, y, sample_weight)
+    if y is not None or sample_weight is not None:
+        raise ValueError("a stream brings its own labels and weights")
+    return X
+
+
+def size_of(data: Dataset) -> int:
+    """Return about how many bytes a batch takes, with the few numbers a row that training adds."""
+    rows = data.rows()
+    return rows.values.nbytes + rows.columns.nbytes + 48 * rows.height
+
+
+def between(data: Dataset, start: int, stop: int) -> Dataset:
+    """Return consecutive rows of a batch whose labels have been read."""
+    own, columns = np.arange(start, stop), (data.y, data.sample_weight, data.groups)
+    parts = (None if each is None else each.take(own) for each in columns)
+    return data.with_rows(rows_between(data.rows(), slice(start, stop)), *parts)
+
+
+def joined(batches: Sequence[Dataset]) -> Dataset:
+    """Return batches whose labels have been read, end to end."""
+    if len(batches) == 1:
+        return batches[0]
+    unlabelled = next((each for each in batches if each.y is None), None)
+    y: Any = None
+    if any(isinstance(each.y, LabelLists) for each in batches):
+        y = LabelLists.joined([as_lists(each.labels()) for each in batches])
+    elif unlabelled is None:
+        y = joined_labels([each.y for each in batches])
+    columns = (
+        _joined_column(batches, name, fill)
+        for name, fill in (("sample_weight", 1.0), ("groups", 0))
+    )
+    return (unlabelled or batches[0]).with_rows(
+        _joined_rows([each.rows() for each in batches]), y, *columns
+    )
+
+
+def joined_labels(parts: list[Any]) -> Any:
+    for part in parts:
+        require_alike(parts[0], part)
+    return np.concatenate(parts)
+
+
+def _joined_column(batches: Sequence[Dataset], name: str, fill: float) -> Any:
+    parts = [getattr(each, name) for each in batches]
+    if all(part is None for part in parts):
+        return None
+    pairs = zip(parts, batches, strict=True)
+    return np.concatenate(
+        [np.full(len(each), fill) if part is None else part for part, each in pairs]
+    )
+
+
+def _joined_rows(parts: list[Rows]) -> Rows:
+    height, width = sum(part.height for part in parts), max(part.width for part in parts)
+    if all(part.dense and part.width == width for part in parts):
+        return Rows(
+            np.concatenate([part.values for part in parts]),
+            NO_COLUMNS,
+            NO_STARTS,
+            height,
+            width,
+            True,
+        )
+    parts, starts = list(map(as_sparse, parts)), np.zeros(height + 1, INT64)
+    np.cumsum(np.concatenate([np.diff(part.starts) for part in parts]), out=starts[1:])
+    values, columns = (np.concatenate([part[k] for part in parts]) for k in (0, 1))
+    return Rows(values, columns, starts, height, width, False)

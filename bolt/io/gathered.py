@@ -1,0 +1,73 @@
+"""The rows of parsed blocks, gathered into a dataset."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bolt_backends.datatypes import Array, Precision, Rows
+
+from ..data import Dataset, LabelLists
+from .growing import GrowingArray
+from .svmlight_block import Block
+
+
+class Gathered:
+    """The rows of consecutive blocks."""
+
+    def __init__(self, precision: Precision) -> None:
+        self.values, self.columns = GrowingArray(precision), GrowingArray(np.int32)
+        self.starts, self.label_starts = GrowingArray(np.int64, 0), GrowingArray(np.int64, 0)
+        self.labels = GrowingArray(np.float64)
+        self.groups: GrowingArray | None = None
+        self.importance: GrowingArray | None = None
+        self.height = self.width = 0
+
+    def add(self, block: Block, share: float) -> None:
+        """Add a block's rows, which complete this share of the file."""
+        rows, out, tally = block.rows, block.out, block.out.tally
+        self.starts.extend(rows.starts[1:] + self.values.size, share)
+        self.values.extend(rows.values, share)
+        self.columns.extend(rows.columns, share)
+        self.label_starts.extend(out.label_ends[: tally.rows] + self.labels.size, share)
+        self.labels.extend(out.labels[: tally.labels], share)
+        if tally.grouped and self.groups is None:
+            self.groups = GrowingArray(np.int64, 0, self.height)
+        if tally.weighted and self.importance is None:
+            self.importance = GrowingArray(np.float64, 1, self.height)
+        for gathered, new in ((self.groups, out.groups), (self.importance, out.importance)):
+            if gathered is not None:
+                gathered.extend(new[: tally.rows], share)
+        self.height, self.width = self.height + tally.rows, max(self.width, tally.width)
+
+    def dataset(self, name: str, multilabel: bool, unlabelled: Callable[[], str]) -> Dataset:
+        """Finish. `unlabelled` says where the first row with no label is, if there is one."""
+        values, columns, starts = (
+            part.finish() for part in (self.values, self.columns, self.starts)
+        )
+        labels = _whole_if_possible(self.labels.finish())
+        y: Any = labels if len(labels) == self.height else None
+        if multilabel:
+            y = LabelLists(labels, self.label_starts.finish())
+        return Dataset(
+            Rows(values, columns, starts, self.height, self.width, False),
+            y,
+            self.importance and self.importance.finish(),
+            self.groups and self.groups.finish(),
+            source=name,
+            why_unlabelled=partial(_why_unlabelled, unlabelled),
+        )
+
+
+def _why_unlabelled(where: Callable[[], str]) -> str:
+    return (
+        f"{where()}: the row has no label; "
+        "if its first token is LABEL:WEIGHT, use label_weights=True (--label-weights), "
+        "and if rows may have no labels, multilabel=True (--multilabel)"
+    )
+
+
+def _whole_if_possible(labels: Array) -> Array:
+    whole = labels.clip(-(2**53), 2**53).astype(np.int64)
+    return whole if (whole == labels).all() else labels

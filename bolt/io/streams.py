@@ -1,0 +1,258 @@
+"""Files, pipes and iterables as streams of batches."""
+
+import copy
+import glob
+import os
+import weakref
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from bolt_backends.datatypes import FLOAT32, Precision
+
+from ..data import Dataset, as_dataset
+from ..data.checks import checked_importance
+from ..data.multilabel import read_labels
+from ..data.stream import Batches
+from ..errors import DataError
+from ..parallel import one_ahead
+from .cache import RowCache, identity_of, is_cache, open_cache, warn_if_stale
+from .cache_writer import CacheWriter
+from .reading import Reading, Skipped, reading_of
+from .svmlight_reader import Progress, is_plain_rows, read_blocks
+from .text_ranges import TextRanges
+from .windows import Ranges, windows_of
+
+
+def stream(
+    source: Any,
+    *,
+    dtype: Any = None,
+    multilabel: bool = False,
+    label_weights: bool = False,
+    skip_bad_lines: bool = False,
+    cache: str | os.PathLike[str] | None = None,
+) -> "Stream":
+    """Name rows to read a part at a time. Online trainers, predicting and `evaluate` take them.
+
+    Args:
+        source: A path, a glob or a list of paths, of svmlight text (plain or compressed) or of row
+            caches; "-" or a binary file; or any iterable of batches, each a `Dataset`, a matrix,
+            `(X, y)` or `(X, y, sample_weight)`.
+        dtype: The precision to read text in. By default the model's, or else float32.
+        multilabel: As in `load`.
+        label_weights: As in `load`.
+        skip_bad_lines: As in `load`.
+        cache: Keep the rows in this file, in binary, and read that in place of the source's files
+            for as long as they stay unchanged.
+    """
+    return Stream(source, dtype, (multilabel, label_weights, skip_bad_lines), cache)
+
+
+class Stream(Batches):
+    """What `bolt.stream` returns. Iterating over it gives `Dataset`s, in order.
+
+    Attributes:
+        name: What messages call it.
+        skipped_lines: How many bad lines the last whole reading passed over.
+    """
+
+    def __init__(self, source: Any, dtype: Any, switches: tuple[bool, ...], cache: Any) -> None:
+        self._reading, self._has_dtype = reading_of(dtype or FLOAT32, *switches), dtype is not None
+        self.paths, self._source, self._cache_path = _paths_of(source), source, cache
+        self.is_text = bool(self.paths) or _is_dash(source) or hasattr(source, "readinto")
+        if not (self.is_text or isinstance(source, Iterable)) or hasattr(source, "shape"):
+            raise TypeError(
+                f"a stream takes files or an iterable of batches, not {type(source).__name__}"
+            )
+        self.is_stored = bool(self.paths) and all(Path(path).is_file() for path in self.paths)
+        self._once = not self.is_stored and (self.is_text or iter(source) is source)
+        if cache is not None and not self.is_stored:
+            raise ValueError("only files can have a lasting cache, since only they can be checked")
+        self.name = "standard input" if _is_dash(source) else "the stream"
+        if self.paths:
+            several = isinstance(source, list | tuple)
+            self.name = (
+                f"{self.paths[0]}{' and others' * (len(source) > 1)}"
+                if several
+                else os.fspath(source)
+            )
+        self.skipped_lines, self._used = 0, False
+        self._spooled: RowCache | None = None
+
+    def __iter__(self) -> Iterator[Dataset]:
+        return self.batches()
+
+    def __repr__(self) -> str:
+        return f"<Stream of {self.name}>"
+
+    def reading(self, precision: Precision | None, multilabel: bool) -> Reading:
+        own = self._reading
+        precision = own.precision if self._has_dtype or precision is None else precision
+        return own._replace(precision=precision, multilabel=own.multilabel or multilabel)
+
+    def identity(self) -> list[Any] | None:
+        """Return what changes whenever the rows do; None unless they are in files."""
+        return identity_of(self.paths) if self.is_stored else None
+
+    def batches(
+        self,
+        precision: Precision | None = None,
+        multilabel: bool = False,
+        progress: Progress | None = None,
+    ) -> Iterator[Dataset]:
+        """Yield all the rows in order; a pipe's as soon as they arrive."""
+        reading, skipped = self.reading(precision, multilabel), Skipped()
+        if (cache := self.cached(reading)) is None:
+            yield from self.in_order(reading, skipped, True, progress)
+            self.report(skipped)
+            return
+        for window in windows_of(cache, None):
+            if progress is not None:
+                progress(round((window.done or 0) * cache.total), cache.total)
+            yield window.data
+
+    def count(self) -> int:
+        """Return the number of rows. Unless they are in a cache, that takes reading them."""
+        if self._once and self._spooled is None:
+            self.spool(self)
+        cache = self.cached(self._reading)
+        return sum(map(len, self)) if cache is None else int(cache.total)
+
+    def report(self, skipped: Skipped) -> None:
+        self.skipped_lines = skipped.count
+        skipped.report()
+
+    def cached(self, reading: Reading) -> RowCache | None:
+        """Return the rows in binary if they are there, making a lasting cache if one is wanted."""
+        if self._cache_path is not None:
+            return _owned(self._lasting_cache(reading))
+        if len(self.paths) == 1 and is_cache(self.paths[0]):
+            return warn_if_stale(_owned(open_cache(self.paths[0])))
+        return self._spooled
+
+    def ranges(self, reading: Reading, skipped: Skipped) -> Ranges | None:
+        """Return the rows in a form that can be read from anywhere, if they are in one."""
+        if (cache := self.cached(reading)) is not None:
+            return cache
+        if self.is_stored and all(
+            not is_cache(path) and is_plain_rows(path) for path in self.paths
+        ):
+            return TextRanges(self.paths, self.name, reading, skipped)
+        return None
+
+    def in_order(
+        self, reading: Reading, skipped: Skipped, live: bool, progress: Progress | None = None
+    ) -> Iterator[Dataset]:
+        if self._once and self._used:
+            raise DataError(f"{self.name} has been read already, and cannot start again")
+        self._used = True
+        if not self.is_text:  # a user's generator stays on the user's thread
+            return self._checked(self._source)
+        batches = self._read(reading, skipped, live, progress)
+        return one_ahead(batches) if self.is_stored else batches
+
+    def _read(
+        self, reading: Reading, skipped: Skipped, live: bool, progress: Progress | None
+    ) -> Generator[Dataset, None, None]:
+        for source in self.paths or [self._source]:
+            if is_cache(source):
+                with closing(warn_if_stale(open_cache(source))) as cache:
+                    yield from (window.data for window in windows_of(cache, None))
+            else:
+                yield from read_blocks(source, reading, skipped, live, progress)
+
+    def _checked(self, batches: Iterable[Any]) -> Iterator[Dataset]:
+        for number, batch in enumerate(batches):
+            try:
+                data = as_dataset(*batch) if isinstance(batch, tuple) else as_dataset(batch)
+                data = copy.copy(data.with_checked_rows())
+                data.y = None if data.y is None else read_labels(data.y, len(data))
+                data.sample_weight = checked_importance(data.sample_weight, len(data))
+            except (DataError, TypeError) as error:
+                raise DataError(f"batch {number} of the stream: {error}") from None
+            if not data.rows().dense:  # its width may be only its largest index
+                data.source = data.source or f"batch {number} of the stream"
+            if len(data):
+                yield data
+
+    def spool(self, batches: Iterable[Dataset]) -> RowCache:
+        """Write rows to a temporary cache. A source that cannot start again is then read there."""
+        writer = CacheWriter(self.name)
+        try:
+            for data in batches:
+                writer.append(data)
+            cache = _owned(writer.cache())
+        except BaseException:
+            writer.close()
+            raise
+        self._spooled = cache if self._once else None
+        return cache
+
+    def save_cache(self, path: str | os.PathLike[str], progress: Progress | None = None) -> int:
+        """Write all the rows to a file in the binary row format. Return how many there are."""
+        return self._write_cache(path, self._reading, progress)
+
+    def _write_cache(self, path: Any, reading: Reading, progress: Progress | None = None) -> int:
+        origin, skipped = self.identity() or [], Skipped()
+        with closing(CacheWriter(self.name, Path(path).resolve().parent)) as writer:
+            for data in self if self._spooled else self.in_order(reading, skipped, False, progress):
+                writer.append(data)
+            writer.save(path, origin=origin, reading=_described(reading), skipped=skipped.count)
+        self.report(skipped)
+        return writer.rows
+
+    def _lasting_cache(self, reading: Reading) -> RowCache:
+        path = Path(self._cache_path)
+        if is_cache(path):
+            with suppress(DataError):
+                cache = open_cache(path)
+                if (cache.facts["origin"], cache.facts.get("reading")) == (
+                    self.identity(),
+                    _described(reading),
+                ):
+                    self.skipped_lines = cache.facts["skipped"]
+                    return cache
+                cache.close()
+        elif path.exists() and path.stat().st_size:
+            raise FileExistsError(f"{path} is not a row cache, so Bolt will not replace it")
+        if any(path.resolve() == Path(source).resolve() for source in self.paths):
+            raise ValueError(f"{path} is one of the stream's own files, so it cannot be its cache")
+        self._write_cache(path, reading)
+        return open_cache(path)
+
+
+def popping(items: list[Dataset]) -> Iterator[Dataset]:
+    """Yield a list's items, letting each go."""
+    items.reverse()
+    while items:
+        yield items.pop()
+
+
+def _owned(cache: RowCache) -> RowCache:
+    """Close a cache's files when it is dropped."""
+    for section in cache.sections.values():
+        weakref.finalize(cache, section.file.close)
+    return cache
+
+
+def _described(reading: Reading) -> list[Any]:
+    return [reading.precision.name, *reading[1:]]
+
+
+def _is_dash(source: Any) -> bool:
+    return isinstance(source, str) and source == "-"
+
+
+def _paths_of(source: Any) -> list[str]:
+    """Return the files that a source names. A glob's are sorted."""
+    names = source if isinstance(source, list | tuple) else [source]
+    if _is_dash(source) or not all(isinstance(name, str | os.PathLike) for name in names):
+        return []
+    paths = []
+    for name in map(os.fspath, names):
+        found = [] if Path(name).exists() else sorted(glob.glob(name, recursive=True))  # noqa: PTH207
+        paths += [path for path in found if not Path(path).is_dir()] or [name]
+        Path(paths[-1]).stat()
+    return paths

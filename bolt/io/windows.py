@@ -1,0 +1,62 @@
+"""An epoch as a series of windows, each of which fits in memory.
+
+No shuffle buffer mends a file that is sorted by class. So the file is cut into equal strata, and a
+window takes one short piece from each: it has its share of every part of the file. An epoch uses
+each piece once.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ..data import Dataset
+from ..data.order import permutation
+from ..parallel import map_in_order
+from .reading import reading_threads
+
+Range = tuple[int, int]
+
+STRATA = 256
+_PIECE_DRAW = 1 << 40  # stands for an epoch's number, so that the draws are like no epoch's order
+
+
+class Window(NamedTuple):
+    data: Dataset
+    done: float | None  # the share of the epoch that it completes, if that is known
+
+
+class Ranges(Protocol):
+    """Rows that can be read from anywhere, by ranges of bytes or of rows."""
+
+    total: int
+    windows: int
+
+    def boundary(self, window: int) -> int:
+        """Return where a window starts, when they are taken in order."""
+
+    def read(self, ranges: Sequence[Range]) -> Dataset: ...
+
+
+def windows_of(
+    source: Ranges, seed: int | None, epoch: int = 0, first: int = 0
+) -> Iterator[Window]:
+    """Yield an epoch's windows from the `first`, read ahead on threads. With no seed, in order."""
+    count, total = source.windows, source.total
+    turns = permutation(count, seed or 0, _PIECE_DRAW + 2 * epoch)
+    shifts = permutation(max(count, STRATA), seed or 0, _PIECE_DRAW + 2 * epoch + 1)[:STRATA]
+
+    def read(window: int) -> Window:
+        if seed is None or count == 1:
+            stop = source.boundary(window + 1)
+            ranges, done = [(source.boundary(window), stop)], stop / total if total else 1.0
+        else:
+            pieces, cuts = (
+                np.arange(STRATA) * count + (turns[window] + shifts) % count,
+                STRATA * count,
+            )
+            ranges = [(p * total // cuts, (p + 1) * total // cuts) for p in pieces.tolist()]
+            done = (window + 1) / count
+        return Window(source.read(ranges).with_checked_rows(), done)
+
+    return map_in_order(read, range(first, count), reading_threads(), ahead=reading_threads())

@@ -1,0 +1,117 @@
+"""Sums over batches, from which metrics follow. None grows with the number of rows."""
+
+import math
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from bolt_backends.datatypes import Array
+
+from .inputs import weighted_mean
+from .scores import auc
+
+EXACT_ROWS = 1 << 21
+_GROUPS = 1 << 17
+
+
+class Means:
+    """Means of means, by name."""
+
+    def __init__(self) -> None:
+        self._means: dict[str, float] = {}
+        self._weights: Counter[str] = Counter()
+
+    def add(self, weight: float, **means: float) -> None:
+        for name, mean in means.items():
+            self._weights[name] += weight  # type: ignore[assignment]
+            last = self._means.get(name, mean)
+            self._means[name] = last + (mean - last) * weight / self._weights[name]
+
+    def as_dict(self) -> dict[str, Any]:
+        return dict(self._means)
+
+
+class Errors:
+    """A regression's squared errors, and its targets' spread."""
+
+    def __init__(self) -> None:
+        self._means, self._origin, self._varies = Means(), math.nan, False
+
+    def add(self, targets: Array, scores: Array, weights: Any, weight: float) -> None:
+        if math.isnan(self._origin):  # near the mean, so that the variance loses no digits
+            self._origin, self._first = weighted_mean(targets, weights), targets[0]
+        self._varies |= bool((targets != self._first).any())
+        parts = {
+            "error": (targets - scores) ** 2,
+            "shift": (shift := targets - self._origin),
+            "square": shift**2,
+        }
+        self._means.add(
+            weight, **{name: weighted_mean(part, weights) for name, part in parts.items()}
+        )
+
+    def as_dict(self) -> dict[str, Any]:
+        error, shift, square = self._means.as_dict().values()
+        variance = (square - shift**2) * self._varies
+        return {
+            "r2": 1 - error / variance if variance > 0 else float(error == 0),
+            "rmse": math.sqrt(error),
+        }
+
+
+class Ranking:
+    """Scores with their truth. Past `EXACT_ROWS`, earlier ones are merged by rank into groups."""
+
+    def __init__(self) -> None:
+        self._parts: list[tuple[Array, Array, Any]] = []
+        self._size = 0
+
+    def add(self, truth: Array, scores: Array, weights: Any) -> None:
+        if self._size > EXACT_ROWS:
+            self._merge()
+        self._parts.append((truth, scores, weights))
+        self._size += len(truth)
+
+    def whole(self) -> tuple[Array, Array, Any]:
+        if len(self._parts) == 1:
+            return self._parts[0]
+        truth, scores = (np.concatenate([part[k] for part in self._parts]) for k in (0, 1))
+        return (
+            truth,
+            scores,
+            np.concatenate(
+                [np.ones(len(t)) if w is None else np.ravel(w) for t, _, w in self._parts]
+            ),
+        )
+
+    def _merge(self) -> None:
+        truth, scores, weights = self.whole()
+        self._parts.clear()
+        edges = np.unique(np.sort(scores)[:: max(len(scores) // _GROUPS, 1)])
+        cells = 2 * (edges.searchsorted(scores, "right") - 1) + truth
+        totals = np.bincount(cells, weights, 2 * len(edges))
+        self._parts, self._size = (
+            [(np.tile([False, True], len(edges)), edges.repeat(2), totals)],
+            len(totals),
+        )
+
+    def auc(self) -> float:
+        return auc(*self.whole())
+
+
+class Confusion:
+    """The weight of each pair of a true and a predicted label."""
+
+    def __init__(self) -> None:
+        self._cells: dict[tuple[Any, Any], Any] = {}
+
+    def add(self, classes: list[Any], counts: Array) -> None:
+        for (i, j), count in np.ndenumerate(counts):
+            pair = classes[i], classes[j]
+            self._cells[pair] = self._cells.get(pair, 0) + count.item()
+
+    def among(self, classes: list[Any]) -> list[list[Any]]:
+        return [
+            [self._cells.get((true, predicted), 0) for predicted in classes] for true in classes
+        ]

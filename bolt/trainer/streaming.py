@@ -1,0 +1,292 @@
+"""An online trainer's run over a stream: a window at a time, with checkpoints between them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+import numpy as np
+
+from bolt_backends.datatypes import Array
+from bolt_backends.registry import get_backend
+
+from ..data import LabelLists
+from ..data.importance import counted_rows
+from ..data.labels import find_classes, joined
+from ..data.task import Task
+from ..errors import DataError
+from ..io.cache_writer import CacheWriter
+from ..io.passes import Passes
+from ..io.streams import Stream
+from ..io.windows import Window
+from ..model import Model
+from .batch import Batch, Request, prepare, refuse_empty, require_two_classes
+from .epochs import Callback, Progress, Run, finish_epoch, take_steps
+from .shuffling import Shuffler
+from .stopping import Stopping, checked_validation
+
+if TYPE_CHECKING:
+    from .online import OnlineTrainer
+
+_WINDOW_DRAW = 1 << 20  # epochs; a window's order is drawn as that of an epoch this far on
+
+
+class Status(NamedTuple):
+    """How a run over a stream is going. Each row's loss is measured before learning from it.
+
+    Attributes:
+        epoch: The present epoch of this run, from 1. In the first, every row is new to the model,
+            so the losses are those of progressive validation.
+        rows: The rows learned from in this epoch.
+        loss: Their mean loss.
+        recent_loss: The mean loss of the latest window.
+    """
+
+    epoch: int
+    rows: int
+    loss: float
+    recent_loss: float
+
+
+class Checkpoints(Protocol):
+    def load(self, backend: str) -> Model | None: ...
+    def is_due(self) -> bool: ...
+    def save(self, model: Model) -> None: ...
+
+
+class Hooks(NamedTuple):
+    callback: Callback | None = None
+    progress: Progress | None = None
+    monitor: Callable[[Status], object] | None = None
+    checkpoint: Checkpoints | None = None
+
+
+@dataclass
+class Position:
+    """All that a run knows beside its model."""
+
+    recipe: Any  # what a resumed run must share
+    feed: bool
+    first_epoch: int  # the model's count of epochs when the run began
+    epochs: int = 0  # that it may take; 0 until the first window tells the stream's size
+    epoch: int = 0
+    windows: int = 0  # in this epoch so far, as are the next three
+    rows_read: int = 0
+    rows: int = 0
+    loss: float = 0.0
+    rows_per_epoch: int = 0  # once one has ended
+    stopping: Any = None
+
+
+class StreamRun:
+    def __init__(
+        self,
+        trainer: "OnlineTrainer",
+        request: Request,
+        validation: Any,
+        hooks: Hooks,
+        threads: int | None,
+    ) -> None:
+        if trainer.holdout is not None:
+            raise ValueError("a stream has no holdout; give it a validation set, or use tol")
+        self.trainer, self.request, self.hooks, self.threads = (
+            trainer,
+            replace(request, feed=True),
+            hooks,
+            threads,
+        )
+        self.validation, self.backend = validation, get_backend(trainer.backend)
+        self.stopping: Stopping | None = None
+        if validation is not None or trainer.tol is not None:
+            self.stopping = Stopping(trainer.tol, trainer.patience, None)
+        self.run: Run | None = None
+        self.batch: Batch | None = None
+        self._watched_outputs = 0
+
+    def train(self, stream: Any, model: Model | None) -> Model:
+        trainer = self.trainer
+        model, at = self._resumed(stream, model)
+        if at.epochs and at.epoch >= at.epochs and model is not None:
+            return model
+        reading = stream.reading(
+            model.weights.precision if model else None, bool(model and model.multilabel)
+        )
+        with closing(
+            Passes(stream, reading, int(trainer.seed) if trainer.shuffle else None)
+        ) as passes:
+            at.feed |= passes.is_open_ended
+            self.at, self.passes, passes.repeats = at, passes, at.epochs != 1
+            while not at.epochs or at.epoch < at.epochs:
+                windows = passes.windows(
+                    at.first_epoch + at.epoch, at.first_epoch, at.windows, at.rows_read
+                )
+                if model is None:
+                    model, windows = self._blank_model(stream, windows)
+                for window in windows:
+                    self._learn(model, window)
+                    if self.hooks.checkpoint and self.hooks.checkpoint.is_due():
+                        self._save(model)
+                self._finish_epoch(model, stream)
+        assert model is not None
+        if self.stopping is not None:
+            self.stopping.restore_best(model)
+        if not at.feed:
+            trainer.finish_fit(model, self.batch if trainer.shuffle else None, at.rows_per_epoch)
+        if self.hooks.checkpoint:
+            self.stopping = None
+            self._save(model)
+        return model
+
+    def _resumed(self, stream: Stream, given: Model | None) -> tuple[Model | None, Position]:
+        trainer, checkpoint = self.trainer, self.hooks.checkpoint
+        files = [identity[1:] for identity in stream.identity() or []]
+        options = (
+            repr(replace(trainer, backend="auto")),
+            self.request.per_class,
+            self.validation is None,
+        )
+        recipe = {"options": repr(options), "files": files}
+        model = checkpoint.load(trainer.backend) if checkpoint else None
+        if model is None:
+            return given, Position(
+                recipe, trainer.is_feed(given is not None), given.training.epochs if given else 0
+            )
+        at, model.training.position = Position(**model.training.position or {}), None
+        for key, what in (("options", "other options"), ("files", "files that have changed since")):
+            if at.recipe[key] != recipe[key]:
+                raise DataError(
+                    f"the checkpoint is of a run with {what}, so this one cannot resume it"
+                )
+        if self.stopping is not None and at.stopping is not None:
+            self.stopping.restore(at.stopping)
+        if given is not None:
+            given.become(model)
+        return given or model, at
+
+    def _save(self, model: Model) -> None:
+        assert self.hooks.checkpoint is not None
+        self.at.stopping = self.stopping and self.stopping.to_parts()
+        model.training.position = vars(self.at)
+        try:
+            self.hooks.checkpoint.save(model)
+        finally:
+            model.training.position = None
+
+    def _blank_model(
+        self, stream: Stream, windows: Iterator[Window]
+    ) -> tuple[Model, Iterator[Window]]:
+        """Read on until there are two classes, keeping on disk the windows that came before."""
+        request, held, before = self.request, CacheWriter(stream.name), []
+        classes = request.classes
+        try:
+            for window in windows:
+                data = window.data
+                if len(data) and not request.regression and request.classes is None:
+                    found = _classes_of(data.labels(), data.sample_weight)
+                    classes = found if classes is None else joined(classes, found)
+                if len(data) and (request.regression or (classes is not None and len(classes) > 1)):
+                    break
+                before.append((held.rows, held.rows + len(data), window.done))
+                if len(data):
+                    held.append(data)
+            else:
+                refuse_empty(held.rows, held.width, stream.is_text)
+                require_two_classes(np.empty(0) if classes is None else classes)
+        except BaseException:
+            held.close()
+            raise
+        task = Task(per_class=request.per_class, multilabel=isinstance(data.y, LabelLists))
+        task = Task() if classes is None else task.over(classes)
+        model = self.trainer.new_model(task, data.rows().values.dtype, request.classes is not None)
+
+        def all_windows(latest: list[Window]) -> Iterator[Window]:
+            with closing(held):
+                for start, stop, done in before:
+                    yield Window(held.cache().read([(start, stop)]), done)
+            yield latest.pop()
+            yield from windows
+
+        return model, all_windows([window])
+
+    def _learn(self, model: Model, window: Window) -> None:
+        trainer, at = self.trainer, self.at
+        at.windows, at.rows_read = at.windows + 1, at.rows_read + len(window.data)
+        if not len(window.data):
+            return
+        try:
+            task, batch = prepare(window.data, model, self.request, self.backend)
+        except DataError as error:
+            hint = "; if rows may have several, say multilabel=True (--multilabel)" * isinstance(
+                window.data.y, LabelLists
+            )
+            named = ", line " in str(error)
+            raise DataError(
+                error if named else f"in a part of {self.passes.stream.name}, {error}{hint}"
+            ) from None
+        if not (count := len(batch.order)):
+            return
+        rows_per_epoch = at.rows_per_epoch or (
+            window.done and round((at.rows + count) / window.done)
+        )
+        if not at.epochs:
+            at.epochs = trainer.epochs_for(rows_per_epoch or 1, at.feed, self.stopping is not None)
+            self.passes.repeats = at.epochs > 1
+        planned = not at.feed and self.stopping is None
+        left = max(round((at.epochs - at.epoch) * (rows_per_epoch or 0)) - at.rows, count)
+        trainer.admit(
+            model, task, batch, planned, self.request.classes is not None, self.hooks.callback
+        )
+        self._watch(model)
+        draw = at.first_epoch + at.epoch + _WINDOW_DRAW * (at.windows - 1)
+        if task.per_class and not trainer.fused:
+            loss = trainer.pass_apart(model, batch, draw, self.threads)
+        else:
+            step = trainer.begin(model, batch, left if planned else None)
+            self.run = trainer.on_threads(
+                model, batch, step, int(rows_per_epoch or count), self.run
+            )
+            order = (
+                Shuffler(batch, int(trainer.seed)).order(draw) if trainer.shuffle else batch.order
+            )
+            loss = sum(own for _, own in take_steps(trainer, model, batch, self.run, order))
+        at.rows, at.loss, self.batch = at.rows + count, at.loss + loss, batch
+        if self.hooks.monitor is not None:
+            self.hooks.monitor(Status(at.epoch + 1, at.rows, at.loss / at.rows, loss / count))
+        if self.hooks.progress is not None:
+            size = int(rows_per_epoch or 0)
+            self.hooks.progress(at.epoch * size + at.rows, at.epochs * size)
+
+    def _watch(self, model: Model) -> None:
+        """Check the validation set before the first step, and again when the classes change."""
+        stopping, task = self.stopping, model.task
+        if stopping is None or self.validation is None:
+            return
+        first = stopping.validation is None
+        if first or task.outputs != self._watched_outputs:
+            stopping.validation = checked_validation(self.validation, task, model.weights.precision)
+            self._watched_outputs = task.outputs
+            if first and model.training.clock.steps and not (self.at.epoch or self.at.rows):
+                stopping.start_from(model)
+
+    def _finish_epoch(self, model: Model, stream: Stream) -> None:
+        at = self.at
+        if not at.rows:
+            if model.training.clock.steps:  # nothing new to carry on with
+                at.epoch = at.epochs = 1
+                at.feed = True
+                return
+            refuse_empty(at.rows_read, 1, False)
+            raise DataError("every row has weight 0")
+        refuse_empty(at.rows, model.n_features, stream.is_text)
+        self._watch(model)  # a run may resume at the very end of an epoch
+        over = finish_epoch(model, at.rows, at.loss, self.stopping, self.hooks.callback)
+        at.rows_per_epoch, at.epoch = at.rows, at.epochs if over else at.epoch + 1
+        at.windows = at.rows_read = at.rows = 0
+        at.loss = 0.0
+
+
+def _classes_of(labels: Array | LabelLists, weights: Array | None) -> Array:
+    if isinstance(labels, LabelLists):
+        return np.unique(labels.labels) if labels.classes is None else labels.classes
+    rows = counted_rows(weights)
+    return find_classes(labels, rows)[0] if rows is None or len(rows) else labels[:0]
