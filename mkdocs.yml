@@ -9,6 +9,7 @@ nav:
   - Training: training.md
   - Exact solvers: exact.md
   - Many classes and labels: many-classes.md
+  - Large data: large-data.md
   - Data and files: data.md
   - Command line: command-line.md
   - API: api.md

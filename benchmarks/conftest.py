@@ -1,10 +1,13 @@
 """Bolt beside its peers. Each benchmark is one contestant in a race; the summary has ratios."""
 
 import os
+import shutil
 from collections import defaultdict
 
 import pytest
 import workloads
+
+import bolt
 
 _RACES = defaultdict(list)
 
@@ -21,6 +24,19 @@ def pytest_addoption(parser):
 @pytest.fixture(scope="session")
 def rcv1(request):
     return workloads.rcv1(request.config.getoption("--rcv1"))
+
+
+@pytest.fixture(scope="session")
+def folder(rcv1, tmp_path_factory):
+    """Hold rcv1 with indices from 1, as LIBLINEAR needs, in svmlight's format and in VW's."""
+    folder = tmp_path_factory.mktemp("rcv1")
+    for name, X, y in (("train", rcv1.X, rcv1.y), ("test", rcv1.X_test, rcv1.y_test)):
+        shifted = workloads.from_column_one(X)
+        bolt.save_svmlight(folder / f"{name}.svm", shifted, y)
+        with (folder / f"{name}.svm").open("rb") as svm, (folder / f"{name}.vw").open("wb") as vw:
+            vw.writelines(line.replace(b" ", b" | ", 1) for line in svm)
+    yield folder
+    shutil.rmtree(folder)
 
 
 @pytest.fixture

@@ -8,26 +8,12 @@ import numpy as np
 import pytest
 import xgboost
 from sklearn.datasets import dump_svmlight_file
-from workloads import COMPILED, accuracy, from_column_one
+from workloads import COMPILED, VW, accuracy
 
 import bolt
 from bolt_backends.registry import get_backend
 
 DEFAULT = COMPILED[0]
-VW = "import sys, vowpalwabbit; vowpalwabbit.Workspace(arg_list=sys.argv[1:]).finish()"
-
-
-@pytest.fixture(scope="module")
-def folder(rcv1, tmp_path_factory):
-    """Hold rcv1 with indices from 1, as LIBLINEAR needs, in svmlight's format and in VW's."""
-    folder = tmp_path_factory.mktemp("rcv1")
-    for name, X, y in (("train", rcv1.X, rcv1.y), ("test", rcv1.X_test, rcv1.y_test)):
-        shifted = from_column_one(X)
-        bolt.save_svmlight(folder / f"{name}.svm", shifted, y)
-        with (folder / f"{name}.svm").open("rb") as svm, (folder / f"{name}.vw").open("wb") as vw:
-            vw.writelines(line.replace(b" ", b" | ", 1) for line in svm)
-    yield folder
-    shutil.rmtree(folder)
 
 
 @pytest.mark.filterwarnings("ignore:.*Text file input has been deprecated")

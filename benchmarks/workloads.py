@@ -1,8 +1,10 @@
 """Seeded data to race on, and measures of a result that do not depend on who produced it."""
 
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pytest
 import scipy.sparse as sp
 
 import bolt
@@ -10,6 +12,8 @@ from bolt.data import synthetic
 
 BACKENDS = bolt.available_backends()
 COMPILED = [name for name in BACKENDS if name != "numpy"]
+VW = "import sys, vowpalwabbit; vowpalwabbit.Workspace(arg_list=sys.argv[1:]).finish()"
+PUBLIC = Path(__file__).parents[2] / "shared" / "data"
 
 
 class Split(NamedTuple):
@@ -29,6 +33,21 @@ def rcv1(files=None):
     train, test = map(bolt.load, files)
     test.X.resize((len(test), train.X.shape[1]))
     return Split(train.X, train.y, test.X, test.y)
+
+
+def public_file(name):
+    if not (PUBLIC / name).exists():
+        pytest.skip(f"{name} is not beside the checkout")
+    return PUBLIC / name
+
+
+def public(name):
+    """Return a public set in svmlight format. One with no test file holds out every fifth row."""
+    if name == "abalone":
+        data = bolt.load(public_file("abalone.svm.xz"))
+        held = np.arange(len(data)) % 5 == 0
+        return Split(data.X[~held], data.y[~held], data.X[held], data.y[held])
+    return rcv1([public_file(f"{name}.{part}.svm.xz") for part in ("train", "test")])
 
 
 def clicks(rows=3_000_000):

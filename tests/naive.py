@@ -31,6 +31,26 @@ def derivative(name, z, y, epsilon=0.1):
     }[name]
 
 
+def adaptive(X, y, name, step, beta, l1, l2):
+    """FTRL-Proximal as in its paper, on columns divided by their largest value so far."""
+    largest, squares, z, unit_w = np.zeros((4, X.shape[1]))
+    b = bias_squares = lengths = 0.0
+    for t, (row, target) in enumerate(zip(X, y, strict=True), 1):
+        largest = np.maximum(largest, abs(row))
+        x, seen = row / np.where(largest > 0, largest, 1), row != 0
+        lengths += x @ x + 1
+        gamma, score = step * np.sqrt(t / lengths), unit_w @ x + b
+        if abs(g := derivative(name, score, target)) <= 1e-4:
+            continue
+        last, squares, bias_squares = np.sqrt(squares), squares + (g * x) ** 2, bias_squares + g**2
+        rates, bias_rate = 1 / (beta + np.sqrt(squares)), 1 / (beta + np.sqrt(bias_squares))
+        g = implicit_slope(name, score, target, gamma * (x * x @ rates + bias_rate))
+        z += gamma * g * x - (np.sqrt(squares) - last) * unit_w
+        new = -np.sign(z) * np.maximum(abs(z) - gamma * l1, 0) / (1 / rates + gamma * l2)
+        unit_w, b = np.where(seen, new, unit_w), b - gamma * g * bias_rate
+    return unit_w / largest, b
+
+
 def implicit_slope(name, z, y, h):
     """Solve g = loss'(z - h·g): by one Newton step for log, and otherwise by bisection."""
     slope = derivative(name, z, y)

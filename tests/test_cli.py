@@ -91,6 +91,12 @@ def test_carrying_on_inherits_the_models_options():
     assert_same_model(sgd.train(data, model=sgd.train(data)), bolt.load_model("m.bolt"))
 
 
+def test_a_warm_start_keeps_the_problem_and_prints_what_it_overrides():
+    succeed("train train.svm --solver 3 --no-bias -m m.bolt")
+    flags = json.loads(succeed("train train.svm --from m.bolt --solver auto -b --json"))["flags"]
+    assert {"hinge", "auto", "--bias"} <= set(flags.split())
+
+
 def test_eval_and_the_test_flag():
     expected = bolt.metrics.evaluate(bolt.load_model("log.bolt"), bolt.load("train.svm"))
     assert json.loads(succeed("eval log.bolt train.svm --json")) == expected

@@ -161,6 +161,20 @@ def test_a_warm_start_from_sgd_and_one_that_cannot_be():
         bolt.SGD("squared_hinge").train(X, y, model=model)
 
 
+def test_a_warm_start_between_one_score_and_two():
+    X, y = problem()
+    one, two = bolt.LinearSVM(tol=1e-12), bolt.LinearSVM(loss="crammer_singer", tol=1e-12)
+    for first, second in ((one, two), (two, one)):
+        assert_same_model(second.train(X, y, model=first.train(X, y)), second.train(X, y), 1e-4)
+
+
+def test_ridge_minds_no_offset_of_the_targets():
+    X, y = problem(classes=None)
+    np.testing.assert_allclose(
+        bolt.Ridge().train(X, y + 1.7e12).w, bolt.Ridge().train(X, y).w, atol=0.01
+    )
+
+
 def test_a_path_gives_each_optimum():
     X, y = problem()
     trainer, Cs = bolt.LinearSVM(loss="hinge", tol=1e-9), [0.01, 0.1, 1, 0.3]
@@ -247,6 +261,14 @@ def test_one_class_marks_its_share_of_outliers():
     assert np.mean(model.predict(X + 2) == -1) == pytest.approx(0.1, abs=0.02)
     with pytest.warns(bolt.FitWarning, match="surround the origin"):
         bolt.LinearSVM(loss="one_class").train(X)
+
+
+def test_a_path_and_a_wide_l1_model_are_checked_against_a_constant_too():
+    X, y = problem(classes=None)
+    wide = sp.csr_array(X)
+    wide.resize((120, 2**30))
+    with pytest.warns(bolt.FitWarning, match="worse than a constant"):
+        list(bolt.LinearSVR(penalty="l1").path(wide, y + 1e4, Cs=[1e-7]))
 
 
 def test_a_penalised_bias_that_falls_short_is_not_silent():

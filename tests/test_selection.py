@@ -86,6 +86,14 @@ def test_the_search_waits_for_a_column_of_a_small_scale():
     assert search.scores[search.C].mean > 0.999
 
 
+def test_a_class_of_one_row_is_missed_and_small_folds_are_refused():
+    X, y = problem()
+    y[0] = 9
+    assert bolt.search_C(bolt.LogisticRegression(class_weight={9: 2}), X, y).C > 0
+    with pytest.raises(bolt.DataError, match="fewer folds"):
+        bolt.cross_validate(bolt.Ridge(), X[:9], np.arange(9.0))
+
+
 @pytest.mark.parametrize(
     ("trainer", "options", "message"),
     [

@@ -28,7 +28,7 @@ from .examples import (
 )
 from .losses import loss_and_slope
 from .schedule import Clock, Objective
-from .weights import Weights, current_scores, request_outputs
+from .weights import Weights, current_scores, felt_boost, request_outputs
 
 SMALLEST_VALUE = 1e-30  # float32 holds its inverse
 NEW_LARGEST = 1.000001  # x·(1/x) may round to a little over 1
@@ -160,7 +160,8 @@ def adapt(
             state[first + 1 + weights.outputs + output] += (root - last) * w / r
 
     size = importance * gamma * remaining_share(clock)
-    slope = loss_and_slope(objective.loss, objective.epsilon, score, target, size * reach)[1]
+    h = size * reach * felt_boost(weights, objective.loss)
+    slope = loss_and_slope(objective.loss, objective.epsilon, score, target, h)[1]
     step, l1, l2 = -size * slope, gamma * adaptive.l1, gamma * adaptive.l2
     adaptive.bias_roots[output] = bias_root
     weights.biases[output] += float(objective.bias) * step / (beta + bias_root)
@@ -171,7 +172,7 @@ def adapt(
             column_at(row, j) * weights.stride + output,
         )
         r, root = float(state[first]), float(state[first + 1 + output])
-        if adaptive.proximal:
+        if adaptive.proximal and row.values[j] != 0.0:
             first += 1 + weights.outputs + output
             u = float(state[first]) + step * r * float(row.values[j])
             state[first], weights.z[place] = u, r * (u - min(max(u, -l1), l1)) / (beta + root + l2)

@@ -19,7 +19,7 @@ from ..numpy_backend.kernels import dot64, dot_many, look_ahead, update64, updat
 from .active_set import ActiveSet, Sweep, finish_epoch, next_span, note_move
 from .class_duals import best_rivals, to_softmax
 from .class_losses import ClassSpace, LabelSets, mark_labels
-from .duals import LEAST_STIFFNESS, Terms, best_dual, softness_of, worth_of
+from .duals import LEAST_STIFFNESS, Terms, best_dual, worth_of
 from .examples import (
     OFFSETS_AHEAD,
     Examples,
@@ -29,7 +29,7 @@ from .examples import (
     row_ahead,
     row_at,
 )
-from .losses import Loss
+from .losses import Loss, softness_of
 
 
 class Duals(NamedTuple):

@@ -25,7 +25,7 @@ import math
 from typing import NamedTuple
 
 from ..datatypes import Index, Ints, Real, RealBuffer, Reals
-from .losses import Loss, loss_and_slope
+from .losses import Loss, loss_and_slope, softness_of
 
 LEAST_STIFFNESS = 1e-100  # an empty row under a kinked loss has none, and goes to its bound
 
@@ -46,12 +46,6 @@ class Line(NamedTuple):
     slopes: Reals
     centres: Reals  # the α that it is rounded around
     blur: Real
-
-
-def softness_of(loss: Index) -> Real:
-    if loss == Loss.SQUARED_HINGE or loss == Loss.SQUARED_EPSILON_INSENSITIVE:
-        return 0.5
-    return 1.0 if loss == Loss.SQUARED else 0.0
 
 
 def aim_of(loss: Index, target: Real) -> Real:

@@ -76,6 +76,13 @@ def loss_and_slope(
     return excess, math.copysign(excess / max(excess, h), residual)
 
 
+def softness_of(loss: Index) -> Real:
+    """Return 1 over the curvature of a squared loss, and 0 for any other."""
+    if loss == Loss.SQUARED_HINGE or loss == Loss.SQUARED_EPSILON_INSENSITIVE:
+        return 0.5
+    return 1.0 if loss == Loss.SQUARED else 0.0
+
+
 def write_losses(
     loss: Index, epsilon: Real, scores: Reals, targets: Reals, size: Index, out: RealBuffer
 ) -> None:

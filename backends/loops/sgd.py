@@ -24,6 +24,7 @@ from .weights import (
     add_to_average,
     current_score,
     current_scores,
+    felt_boost,
     late_share,
     penalize,
     request_outputs,
@@ -39,7 +40,7 @@ def sgd_pass(
     size: Index,
 ) -> Real:
     """Take a step on each of `size` rows. Return the sum of their losses before their steps."""
-    total = 0.0
+    total, boost = 0.0, felt_boost(weights, objective.loss)
     for k in range(size):
         request_examples(examples, order, k, size)
         ahead = row_ahead(examples.rows, order, k, size)
@@ -48,7 +49,7 @@ def sgd_pass(
         row = row_at(examples.rows, i)
         target, importance = float(examples.targets[i]), importance_at(examples, i)
         eta, bias_eta = step_sizes(objective, clock)
-        h = importance * (eta * float(examples.norms[i]) + bias_eta)
+        h = importance * (eta * boost * float(examples.norms[i]) + bias_eta)
 
         score = current_score(weights, row)
         request_weights(weights.z, ahead, 1, 4)
@@ -75,14 +76,14 @@ def sgd_classes_pass(
     size: Index,
 ) -> Real:
     """Like `sgd_pass`, with a w and a b for each class: one versus all, or softmax."""
-    total = 0.0
+    total, boost = 0.0, felt_boost(weights, objective.loss)
     for k in range(size):
         request_outputs(weights, examples, order, k, size)
         i = int(order[k])
         row = row_at(examples.rows, i)
         target, importance = float(examples.targets[i]), importance_at(examples, i)
         eta, bias_eta = step_sizes(objective, clock)
-        h = importance * (eta * float(examples.norms[i]) + bias_eta)
+        h = importance * (eta * boost * float(examples.norms[i]) + bias_eta)
 
         current_scores(weights, row, space.products, space.scores)
         loss = class_slopes(objective, space, sets, target, h)

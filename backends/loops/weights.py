@@ -23,6 +23,7 @@ from typing import NamedTuple
 from ..datatypes import Index, Ints, Real, RealBuffer, Record, Row, Values, Vector, record
 from ..numpy_backend.kernels import dot, dot_many, shrunk_dot, update, update_many
 from .examples import Examples, request_columns, request_examples
+from .losses import softness_of
 
 AVERAGE_UNIT = 2.0**-24  # on t, so that `sums` stays within float32's range for 10^13 steps
 
@@ -68,6 +69,15 @@ def current_score(weights: Weights, row: Row) -> Real:
     else:
         product = dot(weights.z, row)
     return pending.scale * product + float(weights.biases[0])
+
+
+def felt_boost(weights: Weights, loss: Index) -> Real:
+    """Return the boost that a step allows for, so as not to overshoot its own row.
+
+    The merge takes a copy's overshooting back. But where the slope has no bound, it could diverge
+    before then, so there it may overshoot only by half.
+    """
+    return max(weights.boost / 1.5, 1.0) if softness_of(loss) > 0.0 else 1.0
 
 
 def add_row(weights: Weights, row: Row, step: Real) -> None:

@@ -72,7 +72,7 @@ class Inputs(FlagGroup):
         cache: str | None = None,
         **more: Any,
     ) -> Any:
-        """Return a dataset; or a stream, if told to or if rows that need not be `whole` do not fit."""
+        """Return a dataset; or a stream if told to, or if rows need not be `whole` and are many."""
         from ..io.fitting import whole_if_it_fits
 
         source = self.stream(files, cache=cache, **more)

@@ -14,7 +14,7 @@ _LOG_SECONDS = 60.0
 
 @contextmanager
 def watching(streams: bool, logs: bool) -> Iterator[dict[str, Any]]:
-    """Give the arguments for `train` that draw a bar on a terminal, and that log a stream's loss."""
+    """Give the arguments for `train` that draw a bar on a terminal, and log a stream's loss."""
     with terminal_bar("training", " rows" * streams) as bar:
         log = _Log()
 

@@ -82,6 +82,8 @@ class RowCache:
                 arrays[name] = self._take(name, own)
         return self._dataset(arrays, sum(stop - start for start, stop in ranges))
 
+    probe = read
+
     def mapped(self) -> Dataset:
         """Return all the rows, in place in the file's pages."""
         if self.total > MAX_HEIGHT:

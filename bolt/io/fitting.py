@@ -24,8 +24,7 @@ def whole_if_it_fits(
 ) -> Dataset | Stream:
     """Return all the rows; or, if they are too large and need not be whole, a stream of them."""
     budget, reading = math.inf if must else SHARE * memory_left(), source.reading(None, False)
-    lenient = reading._replace(skip_bad_lines=True)  # a sample is not where to meet a bad line
-    ranges = source.cached(reading) or source.ranges(lenient, Skipped())
+    ranges = source.ranges(reading, Skipped())
     if isinstance(ranges, RowCache):
         return _counted(ranges.mapped(), source) if ranges.size <= budget else source
     copies = 1 if len(source.paths) == 1 else 2  # joining batches takes as much again
@@ -61,7 +60,7 @@ def _size_as_rows(text: TextRanges, budget: float) -> float:
     starts = [text.total * k // _SAMPLES for k in range(_SAMPLES)]
     size = min(_SAMPLE_BYTES, text.total // _SAMPLES)
     return (
-        size_of(text.read([(start, start + size) for start in starts]))
+        size_of(text.probe([(start, start + size) for start in starts]))
         * text.total
         / (_SAMPLES * size)
     )

@@ -27,7 +27,7 @@ class Block:
     def __init__(self, capacity: int, reading: Reading) -> None:
         self.text, self.size = bytearray(capacity + SPARE_BYTES), 0
         self.precision, self.multilabel, self.label_weights, self.skips = reading
-        self._room = 0
+        self._room = -1
         self.position = 0  # in the stored file, after this block
         self.problem: str | None = None  # with the block's last line
 

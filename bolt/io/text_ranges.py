@@ -1,11 +1,13 @@
 """Plain svmlight files, read from anywhere: a range of bytes owns the lines that start in it."""
 
+import copy
 import os
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import accumulate, islice
+from itertools import accumulate, groupby, islice
+from operator import itemgetter
 from pathlib import Path
 
 from ..data import Dataset
@@ -58,26 +60,28 @@ class TextRanges:
             rows.add(block, min(done / size, 1.0))
         return rows.dataset(self.name, multilabel, partial(self.where, unlabelled))
 
+    def probe(self, ranges: Sequence[Range]) -> Dataset:
+        lenient = copy.copy(self)
+        lenient.reading, lenient.skipped = self.reading._replace(skip_bad_lines=True), Skipped()
+        return lenient.read(ranges)
+
     def _fill(self, block: Block, ranges: Sequence[Range]) -> Iterator[list[Range]]:
         """Fill the block again and again. Yield where its parts are, in it and in the files."""
         origins: list[Range] = []
-        for k, start, stop in self._parts(ranges):
-            if origins and block.size + stop - start + 2 * _OVERHANG > BLOCK_BYTES:
-                yield origins
-                origins, block.size = [], 0
-            first = max(start - 1, 0)
-            origins.append((block.size, self.firsts[k] + first))
-            with open(self.paths[k], "rb", buffering=0) as file:  # noqa: PTH123 (Path is slower)
-                try:
-                    _append_lines(
-                        block, file.fileno(), start, stop, self.firsts[k + 1] - self.firsts[k]
-                    )
-                except LineTooLongError as error:
-                    raise DataError(f"{self.where(self.firsts[k] + stop - 1)}: {error}") from None
-                except EOFError:
-                    raise DataError(
-                        f"{self.paths[k]} was cut short while it was being read"
-                    ) from None
+        for k, parts in groupby(self._parts(ranges), itemgetter(0)):
+            offset, size = self.firsts[k], self.firsts[k + 1] - self.firsts[k]
+            with Path(self.paths[k]).open("rb", buffering=0) as file:
+                for _, start, stop in parts:
+                    if origins and block.size + stop - start + 2 * _OVERHANG > BLOCK_BYTES:
+                        yield origins
+                        origins, block.size = [], 0
+                    origins.append((block.size, offset + max(start - 1, 0)))
+                    try:
+                        _append_lines(block, file.fileno(), start, stop, size)
+                    except LineTooLongError as error:
+                        raise DataError(f"{self.where(offset + stop - 1)}: {error}") from None
+                    except EOFError:
+                        raise DataError(f"{file.name} was cut short while being read") from None
         yield origins
 
     def _parts(self, ranges: Sequence[Range]) -> Iterator[tuple[int, int, int]]:

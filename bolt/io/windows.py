@@ -2,7 +2,8 @@
 
 No shuffle buffer mends a file that is sorted by class. So the file is cut into equal strata, and a
 window takes one short piece from each: it has its share of every part of the file. An epoch uses
-each piece once.
+each piece once. Fewer, longer pieces read faster, so there are many only where a probe finds many
+classes in clumps.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,7 +18,8 @@ from .reading import reading_threads
 
 Range = tuple[int, int]
 
-STRATA = 256
+FEWEST_STRATA, MOST_STRATA, STRATA_PER_CLASS = 64, 4096, 4
+_PROBES = 1024
 _PIECE_DRAW = 1 << 40  # stands for an epoch's number, so that the draws are like no epoch's order
 
 
@@ -37,14 +39,30 @@ class Ranges(Protocol):
 
     def read(self, ranges: Sequence[Range]) -> Dataset: ...
 
+    def probe(self, ranges: Sequence[Range]) -> Dataset:
+        """Like `read`, but pass over bad lines, and count none."""
+
+
+def strata_for(source: Ranges) -> int:
+    size = max(source.total // (source.windows * MOST_STRATA), 2)
+    starts = sorted({source.total * k // _PROBES for k in range(_PROBES)})
+    labels = source.probe([(start, min(start + size, source.total)) for start in starts]).y
+    labels = getattr(labels, "labels", labels)
+    if labels is None or len(labels) < 2:
+        return FEWEST_STRATA
+    shares = np.unique(labels, return_counts=True)[1] / len(labels)
+    clumped = np.mean(labels[1:] == labels[:-1]) > 2 * (shares @ shares) + 0.05
+    return min(max(STRATA_PER_CLASS * len(shares) * bool(clumped), FEWEST_STRATA), MOST_STRATA)
+
 
 def windows_of(
     source: Ranges, seed: int | None, epoch: int = 0, first: int = 0
 ) -> Iterator[Window]:
     """Yield an epoch's windows from the `first`, read ahead on threads. With no seed, in order."""
     count, total = source.windows, source.total
+    strata = FEWEST_STRATA if seed is None or count == 1 else strata_for(source)
     turns = permutation(count, seed or 0, _PIECE_DRAW + 2 * epoch)
-    shifts = permutation(max(count, STRATA), seed or 0, _PIECE_DRAW + 2 * epoch + 1)[:STRATA]
+    shifts = permutation(max(count, strata), seed or 0, _PIECE_DRAW + 2 * epoch + 1)[:strata]
 
     def read(window: int) -> Window:
         if seed is None or count == 1:
@@ -52,8 +70,8 @@ def windows_of(
             ranges, done = [(source.boundary(window), stop)], stop / total if total else 1.0
         else:
             pieces, cuts = (
-                np.arange(STRATA) * count + (turns[window] + shifts) % count,
-                STRATA * count,
+                np.arange(strata) * count + (turns[window] + shifts) % count,
+                strata * count,
             )
             ranges = [(p * total // cuts, (p + 1) * total // cuts) for p in pieces.tolist()]
             done = (window + 1) / count

@@ -62,7 +62,8 @@ def deal(data: Dataset, count: int, seed: int, regression: bool) -> list[Fold]:
         sizes = np.bincount(codes[order])
         if np.count_nonzero(sizes > 1) < 2 <= len(classes):
             raise DataError(
-                f"cross-validation needs two classes of two rows or more, among {describe(classes)}"
+                f"cross-validation needs two classes of two rows or more, among {describe(classes)}; "
+                "for a numeric target, choose a regression such as Ridge (-c ridge)"
             )
         order = order[codes[order].astype(np.min_scalar_type(len(classes))).argsort(kind="stable")]
     folds = []

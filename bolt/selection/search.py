@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..data import Dataset, as_dataset
+from ..data.labels import UNKNOWN, encode
 from ..model import Model
 from ..trainer import OVA
 from ..trainer.epochs import Progress
@@ -16,7 +17,7 @@ from ..trainer.exact import ExactTrainer, warn_unless_converged
 from ..trainer.exact_fit import ExactFit
 from ..trainer.options import require_number
 from .folds import Fold
-from .validation import Scores, for_each, outputs, prepare_folds, score, train_without
+from .validation import Scores, for_each, outputs, prepare_folds, score, suited, train_without
 
 PATIENCE = 2  # values of C in a row that gain nothing
 _GAIN = 1e-3  # of the held-out loss
@@ -73,7 +74,9 @@ def search_C(
     with_C(trainer, 1.0, 1)
     dealt, metric = prepare_folds(trainer, as_dataset(X, y, sample_weight), folds, metric, seed)
     given = None if Cs is None else sorted(set(Cs))
-    for C in [1.0] if given is None else given or [math.nan]:
+    if given == []:
+        raise ValueError("Cs is empty")
+    for C in given or []:
         require_number("each of Cs", C, positive=True)
     paths = for_each(dealt, lambda fold, _: FoldPath(trainer, fold, metric), threads)
     scores, losses, stale = dict[float, Scores](), dict[float, float](), 0
@@ -101,6 +104,7 @@ class FoldPath:
     """One fold's models, C after C."""
 
     def __init__(self, trainer: Any, fold: Fold, metric: str) -> None:
+        trainer = suited(trainer, fold)
         self.trainer, self.fold, self.metric = trainer, fold, metric
         self.model: Model | None = None
         self.inner = trainer.trainer if isinstance(trainer, OVA) else trainer
@@ -117,7 +121,11 @@ class FoldPath:
         else:
             rows = int(np.count_nonzero(fold.training.sample_weight))
             model = train_without(with_C(self.trainer, C, rows), fold, keep_going)
-        held = Dataset(None, fold.y, fold.sample_weight)
+        weights = fold.sample_weight
+        if model.classes is not None and not model.multilabel:  # a class of one row is unknown
+            known = encode(np.asarray(fold.y), model.classes) != UNKNOWN
+            weights = known * (1.0 if weights is None else weights)
+        held = Dataset(None, fold.y, weights)
         truth = model.task.truth_of(held, len(fold.rows), model.weights.precision)
         loss = truth.mean(model.losses(outputs(model, fold, model.decision_function), truth))
         return score(model, fold, self.metric), loss

@@ -13,6 +13,7 @@ from .. import metrics
 from ..data import LabelLists, as_dataset
 from ..data.labels import encode
 from ..data.matrix import as_matrix
+from ..errors import DataError
 from ..metrics.inputs import weighted_mean
 from ..metrics.scores import surprise
 from ..model import Model
@@ -84,7 +85,7 @@ def cross_validate(
     dealt, metric = prepare_folds(trainer, as_dataset(X, y, sample_weight), folds, metric, seed)
 
     def run(fold: Fold, keep_going: Progress) -> float:
-        return score(train_without(trainer, fold, keep_going), fold, metric)
+        return score(train_without(suited(trainer, fold), fold, keep_going), fold, metric)
 
     return Scores(metric, tuple(for_each(dealt, run, threads)))
 
@@ -110,6 +111,9 @@ def prepare_folds(
     )
     metric = metric or _METRICS[kind][0]
     require_choice(f"the metric for {kind}", metric, _METRICS[kind])
+    fewest = {"r2": "two different targets", "auc": "both classes"}.get(metric)
+    if fewest and any(len(_distinct(fold.y)) < 2 for fold in folds):
+        raise DataError(f"{metric} needs {fewest} in each fold; use fewer folds, or another metric")
     return folds, metric
 
 
@@ -119,6 +123,23 @@ def for_each(
     """Run jobs on threads. Each must call its second argument often, so that Ctrl-C can end it."""
     abandoned = Event()
     return list(map_in_order(lambda job: run(job, stopper(abandoned)), jobs, threads, abandoned))
+
+
+def suited(trainer: Any, fold: Fold) -> Any:
+    """Return the trainer without the weights of classes whose every row the fold holds out."""
+    if isinstance(trainer, OVA):
+        return replace(trainer, trainer=suited(trainer.trainer, fold))
+    if not (isinstance(trainer, TrainerOptions) and isinstance(trainer.class_weight, dict)):
+        return trainer
+    kept = fold.training.y.take(np.flatnonzero(fold.training.sample_weight))
+    gone = set(_distinct(fold.y)) - set(_distinct(kept))
+    return replace(
+        trainer, class_weight={k: w for k, w in trainer.class_weight.items() if k not in gone}
+    )
+
+
+def _distinct(y: Array | LabelLists) -> Any:
+    return np.unique(y.labels if isinstance(y, LabelLists) else y).tolist()
 
 
 def train_without(trainer: Any, fold: Fold, keep_going: Progress) -> Any:

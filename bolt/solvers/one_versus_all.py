@@ -35,7 +35,13 @@ def solve_each(
     if start_of is None and _sharing_pays(whole, problem_of(0), plan):
         start_of = _descend_together(whole, sets, plan)
 
-    alone = replace(design, threads=1, tick=stopper(abandoned))
+    keep_going = stopper(abandoned)
+
+    def tick() -> None:
+        keep_going()
+        design.tick()
+
+    alone = replace(design, threads=1, tick=tick)
 
     def finish(k: int) -> tuple[Problem, Point]:
         problem = replace(problem_of(k), design=alone)

@@ -111,8 +111,8 @@ class Problem:
         """An objective that is as good as 0, which no gap could be small beside."""
         if self.terms.loss == Loss.ONE_CLASS:  # the optimum is 0 if the rows surround the origin
             return 1e-4 * self.due * self.stiffness
-        if self.terms.loss == Loss.SQUARED:  # and here, if the targets are constant
-            return 1e-18 * inner(self.terms.costs, self.terms.targets**2)
+        if self.terms.loss == Loss.SQUARED:  # and here, if the rows give the targets exactly
+            return 1e-14 * inner(self.terms.costs, self.terms.targets**2)
         if self.terms.loss == Loss.LOG:  # and here, if a class has no rows
             return 1e-12 * float(self.terms.costs.sum()) * self.is_one_sided
         return 0.0

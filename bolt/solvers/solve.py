@@ -22,6 +22,7 @@ from .problem import Point, Problem, inner
 
 METHODS = ("auto", "dual", "newton")
 _ROWS_TO_FIT, _C_STEP = 10, 5.0
+_LOG_LOSSES = (Loss.LOG, Loss.SOFTMAX)  # descent can set none of their rows aside
 _ALPHA_LOSSES = (Loss.SQUARED_HINGE, Loss.SQUARED_EPSILON_INSENSITIVE)  # beside the kinked ones
 
 
@@ -36,7 +37,9 @@ class Plan:
     def starts_dual(self, problem: Problem) -> bool:
         if problem.l1 or self.method == "newton":
             return False
-        return self.method == "dual" or descent_passes(problem) < newton_passes(problem)
+        # Many columns make the rows unlike each other, which helps descent and hinders Newton.
+        wide = math.isinf(matrix_cost(problem, 0, problem.outputs)) and not problem.design.is_dense
+        return self.method == "dual" or wide or descent_passes(problem) < newton_passes(problem)
 
     def gives_alpha(self, problem: Problem) -> bool:
         if problem.l1 or problem.is_kinked or self.method == "dual":
@@ -99,7 +102,7 @@ def _best_bias(problem: Problem) -> Array | float:
 
 def descent_passes(problem: Problem) -> float:
     """Guess how many passes dual descent needs. Log loss has a quarter of the curvature."""
-    share = 0.5 if problem.terms.loss in (Loss.LOG, Loss.SOFTMAX) else 2.0
+    share = 0.5 if problem.terms.loss in _LOG_LOSSES else 2.0
     return 5 + share * problem.stiffness
 
 
@@ -108,7 +111,8 @@ def newton_passes(problem: Problem) -> float:
     rows, outputs = len(problem.order), problem.outputs
     one_pass = rows * (problem.design.row_length * (1 + outputs / 8) + 25 * outputs)
     sampled = min(first_sample(problem), rows / 10 if problem.is_kinked else rows)
-    direction = min(matrix_cost(problem, sampled, outputs) / one_pass, 12)
+    conjugate = 12 + (0 if problem.terms.loss in _LOG_LOSSES else math.sqrt(problem.stiffness))
+    direction = min(matrix_cost(problem, sampled, outputs) / one_pass, conjugate)
     iterations = 40 if problem.is_kinked else 7
     return iterations * (1 + direction + 5 * CALL_COST / one_pass)
 

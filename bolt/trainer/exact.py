@@ -113,6 +113,7 @@ class ExactTrainer(TrainerOptions):
         for C in Cs:
             model = fit.solve(replace(self, C=C), model)
             warn_unless_converged(model, self.max_iter)
+            fit.warn_if_worse_than_constant(model)
             yield model
 
     def learn_from(

@@ -81,6 +81,11 @@ class ExactFit:
             raise DataError(f"the {trainer.goal(False).loss} loss takes one label for each row")
         self.task = Task(np.array([-1, 1])) if one_class else self.task
         self.many = self.task.per_class and not (per_class or self.task.multilabel)
+        self.offset = 0.0  # a free bias takes the targets' mean, which would cost the rest digits
+        if trainer.loss_code == Loss.SQUARED and trainer.goal(False).constant:
+            truth = self.batch.truth
+            self.offset = float(np.average(truth.targets, weights=truth.importance))
+            self.batch.truth = truth._replace(targets=truth.targets - self.offset)
         self.fixed, self.run_length = fixed is not None, run_length(self.batch)
 
         rows, self.store = self.batch.rows, WeightStore(FLOAT64, self.task.outputs)
@@ -135,13 +140,16 @@ class ExactFit:
         mine, theirs = (
             None if t.classes is None else t.classes.tolist() for t in (self.task, warm.task)
         )
-        if mine != theirs or warm.task.outputs != self.task.outputs:
+        if mine != theirs:
             has = "no classes" if warm.classes is None else f"the classes {describe(warm.classes)}"
-            raise DataError(f"a warm start needs the same classes and outputs; the model has {has}")
+            raise DataError(f"a warm start needs the same classes; the model has {has}")
         columns = self.store.columns_of_slots()[self.slots]
-        biases = warm.weights.biases() / (self.design.constant or math.inf)
+        biases = (warm.weights.biases() - self.offset) / (self.design.constant or math.inf)
         W = np.vstack([warm.weights.of_columns(columns), biases])
-        solution, ratio = warm.solution, C / warm.training.options.get("C", C)
+        solution = warm.solution
+        if W.shape[1] != self.task.outputs:  # two classes have one score, or one each
+            W, solution = np.hstack([-W, W]) if W.shape[1] == 1 else np.diff(W) / 2, None
+        ratio = C / warm.training.options.get("C", C)
 
         def start_of(first: int, stop: int) -> Point:
             own: Any = 0 if stop == first + 1 else slice(None)
@@ -175,13 +183,15 @@ class ExactFit:
             store.matrix(store.view.z)[self.slots, outputs] = point.W[:-1].reshape(
                 -1, problem.outputs
             )
-            store.view.biases[outputs] = goal.constant * point.W[-1]
+            store.view.biases[outputs] = goal.constant * point.W[-1] + self.offset
             parts.append(_solution(problem, plan, point, first, reg))
             first = outputs.stop
         if l1 and store.column_map is not None:
             store.start_mapping()  # forgets the columns that L1 left at zero
         state = model.training
         state.trainer, state.options = type(trainer).__name__, trainer._options
+        if goal.loss == "log" and self.task.per_class:
+            state.options = state.options | {"multinomial": False}
         state.class_weights, state.solution = self.task.class_weights, _summed(parts)
         model.use_backend(design.backend)
         return model
@@ -192,11 +202,15 @@ class ExactFit:
             if np.square(model.weights.view.z).sum() < self.least_length:
                 message = "the rows surround the origin, so the one-class SVM finds no boundary"
                 warnings.warn(f"{message}; do not centre the columns", FitWarning, stacklevel=4)
-        elif (
-            model.objective.loss not in _FREE_BIAS
-            and model.weights.column_map is self.store.column_map
-        ):
-            warn_if_worse_than_constant(model, self.batch, "raise C, or bias_scale", depth=5)
+        elif model.objective.loss not in _FREE_BIAS:
+            batch = self.batch
+            if model.weights.column_map is not self.store.column_map:  # L1 has dropped some slots
+                rows = batch.rows._replace(
+                    columns=self.store.columns_of_slots()[batch.rows.columns],
+                    width=model.n_features,
+                )
+                batch = replace(batch, rows=model.weights.in_slots(rows))
+            warn_if_worse_than_constant(model, batch, "raise C, or bias_scale", depth=5)
 
 
 def _solution(problem: Problem, plan: Plan, point: Point, first: int, reg: float) -> Solution:

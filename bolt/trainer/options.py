@@ -89,8 +89,8 @@ class OnlineOptions(TrainerOptions):
 
     Attributes:
         epochs: Passes over the rows. By default 5 (1 for the one-pass learners), or up to 100 on
-            small data, so as to take 100,000 steps; up to 100 when stopping early; and 1 on a feed or
-            when carrying on.
+            small data, so as to take 100,000 steps; up to 100 when stopping early; and 1 on a feed
+            or when carrying on.
         bias: Whether to learn a bias. It is never penalised.
         shuffle: Whether each epoch visits the rows in a new random order.
         tol: Stop once the loss has failed to fall by this share of its best for `patience` epochs.

@@ -23,9 +23,9 @@ _SAMPLED_RUNS = 512
 
 
 class Shuffler:
-    def __init__(self, batch: Batch, seed: int) -> None:
+    def __init__(self, batch: Batch, seed: int, rows_in_all: int = 0) -> None:
         self.rows, self.seed = batch.order, seed
-        self.length = run_length(batch)
+        self.length = run_length(batch, rows_in_all)
         self._order = np.empty_like(self.rows)
 
     def order(self, epoch: int) -> Array:
@@ -36,11 +36,15 @@ class Shuffler:
         return self._order
 
 
-def run_length(batch: Batch) -> int:
-    """Return the longest run whose rows look as unlike each other as random rows do."""
+def run_length(batch: Batch, rows_in_all: int = 0) -> int:
+    """Return the longest run whose rows look as unlike each other as random rows do.
+
+    The batch may be one window of a stream that has `rows_in_all`.
+    """
     count = len(batch.order)
     for length in RUN_LENGTHS:
-        if count >= max(FEWEST_ROWS, FEWEST_RUNS * length):
+        large = max(count, rows_in_all) >= max(FEWEST_ROWS, FEWEST_RUNS * length)
+        if large and count >= _SAMPLED_RUNS * length:
             runs = batch.order[: count - count % length].reshape(-1, length)
             targets = batch.truth.targets[runs[:: len(runs) // _SAMPLED_RUNS]]
             # With no variance in the sample, a rare class is clumped somewhere else.

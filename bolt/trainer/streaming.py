@@ -237,23 +237,23 @@ class StreamRun:
             model, task, batch, planned, self.request.classes is not None, self.hooks.callback
         )
         self._watch(model)
+        size = int(rows_per_epoch or 0)
         draw = at.first_epoch + at.epoch + _WINDOW_DRAW * (at.windows - 1)
         if task.per_class and not trainer.fused:
             loss = trainer.pass_apart(model, batch, draw, self.threads)
         else:
             step = trainer.begin(model, batch, left if planned else None)
-            self.run = trainer.on_threads(
-                model, batch, step, int(rows_per_epoch or count), self.run
-            )
+            self.run = trainer.on_threads(model, batch, step, size or count, self.run)
             order = (
-                Shuffler(batch, int(trainer.seed)).order(draw) if trainer.shuffle else batch.order
+                Shuffler(batch, int(trainer.seed), size).order(draw)
+                if trainer.shuffle
+                else batch.order
             )
             loss = sum(own for _, own in take_steps(trainer, model, batch, self.run, order))
         at.rows, at.loss, self.batch = at.rows + count, at.loss + loss, batch
         if self.hooks.monitor is not None:
             self.hooks.monitor(Status(at.epoch + 1, at.rows, at.loss / at.rows, loss / count))
         if self.hooks.progress is not None:
-            size = int(rows_per_epoch or 0)
             self.hooks.progress(at.epoch * size + at.rows, at.epochs * size)
 
     def _watch(self, model: Model) -> None:
