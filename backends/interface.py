@@ -6,7 +6,19 @@
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
-from .datatypes import Array, Index, Precision, Real, RealBuffer, Reals, Row, Text, Values, Vector
+from .datatypes import (
+    Array,
+    Index,
+    Precision,
+    Real,
+    RealBuffer,
+    Reals,
+    Row,
+    Text,
+    TextBuffer,
+    Values,
+    Vector,
+)
 
 OUTPUT_GROUP = 8  # many outputs are padded to a multiple of this, so that vector loops fit exactly
 ROW_GROUP = 4
@@ -81,6 +93,9 @@ class Kernels(Protocol):
 
     def load_word(self, text: Text, i: Index) -> Index:
         """Return the eight bytes from text[i] as a little-endian integer."""
+
+    def store_word(self, text: TextBuffer, i: Index, word: Index) -> None:
+        """Write the eight bytes that `load_word` would read."""
 
     def shift_left(self, word: Index, bits: Index) -> Index:
         """Return the low 64 bits of word << bits, for bits in [0, 64)."""

@@ -9,7 +9,9 @@ if TYPE_CHECKING:
     from bolt_backends.registry import BackendError as BackendError
     from bolt_backends.registry import available_backends as available_backends
 
+    from . import features as features
     from . import metrics as metrics
+    from .auto import train as train
     from .data import Dataset as Dataset
     from .errors import DataError as DataError
     from .errors import DataWarning as DataWarning
@@ -20,6 +22,11 @@ if TYPE_CHECKING:
     from .io import stream as stream
     from .model import GeneralizedLinearModel as GeneralizedLinearModel
     from .model import LinearModel as LinearModel
+    from .pipeline import Pipeline as Pipeline
+    from .report import write_report as write_report
+    from .selection import calibrate as calibrate
+    from .selection import choose_abstention as choose_abstention
+    from .selection import choose_threshold as choose_threshold
     from .selection import cross_validate as cross_validate
     from .selection import search_C as search_C
     from .store import load_model as load_model
@@ -46,7 +53,16 @@ _HOMES = {
     "bolt.errors": ["DataError", "DataWarning", "FitWarning", "ModelFileError"],
     "bolt.io": ["load", "save_svmlight", "stream"],
     "bolt.model": ["GeneralizedLinearModel", "LinearModel"],
-    "bolt.selection": ["cross_validate", "search_C"],
+    "bolt.auto": ["train"],
+    "bolt.report": ["write_report"],
+    "bolt.pipeline": ["Pipeline"],
+    "bolt.selection": [
+        "calibrate",
+        "choose_abstention",
+        "choose_threshold",
+        "cross_validate",
+        "search_C",
+    ],
     "bolt.store": ["load_model"],
     "bolt.store.checkpoint": ["Checkpoint"],
     "bolt.store.liblinear": ["load_liblinear", "save_liblinear"],
@@ -65,8 +81,8 @@ _HOMES = {
         "SGD",
     ],
 }
-_MODULES = ["data", "io", "metrics", "model", "selection", "trainer"]
-__all__ = ["metrics", *(name for names in _HOMES.values() for name in names)]
+_MODULES = ["data", "features", "io", "metrics", "model", "selection", "trainer"]
+__all__ = ["features", "metrics", *(name for names in _HOMES.values() for name in names)]
 
 
 def __getattr__(name: str) -> Any:

@@ -158,7 +158,10 @@ def test_a_warm_start_from_sgd_and_one_that_cannot_be():
     with pytest.raises(bolt.DataError, match="same classes"):
         trainer.train(X, y + 1, model=model)
     with pytest.raises(ValueError, match="cannot carry on"):
-        bolt.SGD("squared_hinge").train(X, y, model=model)
+        bolt.SGD("log").train(X, y, model=model)
+    before = model.w.copy()
+    bolt.SGD("squared_hinge", reg=1 / 120).train(X[:5], y[:5], model=model)
+    assert model.solution is None and np.abs(model.w - before).max() < 0.2
 
 
 def test_a_warm_start_between_one_score_and_two():

@@ -72,6 +72,7 @@ def word_kernels(samples: Samples) -> Iterator[Case]:
         yield Case(kernels.low_product, (a, b))
         yield Case(kernels.high_product, (a, b))
     for word in _WORDS:
+        yield Case(kernels.store_word, (np.zeros(12, np.uint8), 3, word))
         yield Case(kernels.leading_zeros, (word,))
         yield Case(kernels.trailing_zeros, (word,))
         yield from (Case(kernels.shift_left, (word, bits)) for bits in (0, 1, 32, 63))

@@ -225,6 +225,10 @@ cdef inline int64_t load_word(const uint8_t* text, int64_t i) noexcept nogil:
     return word
 
 
+cdef inline void store_word(uint8_t* text, int64_t i, int64_t word) noexcept nogil:
+    memcpy(text + i, &word, 8)
+
+
 cdef inline int64_t shift_left(int64_t word, int64_t bits) noexcept nogil:
     return <uint64_t> word << bits
 

@@ -42,6 +42,15 @@ def unaligned_word(typing_context: Any, pointer: Any, i: Any) -> Any:
 
 
 @intrinsic
+def store_unaligned(typing_context: Any, pointer: Any, i: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(builder.gep(args[0], [args[1]]), _WORD.as_pointer())
+        builder.store(args[2], address, align=1)
+
+    return types.void(pointer, types.int64, types.int64), emit
+
+
+@intrinsic
 def multiply_wide(typing_context: Any, a: Any, b: Any) -> Any:
     """Return the low and high words of an unsigned 128-bit product."""
 

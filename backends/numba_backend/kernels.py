@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..datatypes import Array, Index, Real, RealBuffer, Reals, Row, Text, Values, Vector
+from ..datatypes import Array, Index, Real, RealBuffer, Reals, Row, Text, TextBuffer, Values, Vector
 from .intrinsics import (
     count_leading_zeros,
     count_trailing_zeros,
@@ -13,6 +13,7 @@ from .intrinsics import (
     prefetch,
     python_float,
     stay_scalar,
+    store_unaligned,
     unaligned_word,
 )
 
@@ -193,6 +194,10 @@ def look_ahead_row(row: Row) -> None:
 
 def load_word(text: Text, i: Index) -> Index:
     return int(unaligned_word(text, i))
+
+
+def store_word(text: TextBuffer, i: Index, word: Index) -> None:
+    store_unaligned(text, i, word)
 
 
 def shift_left(word: Index, bits: Index) -> Index:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..datatypes import Array, Index, Real, RealBuffer, Reals, Row, Text, Values, Vector
+from ..datatypes import Array, Index, Real, RealBuffer, Reals, Row, Text, TextBuffer, Values, Vector
 from ..interface import ROW_GROUP
 
 
@@ -116,6 +116,10 @@ def _signed(bits: int) -> int:
 
 def load_word(text: Text, i: Index) -> Index:
     return int.from_bytes(text[i : i + 8].tobytes(), "little", signed=True)
+
+
+def store_word(text: TextBuffer, i: Index, word: Index) -> None:
+    text[i : i + 8] = list(word.to_bytes(8, "little", signed=True))
 
 
 def shift_left(word: Index, bits: Index) -> Index:

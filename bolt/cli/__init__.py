@@ -15,6 +15,7 @@ from .convert import convert
 from .cv import cv
 from .demo import demo
 from .evaluate import evaluate
+from .inspect import explain, inspect
 from .predict import predict
 from .train import train
 
@@ -22,14 +23,14 @@ _INTERRUPTED = 130
 
 
 @click.group(
-    commands=[train, predict, evaluate, cv, convert, demo],
+    commands=[train, predict, evaluate, inspect, explain, cv, convert, demo],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="""\b
 Examples:
   bolt demo
-  bolt train train.svm -m model.bolt
-  bolt eval model.bolt test.svm
-  bolt predict model.bolt new.svm""",
+  bolt train reviews.csv --label sentiment -m model.bolt
+  bolt eval model.bolt test.csv
+  bolt predict model.bolt new.csv""",
 )
 @click.version_option(__version__, prog_name="bolt")
 def bolt() -> None:

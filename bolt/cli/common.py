@@ -19,6 +19,10 @@ backend_option = click.option(
     metavar="NAME",
     help="cython, numba or numpy.  [default: $BOLT_BACKEND, or the fastest]",
 )
+_USERS_KEYS = ("strongest", "features", "recall_of_rare_classes")
+_CONTROLS = {
+    code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))
+}  # kept from the terminal
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 label_weights_option = click.option(
     "--label-weights", is_flag=True, help="Read a line's first token as LABEL:WEIGHT."
@@ -82,11 +86,15 @@ def progress_bar(action: str, unit: str) -> Iterator[Callable[[int, int], None] 
         yield None if bar is None else bar.advance
 
 
-def evaluation(model: Any, data: Any) -> dict[str, Any]:
+def evaluation(model: Any, data: Any, page: str | None = None) -> dict[str, Any]:
     from ..metrics import evaluate
 
     try:
-        return evaluate(model, data)
+        if page is None:
+            return evaluate(model, data)
+        from ..report import write_report
+
+        return write_report(model, data, page, f"Report on {Path(data.name).name}")
     except DataError as error:
         name = getattr(data, "name", None) or data.source
         named = str(error).startswith(name) or ", line " in str(error)
@@ -100,12 +108,16 @@ def report(facts: Mapping[str, Any], as_json: bool) -> None:
         return
     lines = list(_lines(facts, ""))
     width = max(len(name) for name, _ in lines)
-    click.echo("\n".join(f"{name:{width}}  {value}".rstrip() for name, value in lines))
+    click.echo(
+        "\n".join(f"{name:{width}}  {value}".rstrip().translate(_CONTROLS) for name, value in lines)
+    )
 
 
-def _lines(facts: Mapping[str, Any], indent: str) -> Iterator[tuple[str, str]]:
+def _lines(
+    facts: Mapping[str, Any], indent: str, as_typed: bool = False
+) -> Iterator[tuple[str, str]]:
     for key, value in facts.items():
-        name = indent + str(key).replace("_", " ")
+        name = indent + (str(key) if as_typed else key.replace("_", " "))
         if (
             isinstance(value, Mapping)
             and value
@@ -116,7 +128,7 @@ def _lines(facts: Mapping[str, Any], indent: str) -> Iterator[tuple[str, str]]:
             yield from zip([name, *(f"{indent}  {label}" for label in value)], table, strict=True)
         elif isinstance(value, Mapping):
             yield name, ""
-            yield from _lines(value, indent + "  ")
+            yield from _lines(value, indent + "  ", key in _USERS_KEYS)
         elif isinstance(value, list) and value and isinstance(value[0], list):
             yield from (("" if i else name, row) for i, row in enumerate(_aligned(value)))
         elif value is not None:

@@ -40,7 +40,9 @@ def convert(
     if is_model:
         facts = _convert_model(sources[0], Path(destination), start.startswith(MAGIC), zero_based)
     else:
-        facts = _convert_rows(inputs.stream(sources), Path(destination))
+        if (source := inputs.stream(sources)).layout is not None:
+            raise click.UsageError("a row cache holds svmlight's rows, and these are raw")
+        facts = _convert_rows(source, Path(destination))
     report({"wrote": destination} | facts, as_json)
 
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import click
 
+from .automatic import Automatic, feature_options
 from .common import backend_option, json_option, progress_bar, report
 from .inputs import Inputs, reading_options
-from .recipe import FLAGS, flags_of, trainer_factory
+from .recipe import FLAGS, trainer_factory
 
 
 @click.command(
@@ -26,6 +27,7 @@ Examples:
     metavar="NAME",
     help="accuracy, log_loss, auc or f1; precision_at_1; r2 or rmse.  [default: the first of each]",
 )
+@feature_options
 @reading_options
 @backend_option
 @json_option
@@ -41,12 +43,20 @@ def cv(
     The trainer is an exact SVM unless -c, --solver or -l calls for another.
     """
     from ..selection import cross_validate, search_C
+    from ..trainer.flags import flags_of
 
     threads, flags["threads"] = flags["threads"], None
-    inputs = Inputs.taken_from(flags)
+    inputs, automatic = Inputs.taken_from(flags), Automatic.taken_from(flags)
     make_trainer = trainer_factory(flags, None, False, exact=True)
     data = inputs.for_training([file], False, True)
     trainer, began = make_trainer(max(len(data), 1)), perf_counter()
+    extras = inputs.flags()
+    if data.layout is not None or automatic.given():
+        from ..auto.training import Session
+
+        session = Session(data, automatic.choices(data, trainer=trainer))
+        trainer, data = session.for_folds()
+        extras += session.column_flags()
     options: dict[str, Any] = {"folds": folds, "metric": metric, "threads": threads}
     options["seed"] = flags["seed"] or 0
     table = None
@@ -57,7 +67,7 @@ def cv(
         table = {f"{C:g}": {s.metric: s.mean, "std": s.std} for C, s in search.scores.items()}
     else:
         best = cross_validate(trainer, data, **options)
-    extras = inputs.flags()
+    trainer = trainer.trainer if hasattr(trainer, "steps") else trainer
     facts: dict[str, Any] = {
         "rows": len(data),
         "folds": folds,

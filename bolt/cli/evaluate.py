@@ -1,9 +1,19 @@
 """`bolt eval`."""
 
+from pathlib import Path
+from typing import Any
+
 import click
 
-from .common import backend_option, evaluation, json_option, label_weights_option, report
-from .inputs import Inputs, skip_option
+from .common import (
+    backend_option,
+    check_destination,
+    evaluation,
+    json_option,
+    label_weights_option,
+    report,
+)
+from .inputs import Inputs, format_option, label_option, skip_option
 
 
 @click.command(
@@ -11,25 +21,41 @@ from .inputs import Inputs, skip_option
     epilog="""\b
 Examples:
   bolt eval model.bolt test.svm
-  bolt eval model.bolt test.svm.gz --json""",
+  bolt eval model.bolt test.svm.gz --json
+  bolt eval model.bolt test.csv --report report.html""",
 )
 @click.argument("model_path", metavar="MODEL")
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.option(
+    "--report", "page", metavar="FILE.html", help="Also write a page of curves and errors."
+)
+@label_option
+@click.option("--weight", metavar="COLUMN", help="A column of sample weights.")
+@format_option
 @label_weights_option
 @skip_option
 @backend_option
 @json_option
 def evaluate(
-    model_path: str, files: tuple[str, ...], backend: str, as_json: bool, **flags: bool
+    model_path: str,
+    files: tuple[str, ...],
+    page: str | None,
+    backend: str,
+    as_json: bool,
+    **flags: Any,
 ) -> None:
     """Score a model on labelled FILEs of any size, or on standard input for "-"."""
     from ..store import load_model
 
+    if page is not None:
+        from ..report import FIRST_BYTES
+
+        check_destination(Path(page), FIRST_BYTES, "a report")
     model = load_model(model_path, backend)
     inputs = Inputs(**flags)
     inputs.suit(model, model_path)
     data = inputs.stream(files)
-    facts = evaluation(model, data)
+    facts = evaluation(model, data, page)
     report(
         facts | ({"skipped_lines": data.skipped_lines} if inputs.skip_bad_lines else {}), as_json
     )

@@ -11,7 +11,16 @@ from .common import label_weights_option, options, progress_bar
 skip_option = click.option(
     "--skip-bad-lines", is_flag=True, help="Pass over lines that cannot be read, and count them."
 )
+format_option = click.option(
+    "--format",
+    metavar="NAME",
+    help="svmlight, csv (any delimiter), jsonl, parquet, fasttext or vw.  [default: as it looks]",
+)
+label_option = click.option("--label", metavar="COLUMN", help="The column to learn.")
 reading_options = options(
+    label_option,
+    click.option("--weight", metavar="COLUMN", help="A column of sample weights."),
+    format_option,
     click.option(
         "--multilabel", is_flag=True, help="Rows have any number of labels, even if none has two."
     ),
@@ -36,9 +45,16 @@ class Inputs(FlagGroup):
     multilabel: bool = False
     label_weights: bool = False
     skip_bad_lines: bool = False
+    label: str | None = None
+    weight: str | None = None
+    format: str | None = None
 
     def __post_init__(self) -> None:
-        self._given = [f"--{name.replace('_', '-')}" for name, value in vars(self).items() if value]
+        self._given = [
+            f"--{name.replace('_', '-')}" for name, value in vars(self).items() if value is True
+        ]
+        self._given += [f"--format={self.format}"] * bool(self.format)
+        self.layout: dict[str, Any] | None = None  # a model's, or the training rows'
 
     def flags(self) -> list[str]:
         return self._given
@@ -51,18 +67,37 @@ class Inputs(FlagGroup):
             raise click.UsageError(
                 f"--multilabel cannot change {name}, which takes one label a row"
             )
+        if model.features:
+            self.layout = model.layout or {
+                "format": "fasttext",
+                "label": None,
+                "weight": None,
+                "text": None,
+            }
         self.float64, self.multilabel = model.weights.precision == "float64", model.multilabel
 
-    def stream(self, files: Sequence[str], **more: Any) -> Any:
-        from ..io import stream
+    def stream(self, files: Sequence[str], labelled: bool = True, **more: Any) -> Any:
+        from ..io.formats import format_of
+        from ..io.streams import stream
 
-        names = ("multilabel", "label_weights", "skip_bad_lines")
+        names = ("multilabel", "label_weights", "skip_bad_lines", "label", "weight", "format")
         given = {name: getattr(self, name) for name in names} | more
-        return stream(
+        if (layout := self.layout) is not None:
+            given["format"] = self.format or format_of(files[0], layout["format"])
+            if given["format"] == "svmlight":
+                raise click.UsageError(f"the model takes raw rows, and {files[0]} is svmlight")
+            given["label"] = (
+                None if given["format"] in ("fasttext", "vw") else self.label or layout["label"]
+            )
+        source: Any = stream(
             files[0] if len(files) == 1 else files,
-            dtype="float64" if self.float64 else "float32",
+            dtype="float64" if self.float64 else None,
             **given,
         )
+        if source.layout is not None:
+            source.needs_labels = labelled
+            source.layout["text"] = layout and layout["text"]
+        return source
 
     def for_training(
         self,
@@ -85,5 +120,6 @@ class Inputs(FlagGroup):
         """Read rows to score a model of these training rows on."""
         from ..data import LabelLists
 
+        self.layout = data.layout
         several = self.multilabel or isinstance(getattr(data, "y", None), LabelLists)
-        return self.for_training([file], not whole, True, multilabel=several)
+        return self.for_training([file], not whole, True, multilabel=several, weight=None)

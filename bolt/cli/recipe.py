@@ -5,25 +5,14 @@ None, so the defaults exist only in the trainers.
 """
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import click
 
-TRAINERS = {
-    "sgd": "SGD",
-    "pegasos": "PEGASOS",
-    "ova": "SGD",  # inside OVA
-    "avgperc": "AveragedPerceptron",
-    "maxent": "MaxentSGD",
-    "adagrad": "AdaGrad",
-    "ftrl": "FTRL",
-    "pa": "PassiveAggressive",
-    "svm": "LinearSVM",
-    "logistic": "LogisticRegression",
-    "svr": "LinearSVR",
-    "ridge": "Ridge",
-}
+from ..names import TRAINERS
+
 _NUMBERED_LOSSES = {"0": "hinge", "1": "modified_huber", "2": "log", "5": "squared", "6": "huber"}
 
 
@@ -47,8 +36,11 @@ def _class_weight(context: click.Context, option: click.Parameter, texts: tuple[
     if texts in ((), ("balanced",)):
         return texts[0] if texts else None
     try:
-        pairs = [pair.replace(":", "=").split("=") for pair in ",".join(texts).split(",")]
-        return {float(label): float(weight) for label, weight in pairs}
+        pairs = [re.split("[=:](?!.*[=:])", pair) for pair in ",".join(texts).split(",")]
+        numeric = all(re.fullmatch(r"[-+.\deE]*\d\.?", label) for label, _ in pairs)
+        return {
+            float(label) if numeric else label.strip(): float(weight) for label, weight in pairs
+        }
     except ValueError:
         raise click.BadParameter("give 'balanced', or LABEL=WEIGHT pairs such as 1=5") from None
 
@@ -63,7 +55,7 @@ FLAGS = [
         "--trainer",
         callback=_trainer_name,
         metavar="NAME",
-        help="Online: sgd (the default), pegasos, ova, avgperc, maxent, adagrad, ftrl, pa. "
+        help="Online: sgd (the default if other flags set options), pegasos, ova, avgperc, maxent, adagrad, ftrl, pa. "
         "Exact: svm, logistic, svr, ridge.",
     ),
     _flag(
@@ -141,6 +133,13 @@ def trainer_factory(
     options = {name: value for name, value in flags.items() if value is not None}
     name, cost, reg = (options.pop(key, None) for key in ("trainer", "cost", "reg"))
     kind = _kind(name, options, model, exact)
+    if model and model.solution and not hasattr(kind, "C"):  # carry on with the same problem
+        reg = (
+            (model.objective.l1 or model.objective.l2)
+            if cost is None and reg is None and hasattr(kind, "reg")
+            else reg
+        )
+        options = ({} if model.loss == "softmax" else {"loss": model.loss}) | options
     known = {field.name for field in dataclasses.fields(kind) if field.init}
     if "loss" not in known and (options.get("loss"),) == getattr(kind, "losses", None):
         del options["loss"]
@@ -180,6 +179,8 @@ def _kind(name: str | None, options: Mapping[str, Any], model: Any, exact: bool)
         options.get("solver"),
         model and getattr(trainers, model.training.trainer or "", None),
     )
+    if name is solver is None and model and model.solution:  # to solve again would forget its rows
+        return trainers.MaxentSGD if model.loss == "softmax" else trainers.SGD
     if name in (None, "ova", "svm") and (solver in SOLVER_TYPES or not (name == "svm" or last)):
         if solver is not None or exact:
             loss = SOLVER_TYPES[solver].loss if solver in SOLVER_TYPES else options.get("loss")
@@ -192,10 +193,6 @@ def _kind(name: str | None, options: Mapping[str, Any], model: Any, exact: bool)
             usual = trainers.SGD if loss and solver is None else trainers.LinearSVM
             return next((kind for kind in kinds if loss in kind.losses), usual)
     return getattr(trainers, TRAINERS[name]) if name else last or trainers.SGD
-
-
-def is_exact(trainer: Any) -> bool:
-    return hasattr(getattr(trainer, "trainer", trainer), "C")
 
 
 def _for_solver(inherited: dict[str, Any], solver: str | int) -> dict[str, Any]:
@@ -216,43 +213,3 @@ def _options_of(model: Any) -> dict[str, Any]:
         zip(model.classes.tolist(), state.class_weights, strict=True)
     )
     return {"class_weight": weights, **state.options}
-
-
-def flags_of(
-    trainer: Any, model: Any = None, epochs: int = 0, inherited: Any = ()
-) -> Iterator[str]:
-    """Yield the flags that repeat a trainer, with the options that Bolt chose for its model.
-
-    A default is given too if it overrides an `inherited` option.
-    """
-    inner = getattr(trainer, "trainer", trainer)
-    names = [key for key, name in TRAINERS.items() if name == type(inner).__name__]
-    yield from ("-c", names[0] if inner is trainer else "ova")
-    if inner is not trainer and is_exact(inner):
-        yield from ["--solver", "auto"] * (inner.solver == "auto")
-        yield from ["-l", "log"] * (names == ["logistic"])
-    trainer = inner
-    options = {field.name: field.default for field in dataclasses.fields(trainer) if field.init}
-    chosen: dict[str, Any] = {}
-    if is_exact(trainer):
-        chosen["loss"] = trainer.goal(False).loss
-        if chosen["loss"] != "one_class":
-            yield from ("--cost", repr(trainer.C).removesuffix(".0"))
-    elif model is not None:
-        chosen["epochs"] = trainer.epochs or epochs or None
-        if hasattr(trainer, "reg"):
-            chosen["reg"] = trainer.reg_for(model.training.clock)
-        if "epsilon" in model.loss or model.loss == "huber":
-            chosen["epsilon"] = model.objective.epsilon
-    for name, flag in _FLAG_OF.items():
-        if name not in options:
-            continue
-        value = chosen.get(name, getattr(trainer, name))
-        unusual = value != options[name] or (name in inherited and value != inherited[name])
-        if isinstance(value, bool):
-            if unusual:
-                yield (flag.opts if value else flag.secondary_opts)[-1]
-        elif isinstance(value, dict):
-            yield f"{flag.opts[0]}={','.join(f'{label!r}={w!r}' for label, w in value.items())}"
-        elif value is not None and (unusual or name in ("loss", "reg")):
-            yield from (flag.opts[0], str(value))

@@ -7,9 +7,10 @@ from typing import Any
 
 import click
 
+from .automatic import Automatic, automatic_options
 from .common import backend_option, check_destination, evaluation, json_option, report
 from .inputs import Inputs, reading_options
-from .recipe import FLAGS, flags_of, is_exact, trainer_factory
+from .recipe import FLAGS, trainer_factory
 from .streaming import Streaming, streaming_options
 from .watching import watching
 
@@ -18,6 +19,7 @@ from .watching import watching
     params=[click.Argument(["files"], nargs=-1, required=True, metavar="FILE..."), *FLAGS],
     epilog="""\b
 Examples:
+  bolt train reviews.csv --label sentiment -m model.bolt
   bolt train train.svm -m model.bolt -t test.svm
   bolt train rcv1.svm.gz -c sgd -E 5 -r 0.00001 -l 0 -b -m ccat.bolt
   bolt train clicks.svm -l log -n l1 --class-weight balanced --holdout 0.1 -m clicks.bolt
@@ -33,6 +35,7 @@ Examples:
 @click.option(
     "--prune", type=click.IntRange(1), metavar="N", help="Keep only the N largest weights."
 )
+@automatic_options
 @streaming_options
 @reading_options
 @backend_option
@@ -47,8 +50,9 @@ def train(
     as_json: bool,
     **flags: Any,
 ) -> None:
-    """Train a model on svmlight FILEs, which may be compressed, or on standard input for "-".
+    """Train a model on FILEs, which may be compressed, or on standard input for "-".
 
+    With no trainer's flags, Bolt chooses everything and scores it on held-out rows.
     Data that would not fit in memory is streamed.
     """
     from bolt_backends.registry import get_backend
@@ -56,15 +60,22 @@ def train(
     from ..data import Dataset
     from ..store import load_model
     from ..store.container import MAGIC
+    from ..trainer.flags import flags_of, is_exact
 
     inputs, streaming = Inputs.taken_from(flags), Streaming.taken_from(flags)
+    automatic = Automatic.taken_from(flags)
+    for flag in automatic.given() * (start is not None):
+        raise click.UsageError(f"{flag} does not apply to a model that is carried on from")
+    chooses = start is validation is None and all(
+        value is None for name, value in flags.items() if name not in ("seed", "backend")
+    )
     if model_path is not None:
         check_destination(Path(model_path), MAGIC, "a model")
     model = None if start is None else load_model(start)
     make_trainer = trainer_factory(flags, model, validation is not None)
     exact, before = is_exact(make_trainer(1)), model and model.training
     inherited, epochs_before = (dict(before.options), before.epochs) if before else ({}, 0)
-    if model is not None and not exact:
+    if model is not None and (not exact or model.features):
         inputs.suit(model, str(start))
     checkpoint = streaming.checkpoint_for(model_path, exact)
 
@@ -76,12 +87,30 @@ def train(
         validation and inputs.beside(data, validation, True),
     )
     was_read = perf_counter()
-    trainer = make_trainer(max(len(data) if whole else data.count() if flags["cost"] else 1, 1))
+    if flags["cost"] and data.layout and not whole:
+        raise click.UsageError("a stream of raw rows takes --reg, and not --cost")
+    trainer = make_trainer(
+        max(len(data) if whole else data.count() if flags["cost"] and not data.layout else 1, 1)
+    )
     with watching(not whole, streaming.progress) as hooks:
         hooks |= {"validation": held} if validation else {}
         hooks |= {} if whole else {"checkpoint": checkpoint}
-        model = trainer.train(data, model=model, **hooks)
-    was_trained, solution = perf_counter(), model.solution
+        if model is None and (data.layout or automatic.given() or (chooses and whole)):
+            from ..auto.training import Session
+
+            own = {
+                "trainer": None if chooses else trainer,
+                "seed": flags["seed"] or 0,
+                "backend": flags["backend"],
+            }
+            model = Session(data, automatic.choices(data, **own), hooks).run()
+        elif model is not None and model.features:
+            from ..pipeline import Pipeline
+
+            model = Pipeline(*model.features, trainer).train(data, model=model, **hooks)
+        else:
+            model = trainer.train(data, model=model, **hooks)
+    was_trained, solution, summary = perf_counter(), model.solution, model.summary
     model = model.pruned(prune) if prune else model
     if model_path is not None:
         model.save(model_path)
@@ -91,15 +120,39 @@ def train(
     epochs = max(model.training.epochs - epochs_before, 0)
     given = {"from": start, "validation": validation, "prune": prune, "cache": streaming.cache}
     extras = [f"--{name}={value}" for name, value in given.items() if value is not None]
-    extras += [*inputs.flags(), *["--stream"] * (not whole)]
+    extras += [*inputs.flags(), *["--stream"] * (not (whole or summary))]
     facts = {
-        "rows": len(data) if whole else model.history[-1].rows if epochs else 0,
+        "rows": summary.rows
+        if summary
+        else len(data)
+        if whole
+        else model.history[-1].rows
+        if epochs
+        else 0,
         "skipped_lines": data.skipped_lines if inputs.skip_bad_lines else None,
+        **(
+            {
+                "task": summary.task,
+                **{
+                    role: names if as_json else ", ".join(names)
+                    for role, names in summary.columns.items()
+                },
+            }
+            if summary
+            else {}
+        ),
         "columns": model.n_features,
         "classes": None if model.classes is None else len(model.classes),
-        "flags": shlex.join([*flags_of(trainer, model, epochs, inherited), *extras]),
+        "flags": shlex.join(
+            [*(summary.flags if summary else flags_of(trainer, model, epochs, inherited)), *extras]
+        ),
         "backend": get_backend(flags["backend"]).name,
-        **(_of_solution(solution) if solution else _of_epochs(model, epochs)),
+        **(
+            _of_solution(solution, chooses and not as_json)
+            if solution
+            else _of_epochs(model, epochs)
+        ),
+        "held_out": summary and summary.held_out,
         "read_seconds": was_read - began,
         "train_seconds": was_trained - was_read,
         "model": model_path or (None if as_json else "not saved; name a file with -m"),
@@ -120,6 +173,6 @@ def _of_epochs(model: Any, epochs: int) -> dict[str, Any]:
     }
 
 
-def _of_solution(solution: Any) -> dict[str, Any]:
+def _of_solution(solution: Any, briefly: bool) -> dict[str, Any]:
     names = ("solver", "iterations", "objective", "gap", "relative_gap", "converged")
-    return {name: getattr(solution, name) for name in names}
+    return {name: getattr(solution, name) for name in names * (not briefly)}

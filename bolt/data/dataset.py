@@ -5,12 +5,16 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from bolt_backends.datatypes import Array, Rows
 from bolt_backends.registry import fastest_backend
 
 from ..errors import DataError
 from .checks import checked_rows
-from .matrix import as_rows, as_scipy
+from .matrix import as_rows, as_scipy, take_rows
+from .multilabel import read_labels
+from .table import as_table, is_raw, is_table, take
 
 
 class BatchSource:
@@ -29,6 +33,9 @@ class Dataset:
     """
 
     skipped_lines = 0
+    layout: dict[str, Any] | None = None  # how raw rows were read, so that a model can read more
+    is_partly_labelled = False  # `y` is None, but only some rows are to blame
+    is_featured = False  # whether a model's features made these rows
 
     def __init__(
         self,
@@ -50,7 +57,7 @@ class Dataset:
 
     @property
     def X(self) -> Any:
-        """The matrix, with a row for each example. From a file, it is a SciPy CSR array."""
+        """The matrix, with a row for each example. From a file, it is a CSR array or a `Table`."""
         if isinstance(self._X, Rows):
             self._X = as_scipy(self._X)
         return self._X
@@ -61,8 +68,31 @@ class Dataset:
 
     def with_rows(self, rows: Rows, y: Any, sample_weight: Any, groups: Any) -> "Dataset":
         """Return other rows from the same source."""
-        why = self._why_unlabelled
-        return Dataset(rows, y, sample_weight, groups, source=self.source, why_unlabelled=why)
+        data = copy.copy(self)
+        data.X, data.y, data.sample_weight, data.groups = rows, y, sample_weight, groups
+        return data
+
+    @property
+    def raw(self) -> Any:
+        """X as it is held, which may be `Rows`."""
+        return self._X
+
+    def with_X(self, X: Any) -> "Dataset":
+        """Return the same examples in another form."""
+        data = copy.copy(self)
+        data.X, data.source, data.is_featured = X, None, True
+        return data
+
+    def take(self, rows: Array) -> "Dataset":
+        """Return a copy of some examples."""
+        data, y = copy.copy(self), None if self.y is None else read_labels(self.y, len(self))
+        data.X = take(self._X, rows) if is_raw(self._X) else take_rows(self.rows(), rows)
+        columns = (y, self.sample_weight, self.groups)
+        data.y, data.sample_weight, data.groups = (
+            None if each is None else (each if each is y else np.asarray(each)).take(rows)
+            for each in columns
+        )
+        return data
 
     def with_checked_rows(self) -> "Dataset":
         """Return a copy that many trainers can share without each checking its rows."""
@@ -83,9 +113,15 @@ class Dataset:
         return self.y
 
     def __len__(self) -> int:
-        return self.rows().height
+        return (
+            len(as_table(self._X) if is_table(self._X) else self._X)
+            if is_raw(self._X)
+            else self.rows().height
+        )
 
     def __repr__(self) -> str:
+        if is_raw(self._X):
+            return f"<Dataset of {len(self):,} raw rows>"
         rows = self.rows()
         return f"<Dataset of {rows.height:,} rows by {rows.width:,} columns, {rows.values.dtype}>"
 

@@ -13,6 +13,7 @@ from bolt_backends.loops.examples import gather_rows
 from bolt_backends.registry import fastest
 
 from ..errors import DataError
+from .table import Table
 
 MAX_WIDTH = MAX_COLUMN + 1
 MAX_HEIGHT = 2**31 - 1
@@ -25,6 +26,10 @@ def as_rows(X: Any) -> Rows:
     """Return a matrix as rows whose offsets are sound. Their columns and values are unchecked."""
     if isinstance(X, Rows):
         return X
+    if isinstance(X, Table):
+        raise DataError(
+            "these are raw rows; use bolt.train, or a Pipeline that makes features of them"
+        )
     if not hasattr(X, "tocsr"):
         X = as_numbers(X, "X")
     if X.ndim != 2:

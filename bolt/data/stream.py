@@ -12,9 +12,12 @@ from .dataset import BatchSource, Dataset, as_dataset
 from .labels import require_alike
 from .matrix import INT64, NO_COLUMNS, NO_STARTS, as_sparse, rows_between
 from .multilabel import LabelLists, as_lists
+from .table import Table
 
 
 class Batches(BatchSource, ABC):
+    layout: dict[str, Any] | None = None  # as in a `Dataset`
+
     @abstractmethod
     def batches(
         self, precision: Precision | None = None, multilabel: bool = False
@@ -33,6 +36,10 @@ def as_source(X: Any, y: Any = None, sample_weight: Any = None) -> Dataset | Bat
 
 def size_of(data: Dataset) -> int:
     """Return about how many bytes a batch takes, with the few numbers a row that training adds."""
+    if isinstance(data.raw, Table):  # its features take about ten times its text
+        return 10 * sum(
+            getattr(cells, "nbytes", 8 * len(cells)) for cells in data.raw.columns.values()
+        )
     rows = data.rows()
     return rows.values.nbytes + rows.columns.nbytes + 48 * rows.height
 
@@ -54,13 +61,17 @@ def joined(batches: Sequence[Dataset]) -> Dataset:
         y = LabelLists.joined([as_lists(each.labels()) for each in batches])
     elif unlabelled is None:
         y = joined_labels([each.y for each in batches])
+    raw = isinstance(batches[0].raw, Table)
+    X: Any = (
+        Table.joined([each.raw for each in batches])
+        if raw
+        else stacked([each.rows() for each in batches])
+    )
     columns = (
         _joined_column(batches, name, fill)
         for name, fill in (("sample_weight", 1.0), ("groups", 0))
     )
-    return (unlabelled or batches[0]).with_rows(
-        _joined_rows([each.rows() for each in batches]), y, *columns
-    )
+    return (unlabelled or batches[0]).with_rows(X, y, *columns)
 
 
 def joined_labels(parts: list[Any]) -> Any:
@@ -79,7 +90,10 @@ def _joined_column(batches: Sequence[Dataset], name: str, fill: float) -> Any:
     )
 
 
-def _joined_rows(parts: list[Rows]) -> Rows:
+def stacked(parts: list[Rows]) -> Rows:
+    """Return rows end to end."""
+    if len(parts) == 1:
+        return parts[0]
     height, width = sum(part.height for part in parts), max(part.width for part in parts)
     if all(part.dense and part.width == width for part in parts):
         return Rows(

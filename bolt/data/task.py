@@ -53,6 +53,15 @@ class Truth(NamedTuple):
         found[owners[self.sets.classes == wanted[owners]]] = True
         return found[self.targets.astype(np.intp)]
 
+    def as_matrix(self, classes: int) -> Array:
+        """Tell for each row and class whether the row has it."""
+        own, sets = self.targets.astype(np.intp), self.sets
+        if not sets.several:
+            return own[:, None] == np.arange(classes)  # type: ignore[no-any-return]
+        found = np.zeros((len(sets.starts) - 1, classes), bool)
+        found[np.repeat(np.arange(len(found)), np.diff(sets.starts)), sets.classes] = True
+        return found[own]
+
     def commonest(self) -> int:
         if self.sets.several:
             return int(np.bincount(self.sets.classes, minlength=1).argmax())

@@ -151,7 +151,11 @@ class RowCache:
             y = LabelLists(y, arrays["label_starts"])
         extras = arrays.get("sample_weight"), arrays.get("groups")
         return Dataset(
-            rows, y, *extras, source=self.name, why_unlabelled=f"{self.name} has no labels"
+            rows,
+            y,
+            *extras,
+            source=None if rows.dense else self.name,
+            why_unlabelled=f"{self.name} has no labels",
         )
 
     def _require(self, sound: Any) -> None:

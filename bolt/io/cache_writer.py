@@ -66,7 +66,7 @@ class CacheWriter:
         self.rows, self.width = self.rows + rows.height, max(self.width, rows.width)
 
     def _append_labels(self, data: Dataset) -> None:
-        if data.y is None and "labels" not in self._files:
+        if data.y is None and not ("labels" in self._files or data.is_partly_labelled):
             self._unlabelled = data if self._unlabelled is None else self._unlabelled
             return
         labels = (data if self._unlabelled is None else self._unlabelled).labels()

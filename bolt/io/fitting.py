@@ -1,6 +1,7 @@
 """Reading rows into memory if they fit there, and otherwise leaving them a stream."""
 
 import math
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -26,18 +27,26 @@ def whole_if_it_fits(
     budget, reading = math.inf if must else SHARE * memory_left(), source.reading(None, False)
     ranges = source.ranges(reading, Skipped())
     if isinstance(ranges, RowCache):
-        return _counted(ranges.mapped(), source) if ranges.size <= budget else source
+        return _counted(source.suited(ranges.mapped()), source) if ranges.size <= budget else source
     copies = 1 if len(source.paths) == 1 else 2  # joining batches takes as much again
     if isinstance(ranges, TextRanges) and copies * _size_as_rows(ranges, budget) > budget:
         return source
-    if len(source.paths) == 1 and (must or ranges is not None):
+    if source.layout is None and len(source.paths) == 1 and (must or ranges is not None):
         options = reading._asdict()
-        return load(source.paths[0], dtype=options.pop("precision"), progress=progress, **options)
+        return load(
+            source.paths[0],
+            dtype=options.pop("precision"),
+            format="svmlight",
+            progress=progress,
+            **options,
+        )
     skipped, batches, size = Skipped(), [], 0
     rest = source.in_order(reading, skipped, False, progress)
     for data in rest:
         batches.append(data)
         if 2 * (size := size + size_of(data)) > budget:
+            if not source.is_stored and source.layout is not None:
+                return Stream.derived(partial(chain, popping(batches), rest), source, once=True)
             if not source.is_stored:
                 source.spool(chain(popping(batches), rest))
                 source.report(skipped)

@@ -50,7 +50,7 @@ class Gathered:
         y: Any = labels if len(labels) == self.height else None
         if multilabel:
             y = LabelLists(labels, self.label_starts.finish())
-        return Dataset(
+        data = Dataset(
             Rows(values, columns, starts, self.height, self.width, False),
             y,
             self.importance and self.importance.finish(),
@@ -58,6 +58,8 @@ class Gathered:
             source=name,
             why_unlabelled=partial(_why_unlabelled, unlabelled),
         )
+        data.is_partly_labelled = y is None and len(labels) > 0
+        return data
 
 
 def _why_unlabelled(where: Callable[[], str]) -> str:

@@ -4,7 +4,7 @@ import io
 import os
 import stat
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
@@ -64,6 +64,8 @@ class LineReader:
             else:
                 raise TypeError(f"expected a path or a binary file, not {type(source).__name__}")
             self.size = _stored_size(self._raw)
+            if self.size is None:
+                _widen_pipe(self._raw)
             self._watched: Any = _Watched(self._raw)
             self._file: Any = xopen(self._watched, "rb", threads=0)
             self._watched.cut_short = False  # so far it was only looked at
@@ -90,7 +92,8 @@ class LineReader:
 
     def peek(self) -> bytes:
         """Use up the reader to return its first bytes."""
-        return bytes(self._file.read(1 << 16))
+        head = bytearray(1 << 16)
+        return bytes(head[: self._read(memoryview(head), False)])
 
     def read_into(self, buffer: bytearray, eager: bool) -> tuple[bytearray, int]:
         """Fill a buffer, or a larger one, with whole lines. Return it and their size: 0 at the end.
@@ -139,6 +142,14 @@ def with_room(buffer: bytearray, used: int, needed: int) -> bytearray:
     larger = bytearray(min(2 * needed, max(needed, MAX_LINE_BYTES + 1)) + SPARE_BYTES)
     larger[:used] = memoryview(buffer)[:used]
     return larger
+
+
+def _widen_pipe(file: Any) -> None:
+    """Let a fast writer hand over a whole block at a time, where the system allows that."""
+    with suppress(ImportError, AttributeError, OSError, TypeError, ValueError):
+        import fcntl
+
+        fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, BLOCK_BYTES)
 
 
 def _stored_size(file: Any) -> int | None:

@@ -10,10 +10,10 @@ The windows depend only on the rows, the seed and the epoch, so a run can resume
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from time import monotonic
 
 from ..data import Dataset
 from ..data.stream import between, joined, size_of
+from ..errors import DataError
 from .cache import RowCache
 from .cache_writer import CacheWriter
 from .reading import Reading, Skipped
@@ -21,7 +21,7 @@ from .streams import Stream, popping
 from .windows import Ranges, Window, windows_of
 
 FIRST_ROWS = 1024  # of a feed: the same however they arrive, since they set the default step
-ARRIVED_BYTES, ARRIVED_SECONDS = 1 << 23, 0.5  # how much is gathered, and how long, before learning
+ARRIVED_BYTES = 1 << 23  # how much is gathered before learning, unless the feed is live
 
 
 class Passes:
@@ -37,7 +37,9 @@ class Passes:
             self._spool()
 
     def _spool(self) -> None:
-        groups = grouped(self.stream.in_order(self.reading, self.skipped, False), False)
+        groups = grouped(
+            map(_labelled, self.stream.in_order(self.reading, self.skipped, False)), False
+        )
         first = [group for _, group in zip(range(2), groups, strict=False)]
         if len(first) == 1 and self.stream.is_stored:
             self._kept = [Window(first[0].with_checked_rows(), 1.0)]
@@ -47,6 +49,12 @@ class Passes:
     @property
     def is_open_ended(self) -> bool:
         return self.source is None and not self._kept
+
+    def rows(self) -> Iterator[Dataset]:
+        """Yield all the rows once more, apart from the epochs. An open-ended stream must be stored."""
+        if self._kept or isinstance(self.source, RowCache):
+            return (each.data for each in self._kept or windows_of(self.source, None))  # type: ignore[arg-type]
+        return self.stream.in_order(self.reading, Skipped(), False)
 
     def windows(self, epoch: int, first_epoch: int, done: int, rows: int) -> Iterator[Window]:
         """Yield an epoch's windows, but for the first `done`, which held these many rows."""
@@ -93,7 +101,7 @@ class Passes:
 
 def grouped(batches: Iterable[Dataset], live: bool, first_rows: int = 0) -> Iterator[Dataset]:
     """Join small batches. The first group has exactly `first_rows` rows, if that is not 0."""
-    waiting, size, height, since = list[Dataset](), 0, 0, monotonic()
+    waiting, size, height = list[Dataset](), 0, 0
     for data in batches:
         waiting.append(data)
         size, height = size + size_of(data), height + len(data)
@@ -102,15 +110,16 @@ def grouped(batches: Iterable[Dataset], live: bool, first_rows: int = 0) -> Iter
             yield between(whole, 0, first_rows)
             waiting = [between(whole, first_rows, height)] * (height > first_rows)
             first_rows = 0
-        if (
-            waiting
-            and not first_rows
-            and (size >= ARRIVED_BYTES or (live and monotonic() - since > ARRIVED_SECONDS))
-        ):
-            group, waiting, size, since = joined(waiting), [], 0, monotonic()
+        if waiting and not first_rows and (size >= ARRIVED_BYTES or live):
+            group, waiting, size = joined(waiting), [], 0
             yield group
     if waiting:
         yield joined(waiting)
+
+
+def _labelled(data: Dataset) -> Dataset:
+    data.labels()
+    return data
 
 
 def _after(windows: Iterable[Window], rows: int) -> Iterator[Window]:
@@ -118,3 +127,5 @@ def _after(windows: Iterable[Window], rows: int) -> Iterator[Window]:
         if (height := len(window.data)) > rows:
             yield Window(between(window.data, rows, height), window.done) if rows else window
         rows = max(rows - height, 0)
+    if rows:
+        raise DataError("the stream has fewer rows than the checkpoint's run had read")

@@ -2,9 +2,10 @@
 
 import copy
 import glob
+import io
 import os
 import weakref
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,16 @@ from bolt_backends.datatypes import FLOAT32, Precision
 
 from ..data import Dataset, as_dataset
 from ..data.checks import checked_importance
-from ..data.multilabel import read_labels
+from ..data.matrix import with_precision
+from ..data.multilabel import as_lists, read_labels
 from ..data.stream import Batches
+from ..data.table import is_raw
 from ..errors import DataError
 from ..parallel import one_ahead
+from ..validation import require_choice
 from .cache import RowCache, identity_of, is_cache, open_cache, warn_if_stale
 from .cache_writer import CacheWriter
+from .formats import FORMATS, format_of
 from .reading import Reading, Skipped, reading_of
 from .svmlight_reader import Progress, is_plain_rows, read_blocks
 from .text_ranges import TextRanges
@@ -28,6 +33,9 @@ from .windows import Ranges, windows_of
 def stream(
     source: Any,
     *,
+    label: str | None = None,
+    weight: str | None = None,
+    format: str | None = None,
     dtype: Any = None,
     multilabel: bool = False,
     label_weights: bool = False,
@@ -37,17 +45,29 @@ def stream(
     """Name rows to read a part at a time. Online trainers, predicting and `evaluate` take them.
 
     Args:
-        source: A path, a glob or a list of paths, of svmlight text (plain or compressed) or of row
-            caches; "-" or a binary file; or any iterable of batches, each a `Dataset`, a matrix,
+        source: A path, a glob or a list of paths, in any format that `load` reads;
+            "-" or a binary file; or any iterable of batches, each a `Dataset`, a matrix,
             `(X, y)` or `(X, y, sample_weight)`.
-        dtype: The precision to read text in. By default the model's, or else float32.
+        label: As in `load`, and so are `weight` and `format`.
+        dtype: The rows' precision. By default the model's, or else float32.
         multilabel: As in `load`.
         label_weights: As in `load`.
         skip_bad_lines: As in `load`.
         cache: Keep the rows in this file, in binary, and read that in place of the source's files
             for as long as they stay unchanged.
     """
-    return Stream(source, dtype, (multilabel, label_weights, skip_bad_lines), cache)
+    require_choice("format", format, (None, *FORMATS))
+    arguments = (source, dtype, (multilabel, label_weights, skip_bad_lines), cache)
+    rows = Stream(*arguments)
+    if rows.is_text:
+        format = format or format_of(next(iter(rows.paths), None), "csv" if label else "svmlight")
+    if format not in (None, "svmlight"):
+        from .raw_streams import RawStream  # svmlight needs no Arrow
+
+        return RawStream(*arguments).describe({"format": format, "label": label, "weight": weight})
+    if label is not None or weight is not None:
+        raise ValueError(f"{rows.name} has no named columns, so it takes no label or weight column")
+    return rows
 
 
 class Stream(Batches):
@@ -62,9 +82,13 @@ class Stream(Batches):
         self._reading, self._has_dtype = reading_of(dtype or FLOAT32, *switches), dtype is not None
         self.paths, self._source, self._cache_path = _paths_of(source), source, cache
         self.is_text = bool(self.paths) or _is_dash(source) or hasattr(source, "readinto")
-        if not (self.is_text or isinstance(source, Iterable)) or hasattr(source, "shape"):
+        if (
+            not (self.is_text or isinstance(source, Iterable))
+            or hasattr(source, "shape")
+            or isinstance(source, io.TextIOBase)
+        ):
             raise TypeError(
-                f"a stream takes files or an iterable of batches, not {type(source).__name__}"
+                f"a stream takes paths, a binary file or an iterable of batches, not {type(source).__name__}"
             )
         self.is_stored = bool(self.paths) and all(Path(path).is_file() for path in self.paths)
         self._once = not self.is_stored and (self.is_text or iter(source) is source)
@@ -80,6 +104,41 @@ class Stream(Batches):
             )
         self.skipped_lines, self._used = 0, False
         self._spooled: RowCache | None = None
+        self._origin: Stream | None = None
+
+    @classmethod
+    def derived(
+        cls, batches: Callable[[], Iterable[Dataset]], origin: Any, once: bool = False
+    ) -> "Stream":
+        """Return a stream of what a function makes of another stream's rows, each time it is called."""
+        made = cls(_Calling(batches), None, (False, False, False), None)
+        made.name, made.layout, made._origin, made._once = origin.name, origin.layout, origin, once
+        return made
+
+    @property
+    def can_restart(self) -> bool:
+        return not self._once or self._spooled is not None
+
+    @property
+    def has_cache(self) -> bool:
+        return self._cache_path is not None
+
+    def suited(self, data: Dataset) -> Dataset:
+        """Apply the options for reading to rows that were not read from text."""
+        if self._reading.multilabel and data.y is not None:
+            data = as_dataset(data, as_lists(data.y))
+        if (
+            self._has_dtype
+            and not is_raw(data.raw)
+            and data.rows().values.dtype != self._reading.precision
+        ):
+            data = data.with_rows(
+                with_precision(data.rows(), self._reading.precision),
+                data.y,
+                data.sample_weight,
+                data.groups,
+            )
+        return data
 
     def __iter__(self) -> Iterator[Dataset]:
         return self.batches()
@@ -94,7 +153,9 @@ class Stream(Batches):
 
     def identity(self) -> list[Any] | None:
         """Return what changes whenever the rows do; None unless they are in files."""
-        return identity_of(self.paths) if self.is_stored else None
+        return (
+            identity_of(self.paths) if self.is_stored else self._origin and self._origin.identity()
+        )
 
     def batches(
         self,
@@ -105,13 +166,13 @@ class Stream(Batches):
         """Yield all the rows in order; a pipe's as soon as they arrive."""
         reading, skipped = self.reading(precision, multilabel), Skipped()
         if (cache := self.cached(reading)) is None:
-            yield from self.in_order(reading, skipped, True, progress)
+            yield from map(self.suited, self.in_order(reading, skipped, True, progress))
             self.report(skipped)
             return
         for window in windows_of(cache, None):
             if progress is not None:
                 progress(round((window.done or 0) * cache.total), cache.total)
-            yield window.data
+            yield self.suited(window.data)
 
     def count(self) -> int:
         """Return the number of rows. Unless they are in a cache, that takes reading them."""
@@ -167,12 +228,20 @@ class Stream(Batches):
         for number, batch in enumerate(batches):
             try:
                 data = as_dataset(*batch) if isinstance(batch, tuple) else as_dataset(batch)
-                data = copy.copy(data.with_checked_rows())
+                if self._origin is None:  # its maker may fill the same arrays again
+                    data = copy.deepcopy(
+                        data
+                        if is_raw(data.raw)
+                        else data.with_rows(data.rows(), data.y, data.sample_weight, data.groups)
+                    )
+                data = data if is_raw(data.raw) else data.with_checked_rows()
                 data.y = None if data.y is None else read_labels(data.y, len(data))
                 data.sample_weight = checked_importance(data.sample_weight, len(data))
             except (DataError, TypeError) as error:
                 raise DataError(f"batch {number} of the stream: {error}") from None
-            if not data.rows().dense:  # its width may be only its largest index
+            if not (
+                is_raw(data.raw) or data.rows().dense
+            ):  # its width may be only its largest index
                 data.source = data.source or f"batch {number} of the stream"
             if len(data):
                 yield data
@@ -221,6 +290,14 @@ class Stream(Batches):
             raise ValueError(f"{path} is one of the stream's own files, so it cannot be its cache")
         self._write_cache(path, reading)
         return open_cache(path)
+
+
+class _Calling:
+    def __init__(self, batches: Callable[[], Iterable[Dataset]]) -> None:
+        self._batches = batches
+
+    def __iter__(self) -> Iterator[Dataset]:
+        yield from self._batches()
 
 
 def popping(items: list[Dataset]) -> Iterator[Dataset]:

@@ -3,7 +3,7 @@
 from .classes import accuracy, class_report, confusion_matrix, f1, precision, recall
 from .models import evaluate, objective
 from .regression import r2, rmse
-from .scores import auc, log_loss, precision_at_k, recall_at_k, top_k_accuracy
+from .scores import auc, log_loss, pr_auc, precision_at_k, recall_at_k, top_k_accuracy
 
 __all__ = [
     "accuracy",
@@ -14,6 +14,7 @@ __all__ = [
     "f1",
     "log_loss",
     "objective",
+    "pr_auc",
     "precision",
     "precision_at_k",
     "r2",

@@ -166,8 +166,15 @@ class Tally:
                 name: counts.rate(name, positive=True) for name in ("precision", "recall", "f1")
             }
             results["auc"] = self.ranking.auc() if all(map(sum, confusion)) else None
+            first, second = map(sum, confusion)  # PR-AUC tells most about the rarer class
+            results["pr_auc"] = self.ranking.pr_auc(first < second) if first and second else None
             results |= {} if last is None else {"log_loss": last}
-            return results | {"classes": model.classes.tolist(), "confusion_matrix": confusion}
+            each = {model.classes.item(int(second)): own for second, own in counts.report().items()}
+            return results | {
+                "classes": model.classes.tolist(),
+                "confusion_matrix": confusion,
+                "per_class": each,
+            }
         results |= {f"{each}_f1": counts.rate("f1", average=each) for each in ("macro", "micro")}
         if not model.multilabel and len(counts.classes) <= _LARGEST_CONFUSION:
             results["classes"] = counts.classes.tolist()

@@ -34,6 +34,31 @@ def auc(y_true: Any, scores: Any, sample_weight: Any = None) -> float:
     return float((beaten * high_weights).sum() / (2 * below[-1] * high_weights.sum()))
 
 
+def pr_auc(y_true: Any, scores: Any, sample_weight: Any = None) -> float:
+    """Return the second class's average precision: the area under its precision-recall curve."""
+    classes, codes = find_classes(some_labels(y_true))
+    weights = checked_importance(sample_weight, len(codes))
+    _, hits, misses = sweep(
+        finite(scores, len(codes), "scores"),
+        codes == 1,
+        np.ones(len(codes)) if weights is None else weights,
+    )
+    if len(classes) != 2 or not hits[-1]:
+        raise DataError(f"PR-AUC needs two classes that have weight, not {describe(classes)}")
+    return float(np.diff(hits) @ (hits[1:] / np.maximum(hits + misses, 1e-300)[1:]) / hits[-1])
+
+
+def sweep(scores: Array, truth: Array, weights: Array) -> tuple[Array, Array, Array]:
+    """Return cuts between the scores, from high to low, and the true and false weight above each."""
+    order = np.argsort(-scores)
+    scores, hits = scores[order], np.cumsum(weights[order] * truth[order])
+    ends = np.flatnonzero(np.diff(scores, append=-np.inf))
+    cuts = np.concatenate(
+        [scores[:1] + 1, (scores[ends[:-1]] + scores[ends[:-1] + 1]) / 2, scores[-1:] - 1]
+    )
+    return cuts, np.append(0, hits[ends]), np.append(0, (np.cumsum(weights[order]) - hits)[ends])
+
+
 def log_loss(
     y_true: Any, probabilities: Any, sample_weight: Any = None, *, classes: Any = None
 ) -> float:

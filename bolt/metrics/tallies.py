@@ -9,7 +9,7 @@ import numpy as np
 from bolt_backends.datatypes import Array
 
 from .inputs import weighted_mean
-from .scores import auc
+from .scores import auc, pr_auc
 
 EXACT_ROWS = 1 << 21
 _GROUPS = 1 << 17
@@ -98,6 +98,10 @@ class Ranking:
 
     def auc(self) -> float:
         return auc(*self.whole())
+
+    def pr_auc(self, of_first: bool) -> float:
+        truth, scores, weights = self.whole()
+        return pr_auc(~truth, -scores, weights) if of_first else pr_auc(truth, scores, weights)
 
 
 class Confusion:

@@ -3,7 +3,7 @@
 import copy
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -22,6 +22,8 @@ from ..data.stream import Batches
 from ..data.task import Task, Truth
 from ..errors import DataError
 from ..parallel import map_in_order
+from . import explaining
+from .decision import Decision
 from .losses import LOSSES, is_regression, loss_name
 from .pruning import pruned
 from .solution import Solution
@@ -43,6 +45,9 @@ class Model(ABC):
     Attributes:
         classes: The sorted labels, or None for a regression.
         multilabel: Whether a row has any number of labels, and not exactly one.
+        features: The fitted steps of a `Pipeline`. With any, methods take raw data, not a matrix.
+        names: What its strongest columns stand for.
+        decision: Its calibration and thresholds.
     """
 
     kind: ClassVar[str]  # its name in a model file
@@ -57,6 +62,11 @@ class Model(ABC):
     ) -> None:
         self.weights, self.classes, self.multilabel = weights, classes, multilabel
         self.objective, self.training = objective, training
+        self.features: tuple[Any, ...] = ()
+        self.names: dict[int, str] = {}
+        self.layout: dict[str, Any] | None = None  # how its raw rows were read from a file
+        self.decision = Decision()
+        self.summary: Any = None  # from `bolt.train`
         self.feed: Any = None  # what `learn_one` has prepared for the next row
         self.use_backend(get_backend())
 
@@ -155,6 +165,21 @@ class Model(ABC):
         chances: Array = self.probabilities_from(np.array([self.decision_one(x)]))[0]
         return chances
 
+    def abstains(self, X: Any) -> Array:
+        """Tell for each row whether its prediction is less sure than `choose_abstention` allows."""
+        return self.for_each_row(X, self.unsure)
+
+    def top_features(self, count: int = 10) -> dict[Any, list[tuple[str, float]]]:
+        """Return each class's strongest features, by name where that is known, with their weights."""
+        return explaining.top_features(self, count)
+
+    def explain(self, x: Any, count: int = 10, label: Any = None) -> dict[str, Any]:
+        """Return what drove one row's prediction, or its score for another `label`.
+
+        The `score` is the `bias`, plus each part in `features`, largest first, plus the `rest`.
+        """
+        return explaining.explain(self, x, count, label)
+
     def pruned(self, keep: int | None = None, below: float = 0.0) -> Self:
         """Return a copy to serve, whose file is small because most of its weights are zero.
 
@@ -166,6 +191,7 @@ class Model(ABC):
         training.solution = None  # it tells of other weights
         model = type(self)(weights, self.classes, self.objective, training, self.multilabel)
         model.use_backend(self._backend)
+        model.take_extras(self.extras(), self.features)
         return model
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -179,9 +205,34 @@ class Model(ABC):
     def datasets(self, X: Any) -> Iterator[Dataset]:
         """Yield a stream's batches, read as suits the model; or anything else as one dataset."""
         if isinstance(X, Batches):
-            yield from X.batches(self.weights.precision, self.multilabel)
+            yield from map(self.featured, X.batches(self.weights.precision, self.multilabel))
         else:
-            yield as_dataset(X)
+            yield self.featured(as_dataset(X))
+
+    def featured(self, data: Dataset) -> Dataset:
+        if not self.features or data.is_featured:
+            return data
+        return data.with_X(self.features_of(data.raw))
+
+    def features_of(self, X: Any) -> Rows:
+        for step in self.features:
+            X = step.rows(X)
+        return X  # type: ignore[no-any-return]
+
+    @staticmethod
+    def alone(x: Any) -> Any:
+        """Return one raw example as a batch."""
+        return x if hasattr(x, "tocsr") or hasattr(x, "columns") else [x]
+
+    def names_in(self, X: Any, columns: Array) -> dict[int, str]:
+        from ..features.step import names_through  # features are built on the same data as models
+
+        return names_through(self.features, X, columns)
+
+    def one_row(self, x: Any) -> Any:
+        """Return one raw example as its features' columns and values."""
+        rows = self.features_of(self.alone(x))
+        return rows.values if rows.dense else (rows.columns, rows.values)
 
     def all_scored(self, X: Any, finish: Callable[[Array, slice], Result]) -> list[Result]:
         """Return all that `scored` yields, batch after batch. There is always something."""
@@ -234,7 +285,7 @@ class Model(ABC):
         """Return finish(scores) for all rows, without ever holding all their scores."""
         if isinstance(X, Batches):
             return np.concatenate(self.all_scored(X, lambda scores, _: finish(scores)))
-        rows = self.rows_of(as_dataset(X))
+        rows = self.rows_of(self.featured(as_dataset(X)))
         parts = self.scored(rows, lambda scores, span: (finish(scores), span))
         first, span = next(parts)
         if span.stop == rows.height:
@@ -259,11 +310,23 @@ class Model(ABC):
     def require_probabilities(self) -> None:
         if not self.has_probabilities:
             raise ValueError(
-                f"the {self.loss} loss gives no probabilities; train with log or modified_huber"
+                f"the {self.loss} loss gives no probabilities; train with log or modified_huber, "
+                "or calibrate the model"
             )
 
     @abstractmethod
     def probabilities_from(self, scores: Array) -> Array: ...
+
+    def unsure(self, scores: Array) -> Array:
+        if not self.decision.confidence:
+            return np.zeros(len(scores), bool)
+        return self.confidences(scores) < self.decision.confidence
+
+    def confidences(self, scores: Array) -> Array:
+        """Return the probability of each row's best class."""
+        return self.probabilities_from(scores)[
+            np.arange(len(scores)), self.best(scores).astype(np.intp)
+        ]
 
     @abstractmethod
     def by_class(self, scores: Array) -> Array:
@@ -299,10 +362,25 @@ class Model(ABC):
             "objective": self.objective._asdict() | {"loss": self.loss},
             "weights": self.weights.to_parts(),
             "training": self.training.to_parts(),
+        } | self.extras()
+
+    def extras(self) -> dict[str, Any]:
+        return {
+            "names": list(self.names.items()),
+            "layout": self.layout,
+            "decision": vars(self.decision),
         }
 
+    def take_extras(self, parts: dict[str, Any], features: Iterable[Any]) -> None:
+        self.features, self.layout = tuple(features), parts.get("layout")
+        self.names = {int(column): str(name) for column, name in parts.get("names", ())}
+        numbers = parts.get("decision", {}).items()
+        self.decision = Decision(
+            **{key: float(value) for key, value in numbers if value is not None}
+        )
+
     @classmethod
-    def from_parts(cls, parts: dict[str, Any]) -> Self:
+    def from_parts(cls, parts: dict[str, Any], features: Iterable[Any] = ()) -> Self:
         """Rebuild a model, checking all that its methods rely on."""
         named, classes = parts["objective"], parts["classes"]
         epsilon, l1, l2 = (float(named[key]) for key in ("epsilon", "l1", "l2"))
@@ -318,10 +396,12 @@ class Model(ABC):
             raise ValueError("the classes do not suit the loss and the weights")
         if training.class_weights is not None and np.shape(training.class_weights) != shape:
             raise ValueError("the class weights do not match the classes")
-        return cls(weights, classes, objective, training, multilabel)
+        model = cls(weights, classes, objective, training, multilabel)
+        model.take_extras(parts, features)
+        return model
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self.from_parts, (self.to_parts(),)
+        return self.from_parts, (self.to_parts(), self.features)
 
     def __repr__(self) -> str:
         task = "regression" if self.classes is None else f"{len(self.classes):,} classes"

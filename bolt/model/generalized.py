@@ -18,6 +18,7 @@ from ..data.matrix import MAX_WIDTH, flat
 from ..data.row import alone, as_row
 from ..data.task import Truth
 from .base import Model
+from .decision import Decision, sigmoid, softmax
 from .losses import PROBABILISTIC, chances_of_positive
 
 _FEW_CLASSES = 32  # beyond this, NumPy's vectorised search repays its cost for each row
@@ -56,18 +57,26 @@ class GeneralizedLinearModel(Model):
 
     def chosen(self, scores: Array, threshold: float | None) -> tuple[Array, Array]:
         """Return the positions of the classes above a threshold, and how many each row has."""
-        if threshold is None and self.objective.loss in JOINT_LOSSES:
+        if (
+            threshold is None
+            and self.objective.loss in JOINT_LOSSES
+            and not self.decision.threshold
+        ):
             return self.best(scores), np.ones(len(scores), np.int64)
         if threshold is not None and self.has_probabilities:
             if not 0 <= threshold <= 1:
                 raise ValueError(f"the threshold is a probability, so it cannot be {threshold}")
             scores = self.probabilities_from(scores)
-        rows, codes = np.divmod(np.flatnonzero(scores > (threshold or 0.0)), scores.shape[1])
+        rows, codes = np.divmod(
+            np.flatnonzero(scores > (self.decision.threshold if threshold is None else threshold)),
+            scores.shape[1],
+        )
         return codes, np.bincount(rows, minlength=len(scores))
 
     def decision_one(self, x: Any) -> Array:
         """Return one row's score for each class."""
         view, precision = self.weights.view, self.weights.precision
+        x = self.one_row(x) if self.features else x
         row, scores = as_row(x, precision), np.empty(view.outputs)
         if self._score_row is None:
             self._score_row = self._backend.bind(score_row_by_class, precision)
@@ -94,22 +103,25 @@ class GeneralizedLinearModel(Model):
 
     @property
     def has_probabilities(self) -> bool:
-        return self.objective.loss in (*PROBABILISTIC, Loss.SOFTMAX)
+        return (
+            self.objective.loss in (*PROBABILISTIC, Loss.SOFTMAX) or self.decision.scale is not None
+        )
 
     def probabilities_from(self, scores: Array) -> Array:
         """One versus all's are each class's own for several labels, and otherwise normalised."""
         self.require_probabilities()
+        if (scale := self.decision.scale) is not None:
+            return (sigmoid if self.multilabel else softmax)(scale * scores + self.decision.offset)
         if self.objective.loss == Loss.SOFTMAX:
-            with np.errstate(under="ignore"):
-                chances = np.exp(scores - scores.max(axis=1, keepdims=True))
-        elif self.multilabel:
+            return softmax(scores)
+        if self.multilabel:
             return chances_of_positive(self.objective, scores)
-        else:  # lift a row whose chances would all be zero, keeping the order and the log's ratios
-            lowest = -40.0 if self.objective.loss == Loss.LOG else -1.0 + 1e-9
-            lift = np.maximum(lowest - scores.max(axis=1, keepdims=True), 0.0)
-            chances = chances_of_positive(self.objective, scores + lift)
+        # Lift a row whose chances would all be zero, keeping the order and the log's ratios.
+        lowest = -40.0 if self.objective.loss == Loss.LOG else -1.0 + 1e-9
+        lift = np.maximum(lowest - scores.max(axis=1, keepdims=True), 0.0)
+        chances = chances_of_positive(self.objective, scores + lift)
         chances /= chances.sum(axis=1, keepdims=True)
-        return chances  # type: ignore[no-any-return]
+        return chances
 
     def by_class(self, scores: Array) -> Array:
         return scores
@@ -148,3 +160,4 @@ def add_classes(model: Model, classes: Array) -> None:
     state.make_way(len(classes), places.tolist())
     model.__class__, model.classes = GeneralizedLinearModel, classes
     model.feed = model._score_row = None
+    model.decision = Decision(model.decision.scale)

@@ -13,6 +13,7 @@ from ..data.matrix import MAX_WIDTH
 from ..data.row import alone, as_row
 from ..data.task import Truth
 from .base import Model
+from .decision import sigmoid
 from .losses import PROBABILISTIC, chances_of_positive, row_losses
 
 _WIDTHLESS = (tuple, dict)
@@ -35,7 +36,7 @@ class LinearModel(Model):
 
     def decision_one(self, x: Any) -> float:
         """Return the score of one row."""
-        store = self.weights
+        store, x = self.weights, self.one_row(x) if self.features else x
         row = as_row(x, store.precision)
         ready = type(x) in _WIDTHLESS and not row.dense and store.column_map is None
         slotted = row if ready else self.in_slots(row, x)
@@ -49,7 +50,11 @@ class LinearModel(Model):
     def predict_one(self, x: Any) -> Any:
         """Return the label, or the value, of one row."""
         score = self.decision_one(x)
-        return score if self.classes is None else self.classes.item(1 if score > 0 else 0)
+        return (
+            score
+            if self.classes is None
+            else self.classes.item(1 if score > self.decision.threshold else 0)
+        )
 
     def score_slots(self, rows: Rows) -> tuple[Array, bool]:
         scores = np.empty(rows.height)
@@ -58,17 +63,19 @@ class LinearModel(Model):
 
     @property
     def has_probabilities(self) -> bool:
-        return self.objective.loss in PROBABILISTIC
+        return self.objective.loss in PROBABILISTIC or self.decision.scale is not None
 
     def probabilities_from(self, scores: Array) -> Array:
         self.require_probabilities()
+        if (scale := self.decision.scale) is not None:
+            return sigmoid(self.by_class(scale * scores + self.decision.offset))
         return chances_of_positive(self.objective, self.by_class(scores))
 
     def by_class(self, scores: Array) -> Array:
         return np.stack([-scores, scores], axis=1)
 
     def best(self, scores: Array) -> Array:
-        return scores > 0
+        return scores > self.decision.threshold
 
     def losses(self, scores: Array, truth: Truth) -> Array:
         return row_losses(self.objective, scores, truth.targets)

@@ -8,6 +8,7 @@ from bolt_backends.loops.schedule import Objective
 from bolt_backends.registry import fastest
 
 from ..data.matrix import flat
+from .decision import sigmoid
 
 LOSSES = {loss.name.lower(): int(loss) for loss in Loss}
 SINGLE_SCORE_LOSSES = [  # for labelled rows
@@ -37,7 +38,5 @@ def chances_of_positive(objective: Objective, scores: Array) -> Array:
     """Return the probability of the positive class at each score."""
     if objective.loss == Loss.MODIFIED_HUBER:
         chances: Array = (scores.clip(-1.0, 1.0) + 1.0) / 2.0
-    else:
-        with np.errstate(over="ignore", under="ignore"):
-            chances = 1.0 / (1.0 + np.exp(-scores))
-    return chances
+        return chances
+    return sigmoid(scores)

@@ -183,14 +183,14 @@ class WeightStore:
         """Make the average, and the zeros of a pending L1 penalty, the weights themselves."""
         view = self.view
         if view.averaged or view.pending.threshold:
-            z, biases = self._written(view.z), self.biases()
+            z, biases = self.written(view.z), self.biases()
             length = _squared_length(z) if view.outputs == 1 else 0.0
             pending = Pending(scale=1.0, squared_length=length)
             self.view = view._replace(
                 sums=z[:0], biases=biases, bias_sums=0 * biases, pending=pending, averaged=False
             )
 
-    def _written(self, out: Array | None = None) -> Array:
+    def written(self, out: Array | None = None) -> Array:
         size = self.slots * self.view.stride
         out = np.empty(size, self.precision) if out is None else out
         fastest(write_weights, self.precision)(self.view, size, out)
@@ -198,7 +198,7 @@ class WeightStore:
 
     def coefficients(self) -> Any:
         """Return w: an array, or a SciPy sparse array if few of the columns have slots."""
-        w = self.matrix(self._written())
+        w = self.matrix(self.written())
         if self.column_map is None or self.n_features <= _SPARSE_BEYOND * self.slots:
             if self.column_map is not None:
                 w, slotted = np.zeros((self.n_features, self.view.outputs), self.precision), w
@@ -229,17 +229,23 @@ class WeightStore:
             (slots >= 0) & (slots < self.slots),
             np.zeros((len(slots), self.view.outputs)),
         )
-        found[known] = self.matrix(self._written())[slots[known]]
+        found[known] = self.matrix(self.written())[slots[known]]
         return found
 
     def norms(self) -> tuple[float, float]:
         """Return ‖w‖₁ and ‖w‖²."""
-        w = self._written()
+        w = self.written()
         return float(np.abs(w, out=w).sum(dtype=np.float64)), _squared_length(w)
 
     def biases(self) -> Array:
         view = self.view
         return view.biases - (view.bias_sums / view.pending.mass if view.pending.mass else 0.0)
+
+    def in_precision(self, precision: Precision) -> Self:
+        """Return an exact trainer's weights, which have nothing pending, in another precision."""
+        if precision == self.precision:
+            return self
+        return self.from_parts(self.to_parts() | {"z": self.matrix(self.view.z).astype(precision)})
 
     def blank_copy(self) -> Self:
         """Return a store with the same slots, and weights of zero."""

@@ -1,12 +1,12 @@
 """Dealing rows into folds. A fold is a list of row numbers, so the matrix is never copied."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from bolt_backends.datatypes import Array, Rows
+from bolt_backends.datatypes import FLOAT64, Array, Rows
 
 from ..data import Dataset, LabelLists, as_dataset
 from ..data.checks import checked_importance, checked_targets
@@ -14,8 +14,10 @@ from ..data.labels import describe, find_classes
 from ..data.matrix import INT32, rows_worth, spans, take_rows
 from ..data.multilabel import as_single, read_labels
 from ..data.order import permutation
+from ..data.table import is_raw
 from ..errors import DataError
-from ..trainer.options import require_count
+from ..features.step import fit_in_turn, through
+from ..validation import require_count
 
 _FOLD_DRAW = -2  # stands for an epoch's number, so that the draw is like no epoch's order
 _SPAN_WORK = 1 << 20
@@ -38,46 +40,67 @@ class Fold:
 
 
 def deal(data: Dataset, count: int, seed: int, regression: bool) -> list[Fold]:
-    """Deal each class, or each stretch of a regression's targets, evenly among the folds."""
+    data = data if is_raw(data.raw) else data.with_checked_rows()
+    numbers, height = fold_numbers(data, count, seed, regression), len(data)
+    labels, weights = (
+        read_labels(data.labels(), height),
+        checked_importance(data.sample_weight, height),
+    )
+    folds = []
+    for k in range(count):
+        held = np.flatnonzero(numbers == k).astype(INT32)
+        kept = np.ones(height) if weights is None else weights.copy()
+        kept[held] = 0.0
+        own = None if weights is None else weights[held]
+        folds.append(Fold(as_dataset(data, labels, kept), held, labels.take(held), own))
+    return folds
+
+
+def fold_numbers(data: Dataset, count: int, seed: int, regression: bool) -> Array:
+    """Deal each class, or each stretch of a regression's targets, evenly. Weight 0 is in fold -1.
+
+    Rows with the same entry in `groups` go together, where the first of them that is drawn goes.
+    """
     require_count("folds", count, 2)
     require_count("seed", seed, 0)
-    data = data.with_checked_rows()
     height = len(data)
     labels, weights = (
         read_labels(data.labels(), height),
         checked_importance(data.sample_weight, height),
     )
-    order = permutation(height, seed, _FOLD_DRAW)
-    order = order if weights is None else order[weights[order] > 0]
+    order = counted = permutation(height, seed, _FOLD_DRAW)
+    if weights is not None:
+        order = counted = order[weights[order] > 0]
+    leaders = counted
+    if data.groups is not None:
+        _, first, own = np.unique(
+            np.asarray(data.groups)[counted], return_index=True, return_inverse=True
+        )
+        order, leaders = counted[np.sort(first)], counted[first][own]
     if len(order) < count:
-        raise DataError(f"{count:,} folds need as many rows, and there are {len(order):,}")
-    places: Any = np.arange(len(order)) % count
+        kind = "rows" if data.groups is None else "groups"
+        raise DataError(f"{count:,} folds need as many {kind}, and there are {len(order):,}")
     if regression:
-        targets = checked_targets(as_single(labels, "regression"), height, data.rows().values.dtype)
+        targets = checked_targets(as_single(labels, "regression"), height, FLOAT64)
         order = order[targets[order].argsort(kind="stable")]
         draws = permutation(len(order), seed, _FOLD_DRAW - 1) / len(order)
         order = order[(np.arange(len(order)) // count + draws).argsort()]
     elif not isinstance(labels, LabelLists):
-        classes, codes = find_classes(labels, np.sort(order))
-        sizes = np.bincount(codes[order])
-        if np.count_nonzero(sizes > 1) < 2 <= len(classes):
+        classes, codes = find_classes(labels, np.sort(counted))
+        if np.count_nonzero(np.bincount(codes[counted]) > 1) < 2 <= len(classes):
             raise DataError(
-                f"cross-validation needs two classes of two rows or more, among {describe(classes)}; "
+                f"folds need two classes of two rows or more, among {describe(classes)}; "
                 "for a numeric target, choose a regression such as Ridge (-c ridge)"
             )
         order = order[codes[order].astype(np.min_scalar_type(len(classes))).argsort(kind="stable")]
-    folds = []
-    for k in range(count):
-        held = np.sort(order[places == k]).astype(INT32)
-        kept = np.ones(height) if weights is None else weights.copy()
-        kept[held] = 0.0
-        own = labels.take(held)
-        folds.append(
-            Fold(
-                as_dataset(data, labels, kept),
-                held,
-                own,
-                None if weights is None else weights[held],
-            )
-        )
-    return folds
+    numbers = np.full(height, -1)
+    numbers[order] = np.arange(len(order)) % count
+    numbers[counted] = numbers[leaders]
+    return numbers
+
+
+def featured(fold: Fold, steps: Any) -> Fold:
+    """Return a fold of raw rows as features, from steps that are fitted without its held rows."""
+    data = fold.training
+    fitted = fit_in_turn(steps, [data.take(np.flatnonzero(data.sample_weight))].copy, True)[0]
+    return replace(fold, training=data.with_X(through(fitted, data.raw)).with_checked_rows())

@@ -11,13 +11,14 @@ import numpy as np
 from ..data import Dataset, as_dataset
 from ..data.labels import UNKNOWN, encode
 from ..model import Model
+from ..pipeline import Pipeline
 from ..trainer import OVA
 from ..trainer.epochs import Progress
 from ..trainer.exact import ExactTrainer, warn_unless_converged
 from ..trainer.exact_fit import ExactFit
-from ..trainer.options import require_number
+from ..validation import require_number
 from .folds import Fold
-from .validation import Scores, for_each, outputs, prepare_folds, score, suited, train_without
+from .validation import Scores, bare, for_each, outputs, prepare_folds, score, suited, train_without
 
 PATIENCE = 2  # values of C in a row that gain nothing
 _GAIN = 1e-3  # of the held-out loss
@@ -104,7 +105,7 @@ class FoldPath:
     """One fold's models, C after C."""
 
     def __init__(self, trainer: Any, fold: Fold, metric: str) -> None:
-        trainer = suited(trainer, fold)
+        trainer = suited(bare(trainer), fold)
         self.trainer, self.fold, self.metric = trainer, fold, metric
         self.model: Model | None = None
         self.inner = trainer.trainer if isinstance(trainer, OVA) else trainer
@@ -133,6 +134,8 @@ class FoldPath:
 
 def with_C(trainer: Any, C: float, rows: int) -> Any:
     """Return a trainer with this C, for this many rows."""
+    if isinstance(trainer, Pipeline):
+        return Pipeline(*trainer.steps, with_C(trainer.trainer, C, rows))
     if isinstance(trainer, OVA):
         return replace(trainer, trainer=with_C(trainer.trainer, C, rows))
     if isinstance(trainer, ExactTrainer):

@@ -18,11 +18,13 @@ from ..metrics.inputs import weighted_mean
 from ..metrics.scores import surprise
 from ..model import Model
 from ..parallel import map_in_order, stopper
+from ..pipeline import Pipeline
 from ..trainer import OVA
 from ..trainer.epochs import Progress
 from ..trainer.exact import ExactTrainer
-from ..trainer.options import TrainerOptions, require_choice
-from .folds import Fold, deal
+from ..trainer.options import TrainerOptions
+from ..validation import require_choice
+from .folds import Fold, deal, featured
 
 Result = TypeVar("Result")
 
@@ -70,12 +72,12 @@ def cross_validate(
     """Train without each fold in turn, and score on it. Held-out rows are given weight 0.
 
     Args:
-        trainer: One of Bolt's, or any whose `train(X, y, sample_weight=...)` returns a model with
-            `predict`.
+        trainer: One of Bolt's, a `Pipeline`, or any whose `train(X, y, sample_weight=...)`
+            returns a model with `predict`.
         X: A `Dataset` or a matrix.
         y: Labels or targets.
         sample_weight: A weight for each row, in training and in scoring.
-        folds: How many folds. Each has its share of every class.
+        folds: How many folds. Each has its share of every class. A `Dataset`'s groups stay whole.
         metric: "accuracy" (the default), "log_loss", "auc" or "f1" for classes; "precision_at_1"
             or "f1" for several labels; "r2" or "rmse" for regression. "f1" is the second class's
             of two, and otherwise the mean over classes.
@@ -85,7 +87,7 @@ def cross_validate(
     dealt, metric = prepare_folds(trainer, as_dataset(X, y, sample_weight), folds, metric, seed)
 
     def run(fold: Fold, keep_going: Progress) -> float:
-        return score(train_without(suited(trainer, fold), fold, keep_going), fold, metric)
+        return score(train_without(suited(bare(trainer), fold), fold, keep_going), fold, metric)
 
     return Scores(metric, tuple(for_each(dealt, run, threads)))
 
@@ -93,6 +95,7 @@ def cross_validate(
 def prepare_folds(
     trainer: Any, data: Any, count: int, metric: str | None, seed: int
 ) -> tuple[list[Fold], str]:
+    steps, trainer = getattr(trainer, "steps", ()), bare(trainer)
     inner = trainer.trainer if isinstance(trainer, OVA) else trainer
     if isinstance(inner, ExactTrainer) and inner.goal(False).nu:
         raise ValueError("the one_class loss has no labels to validate against")
@@ -114,7 +117,11 @@ def prepare_folds(
     fewest = {"r2": "two different targets", "auc": "both classes"}.get(metric)
     if fewest and any(len(_distinct(fold.y)) < 2 for fold in folds):
         raise DataError(f"{metric} needs {fewest} in each fold; use fewer folds, or another metric")
-    return folds, metric
+    return [featured(fold, steps) for fold in folds] if steps else folds, metric
+
+
+def bare(trainer: Any) -> Any:
+    return trainer.trainer if isinstance(trainer, Pipeline) else trainer
 
 
 def for_each(

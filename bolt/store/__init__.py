@@ -19,7 +19,13 @@ _KINDS: dict[str, type[Model]] = {
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     parts = model.to_parts() | {"classes": _stored_classes(model.classes)}
-    write_document(path, {"features": [], "model": {"kind": model.kind, **parts}})
+    write_document(
+        path,
+        {
+            "features": [step.to_parts() for step in model.features],
+            "model": {"kind": model.kind, **parts},
+        },
+    )
 
 
 def load_model(path: str | os.PathLike[str], backend: str = "auto") -> Any:
@@ -27,14 +33,24 @@ def load_model(path: str | os.PathLike[str], backend: str = "auto") -> Any:
     chosen, document = get_backend(backend), read_document(path)
     with describing(path):
         parts = document["model"]
-        if parts["kind"] not in _KINDS or document["features"]:
+        if parts["kind"] not in _KINDS:
             raise ValueError("this kind of model needs a newer Bolt")
         classes = parts["classes"]
         if classes is not None:
             classes = np.array(classes, object) if isinstance(classes, list) else classes.copy()
-        model = _KINDS[parts["kind"]].from_parts(parts | {"classes": classes})
+        model = _KINDS[parts["kind"]].from_parts(
+            parts | {"classes": classes}, _steps(document["features"])
+        )
     model.use_backend(chosen)
     return model
+
+
+def _steps(stored: list[Any]) -> list[Any]:
+    if not stored:
+        return []
+    from ..features.step import step_from_parts  # a model of plain rows starts without them
+
+    return list(map(step_from_parts, stored))
 
 
 def _stored_classes(classes: Array | None) -> Array | list[Any] | None:

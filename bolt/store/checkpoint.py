@@ -3,10 +3,11 @@
 import os
 from pathlib import Path
 from time import monotonic
+from typing import Any
 
 from ..errors import ModelFileError
 from ..model import Model
-from ..trainer.options import require_number
+from ..validation import require_number
 from . import load_model
 
 _PAUSE_SHARE = 0.1  # of the time, at most, that a default interval gives to saving
@@ -29,6 +30,7 @@ class Checkpoint:
             require_number("seconds", seconds)
         self.path, self.seconds, self.resume = Path(path), seconds, resume
         self._next = 0.0
+        self.features: tuple[Any, ...] = ()  # a pipeline's, so that the file takes raw data
 
     def load(self, backend: str) -> Model | None:
         self._wait(0.0)
@@ -49,6 +51,7 @@ class Checkpoint:
 
     def save(self, model: Model) -> None:
         began = monotonic()
+        model.features = self.features or model.features
         model.save(self.path)
         self._wait(monotonic() - began)
 

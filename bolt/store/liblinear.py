@@ -42,6 +42,8 @@ def save_liblinear(model: Model, path: str | os.PathLike[str], *, zero_based: bo
         zero_based: Column 0 is LIBLINEAR's feature 1, as when it is given arrays. Otherwise each
             column is the feature of the same number, as in a file.
     """
+    if model.features:
+        raise ValueError("LIBLINEAR has no features of raw data, which this model needs")
     store, first = model.weights, 0 if zero_based else 1
     if not zero_based and store.of_columns(np.zeros(1, INT32)).any():
         raise ValueError(
@@ -49,7 +51,7 @@ def save_liblinear(model: Model, path: str | os.PathLike[str], *, zero_based: bo
             "zero_based=True (--zero-based) adds 1 to each"
         )
     number, labels, mix = _layout(model)
-    features, biases = max(model.n_features - first, 0), store.biases()
+    features, biases = max(model.n_features - first, 0), store.biases() - model.decision.threshold
     if (features + 1) * mix.shape[1] > _LARGEST_INT:
         raise ValueError(
             f"LIBLINEAR holds at most {_LARGEST_INT:,} weights; hash into fewer columns"

@@ -12,11 +12,12 @@ from bolt_backends.loops.schedule import Clock, Objective
 from ..model import Model
 from ..model.generalized import class_space
 from ..model.losses import LOSSES
+from ..validation import require_number
 from .batch import Batch
 from .calibration import calibrate_bias, epsilon_for, measure_units, spread_of_targets
 from .epochs import Stepper
 from .online import OnlineTrainer
-from .options import require_loss, require_number
+from .options import require_loss
 
 # Larger steps lose on noisy two-class data, and gain where columns are dense and correlated.
 TWO_CLASS_STEP, MANY_CLASS_STEP, REGRESSION_STEP = 1.0, 4.0, 8.0

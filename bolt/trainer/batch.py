@@ -61,6 +61,7 @@ def prepare(
     data: Dataset, model: Model | None, request: Request, backend: Backend
 ) -> tuple[Task, Batch]:
     """Check a call's data. Return the task that the model will have, and the batch."""
+    data = data if model is None else model.featured(data)
     rows = data.rows()
     labels = read_labels(data.labels(), rows.height)
     if model is not None:

@@ -12,9 +12,10 @@ from ..model import Model
 from ..model.losses import LOSSES
 from ..model.solver_types import SOLVER_TYPES
 from ..solvers.solve import METHODS
+from ..validation import require_choice, require_count, require_number
 from .epochs import Progress
 from .exact_fit import ExactFit, Goal
-from .options import TrainerOptions, require_choice, require_count, require_number
+from .options import TrainerOptions
 
 DEFAULT_TOL = 1e-4
 _L1_LOSSES = ("squared_hinge", "log", "squared", "squared_epsilon_insensitive")
@@ -127,9 +128,11 @@ class ExactTrainer(TrainerOptions):
         threads: int | None = None,
     ) -> Model:
         """Do the work of `train`. `OVA` sets the last two arguments."""
-        fit = ExactFit(self, as_dataset(data), classes, per_class, threads)
+        data = model.featured(as_dataset(data)) if isinstance(model, Model) else as_dataset(data)
+        fit = ExactFit(self, data, classes, per_class, threads)
         solved = fit.solve(self, model, progress)
         if model is not None:
+            solved.features, solved.layout = model.features, model.layout
             model.become(solved)
         warn_unless_converged(solved, self.max_iter)
         fit.warn_if_worse_than_constant(solved)

@@ -192,6 +192,9 @@ class ExactFit:
         state.trainer, state.options = type(trainer).__name__, trainer._options
         if goal.loss == "log" and self.task.per_class:
             state.options = state.options | {"multinomial": False}
+        state.settled_rows = state.clock.steps = len(
+            self.batch.order
+        )  # for an online trainer to go on from
         state.class_weights, state.solution = self.task.class_weights, _summed(parts)
         model.use_backend(design.backend)
         return model

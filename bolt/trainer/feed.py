@@ -74,6 +74,7 @@ class Feed:
         self.task = task
 
     def learn(self, x: Any, y: Any, importance: float) -> None:
+        x = self.model.one_row(x) if self.model.features else x
         values, columns, _, size, dense = as_row(x, self.precision)
         self.starts[1] = size
         rows = new_tuple(

@@ -2,9 +2,9 @@
 
 from dataclasses import KW_ONLY, dataclass
 
+from ..validation import require_choice
 from .exact import DEFAULT_TOL, ExactTrainer
 from .exact_fit import Goal
-from .options import require_choice
 
 
 @dataclass(frozen=True)

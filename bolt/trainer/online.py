@@ -25,10 +25,11 @@ from ..model.generalized import add_classes
 from ..model.losses import loss_name
 from ..model.training import TrainingState
 from ..model.weights import WeightStore
+from ..validation import require_choice
 from .batch import Batch, Request, given_classes, prepare, require_two_classes
 from .epochs import Callback, Progress, Run, Stepper, run_epochs
 from .feed import Feed
-from .options import OnlineOptions, require_choice
+from .options import OnlineOptions
 from .sanity import warn_if_worse_than_constant
 from .separate import train_separately, versus_rest
 from .stopping import Stopping, Validation, validation_for
@@ -227,7 +228,7 @@ class OnlineTrainer(OnlineOptions):
         model.use_backend(backend)
         state = model.training
         state.trainer, state.options = type(self).__name__, self._options
-        state.class_weights = task.class_weights
+        state.class_weights, state.solution, state.position = task.class_weights, None, None
 
     def begin(self, model: Model, batch: Batch, steps: int | None) -> Stepper:
         """Set a model up for a run of this many steps, or an open-ended one. Return its loop."""
@@ -326,7 +327,8 @@ class OnlineTrainer(OnlineOptions):
         if not isinstance(model, Model):
             raise TypeError(f"model must be one of Bolt's, not {type(model).__name__}")
         name, last = type(self).__name__, model.training.trainer
-        if model.objective.loss != self.objective.loss or last not in (None, name):
+        suits = last in (None, name) or model.solution is not None
+        if model.objective.loss != self.objective.loss or not suits:
             raise ValueError(
                 f"the model was trained by {last or name} with the {model.loss} loss, "
                 f"so {name} with the {loss_name(self.objective)} loss cannot carry on from it"

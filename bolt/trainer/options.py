@@ -1,11 +1,9 @@
-"""The options that online trainers share, and checks whose messages say what is allowed."""
+"""The options that trainers share."""
 
-import math
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
-from numbers import Integral, Real
 from typing import Any
 
 from bolt_backends.loops.losses import JOINT_LOSSES, REGRESSION_LOSSES
@@ -15,6 +13,7 @@ from bolt_backends.registry import get_backend
 from ..data.checks import LARGEST_WEIGHT
 from ..data.importance import ClassWeight
 from ..model.losses import SINGLE_SCORE_LOSSES
+from ..validation import require_choice, require_count, require_number
 
 MOST_THREADS = 1024
 
@@ -143,24 +142,3 @@ def require_loss(loss: str, epsilon: float | None) -> None:
     require_choice("loss", loss, SINGLE_SCORE_LOSSES)
     if epsilon is not None:
         require_number("epsilon", epsilon, positive=loss == "huber")
-
-
-def require_choice(name: str, value: Any, choices: Collection[Any]) -> None:
-    if value not in list(choices):
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
-
-
-def require_count(name: str, value: Any, least: int = 1, most: int = 2**62 - 1) -> None:
-    if not (isinstance(value, Integral) and least <= int(value) <= most):
-        raise ValueError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
-
-
-def require_number(
-    name: str, value: Any, *, positive: bool = False, most: float = math.inf
-) -> None:
-    """Require a finite number from 0 to `most`; with `positive`, strictly between them."""
-    number = float(value) if isinstance(value, Real) else math.nan
-    if not (0 < number < most if positive else 0 <= number <= most and number < math.inf):
-        low = "above 0" if positive else "of at least 0"
-        high = "" if most == math.inf else f" and {'below' if positive else 'at most'} {most:g}"
-        raise ValueError(f"{name} must be a finite number {low}{high}, not {value!r}")

@@ -12,11 +12,11 @@ from bolt_backends.loops.schedule import CONSTANT, Clock, Objective
 
 from ..model import Model
 from ..model.losses import LOSSES
+from ..validation import require_choice, require_number
 from .batch import Batch
 from .calibration import calibrate_bias, epsilon_for, measure_units
 from .epochs import Stepper
 from .online import OnlineTrainer
-from .options import require_choice, require_number
 from .sgd import sgd_stepper
 
 _LOSSES = ("hinge", "squared_hinge", "epsilon_insensitive", "squared_epsilon_insensitive")

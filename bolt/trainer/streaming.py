@@ -10,9 +10,10 @@ import numpy as np
 from bolt_backends.datatypes import Array
 from bolt_backends.registry import get_backend
 
-from ..data import LabelLists
-from ..data.importance import counted_rows
+from ..data import Dataset, LabelLists
+from ..data.importance import counted_rows, weights_of_classes
 from ..data.labels import find_classes, joined
+from ..data.multilabel import as_lists
 from ..data.task import Task
 from ..errors import DataError
 from ..io.cache_writer import CacheWriter
@@ -88,7 +89,9 @@ class StreamRun:
         threads: int | None,
     ) -> None:
         if trainer.holdout is not None:
-            raise ValueError("a stream has no holdout; give it a validation set, or use tol")
+            raise ValueError(
+                "the rows are streamed, and a stream has no holdout; give a validation set, or tol"
+            )
         self.trainer, self.request, self.hooks, self.threads = (
             trainer,
             replace(request, feed=True),
@@ -105,24 +108,32 @@ class StreamRun:
 
     def train(self, stream: Any, model: Model | None) -> Model:
         trainer = self.trainer
-        model, at = self._resumed(stream, model)
-        if at.epochs and at.epoch >= at.epochs and model is not None:
-            return model
         reading = stream.reading(
             model.weights.precision if model else None, bool(model and model.multilabel)
         )
         with closing(
             Passes(stream, reading, int(trainer.seed) if trainer.shuffle else None)
         ) as passes:
+            self.passes = passes
+            model, at = self._resumed(stream, model)
+            if at.epochs and at.epoch >= at.epochs and model is not None:
+                return model
+            if (
+                self.request.class_weight == "balanced"
+                and not at.feed
+                and (stream.can_restart or not passes.is_open_ended)
+            ):
+                self.request = replace(self.request, class_weight=_balanced(passes.rows()))
             at.feed |= passes.is_open_ended
-            self.at, self.passes, passes.repeats = at, passes, at.epochs != 1
+            self.at, passes.repeats = at, at.epochs != 1
             while not at.epochs or at.epoch < at.epochs:
                 windows = passes.windows(
                     at.first_epoch + at.epoch, at.first_epoch, at.windows, at.rows_read
                 )
+                windows = (each._replace(data=stream.suited(each.data)) for each in windows)
                 if model is None:
                     model, windows = self._blank_model(stream, windows)
-                for window in windows:
+                while window := self._next(model, windows):
                     self._learn(model, window)
                     if self.hooks.checkpoint and self.hooks.checkpoint.is_due():
                         self._save(model)
@@ -131,31 +142,45 @@ class StreamRun:
         if self.stopping is not None:
             self.stopping.restore_best(model)
         if not at.feed:
-            trainer.finish_fit(model, self.batch if trainer.shuffle else None, at.rows_per_epoch)
+            trainer.finish_fit(
+                model,
+                self.batch
+                if trainer.shuffle and self.batch and np.ptp(self.batch.truth.targets)
+                else None,
+                at.rows_per_epoch,
+            )
         if self.hooks.checkpoint:
             self.stopping = None
             self._save(model)
         return model
 
+    def _next(self, model: Model, windows: Iterator[Window]) -> Window | None:
+        """Wait for a window. The model is whole meanwhile, so Ctrl-C on a live feed loses nothing."""
+        try:
+            return next(windows, None)
+        except KeyboardInterrupt:
+            if self.hooks.checkpoint and self.passes.is_open_ended and self.at.rows:
+                self._save(model)
+            raise
+
     def _resumed(self, stream: Stream, given: Model | None) -> tuple[Model | None, Position]:
-        trainer, checkpoint = self.trainer, self.hooks.checkpoint
+        trainer, checkpoint, passes = self.trainer, self.hooks.checkpoint, self.passes
         files = [identity[1:] for identity in stream.identity() or []]
-        options = (
-            repr(replace(trainer, backend="auto")),
-            self.request.per_class,
-            self.validation is None,
-        )
-        recipe = {"options": repr(options), "files": files}
+        options = replace(trainer, backend="auto"), self.request, self.validation is None
+        recipe = {
+            "options": repr((*options, passes.reading[:-1], stream.has_cache)),
+            "files": files or getattr(passes.source, "total", None),
+        }
         model = checkpoint.load(trainer.backend) if checkpoint else None
-        if model is None:
-            return given, Position(
-                recipe, trainer.is_feed(given is not None), given.training.epochs if given else 0
-            )
-        at, model.training.position = Position(**model.training.position or {}), None
+        saved = model.training.position if model else None
+        if model is None or saved is None or (saved["epoch"] >= saved["epochs"] and not files):
+            epochs = given.training.epochs if given else 0
+            return given, Position(recipe, trainer.is_feed(given is not None), epochs)
+        at, model.training.position = Position(**saved), None
         for key, what in (("options", "other options"), ("files", "files that have changed since")):
             if at.recipe[key] != recipe[key]:
                 raise DataError(
-                    f"the checkpoint is of a run with {what}, so this one cannot resume it"
+                    f"the checkpoint is of a run with {what}; resume the same run, or delete it"
                 )
         if self.stopping is not None and at.stopping is not None:
             self.stopping.restore(at.stopping)
@@ -279,10 +304,34 @@ class StreamRun:
             raise DataError("every row has weight 0")
         refuse_empty(at.rows, model.n_features, stream.is_text)
         self._watch(model)  # a run may resume at the very end of an epoch
+        if (
+            model.classes is not None
+            and not at.feed
+            and isinstance(self.trainer.class_weight, dict)
+        ):
+            weights_of_classes(
+                self.trainer.class_weight, model.classes, np.empty(0), None, strict=True
+            )
         over = finish_epoch(model, at.rows, at.loss, self.stopping, self.hooks.callback)
         at.rows_per_epoch, at.epoch = at.rows, at.epochs if over else at.epoch + 1
         at.windows = at.rows_read = at.rows = 0
         at.loss = 0.0
+
+
+def _balanced(batches: Iterator[Dataset]) -> dict[Any, float]:
+    """Count the classes of all the rows, and return the weights that give each the same total."""
+    totals: dict[Any, float] = {}
+    for data in batches:
+        lists, weights = as_lists(data.labels()), data.sample_weight
+        if len(lists.labels):
+            classes, codes = find_classes(lists.labels)
+            counts = np.bincount(codes, None if weights is None else weights[lists.row_numbers()])
+            totals |= {
+                label: totals.get(label, 0) + n
+                for label, n in zip(classes.tolist(), counts.tolist(), strict=True)
+                if n
+            }
+    return {label: sum(totals.values()) / (len(totals) * total) for label, total in totals.items()}
 
 
 def _classes_of(labels: Array | LabelLists, weights: Array | None) -> Array:

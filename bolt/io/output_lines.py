@@ -13,13 +13,13 @@ from .numerals import numerals
 _ESCAPES = str.maketrans({"\t": "\\t", "\n": "\\n", "\r": "\\r"})
 
 
-class Table:
+class OutputLines:
     """Each method but `lines` returns one field, as a text for each row."""
 
     def __init__(self, classes: Array | None, as_json: bool) -> None:
         self.as_json = as_json
         labels = [] if classes is None else classes.tolist()
-        self._names = np.array([self._name(label) for label in labels], object)
+        self._names = np.array([*map(self._name, labels), b"null" * as_json], object)  # -1 is none
 
     def numbers(self, numbers: Array) -> list[bytes]:
         return self._by_row(numerals(numbers.ravel()).split(b",")[:-1], numbers)
@@ -35,7 +35,8 @@ class Table:
         rows = zip(*fields.values(), strict=True)
         if not self.as_json:
             return b"\n".join(map(b"\t".join, rows)) + b"\n"
-        template = ("{" + ", ".join(f'"{name}": %b' for name in fields) + "}\n").encode()
+        keys = (json.dumps(name).replace("%", "%%") for name in fields)
+        template = ("{" + ", ".join(f"{key}: %b" for key in keys) + "}\n").encode()
         return b"".join(map(template.__mod__, rows))
 
     def _name(self, label: Any) -> bytes:

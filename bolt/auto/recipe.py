@@ -1,0 +1,119 @@
+"""The features and the trainer that suit some data. `docs/raw-data.md` gives the rules."""
+
+from typing import Any
+
+import numpy as np
+
+from bolt_backends.datatypes import Array
+
+from ..data import Dataset
+from ..data.matrix import as_matrix, as_rows
+from ..data.table import Table
+from ..features import Columns, HashFeatures, HashText, Standardize, TfIdf
+from ..features.documents import as_documents
+from ..model import Model
+from ..trainer import SGD, LinearSVM, LogisticRegression, Ridge
+from .roles import Roles, mean_words
+
+SHORT_WORDS = 60  # on average; beyond, character n-grams cost much and add little
+TEXT_C, TEXT_TOL, TOL = 0.7, 0.02, 1e-3
+NARROW = 2048  # columns
+FEW_ROWS = 1000  # with more, an n-gram that only one of them has is not worth its weights
+
+
+def features_for(
+    table: Table, roles: Roles, crosses: Any, syntax: str | None, contrast: bool
+) -> Columns:
+    if syntax == "vw":
+        seen = TfIdf(idf=False, sublinear=False, norm=None, min_rows=1)
+        return Columns(
+            [("features", [HashFeatures(crosses, n_features=1 << 22, syntax="vw"), seen])]
+        )
+    blocks: list[tuple[Any, Any]] = [(roles["number"], Standardize())] * bool(roles["number"])
+    for pair in crosses:
+        if not set(pair) <= set(roles["category"]):
+            raise ValueError(
+                f"crosses are of categories, which are {', '.join(roles['category']) or 'none'}"
+            )
+    if roles["category"]:
+        seen = TfIdf(idf=False, sublinear=False, norm=None, min_rows=1)
+        blocks.append((roles["category"], [HashFeatures(crosses, n_features=1 << 22), seen]))
+    for name in roles["text"]:
+        sample = table.only([name]).take(np.arange(0, len(table), len(table) // 1000 + 1))
+        short, rare = (
+            mean_words(as_documents(sample)) <= SHORT_WORDS,
+            1 if len(table) < FEW_ROWS else 2,
+        )
+        hashers = [
+            (HashText(), 1),
+            (HashText((2, 2)), rare),
+            *[(HashText((3, 5), "char_wb"), rare)] * short,
+        ]
+        blocks += [
+            (name, [step, TfIdf(min_rows=least, contrast=contrast and not short)])
+            for step, least in hashers
+        ]
+    return Columns(blocks)
+
+
+def trainer_for(
+    regression: bool,
+    several: bool,
+    roles: Roles | None,
+    narrow: bool,
+    streams: bool,
+    **options: Any,
+) -> tuple[Any, bool]:
+    """Return a trainer, and whether its C is still to be chosen."""
+    if streams:
+        return SGD("squared" if regression else "log", **options), False
+    if regression:
+        return Ridge(tol=TOL, **options), True
+    if roles is not None and roles["text"] and not (roles["number"] or roles["category"]):
+        return LinearSVM(TEXT_C, tol=TEXT_TOL, **options), False
+    if narrow:
+        return LogisticRegression(tol=TOL, **options), True
+    return LinearSVM(tol=TEXT_TOL, **options), True
+
+
+def column_scales(data: Dataset) -> Array | None:
+    """Return what gives each column of a matrix a deviation of 1, or None if all hold 0 and 1."""
+    rows = data.rows()
+    if rows.dense:
+        X = as_matrix(rows)
+        means, squares = (
+            X.mean(axis=0, dtype=float),
+            np.einsum("ij,ij->j", X, X, dtype=float) / len(X),
+        )
+        other = ((X != 0) & (X != 1)).any(axis=0)
+    else:
+        values = rows.values.astype(float)
+        means, squares = (
+            np.bincount(rows.columns, each, rows.width) / rows.height
+            for each in (values, values**2)
+        )
+        other = np.bincount(rows.columns, (values != 0) & (values != 1), rows.width) > 0
+    variances = squares - means**2
+    sizes = np.where(variances > 1e-12 * squares, variances, squares)
+    return np.where(other, 1 / np.sqrt(np.where(other, sizes, 1.0)), 1.0) if other.any() else None
+
+
+def scaled(data: Dataset, scales: Array | None) -> Dataset:
+    if scales is None:
+        return data
+    rows, own = data.rows(), scales.astype(data.rows().values.dtype)
+    rows = (
+        as_rows(as_matrix(rows) * own)
+        if rows.dense
+        else rows._replace(values=rows.values * own[rows.columns])
+    )
+    return data.with_rows(rows, data.y, data.sample_weight, data.groups)
+
+
+def unscale(model: Model, scales: Array | None) -> None:
+    """Fold the scales into a model's weights, so that it takes the rows as they were."""
+    if scales is not None:
+        store = model.weights
+        store.settle()
+        store.matrix(store.view.z)[:] *= scales[store.columns_of_slots(), None]
+        model.training.clock.first_step = 0.0  # to carry on, it must measure the rows afresh

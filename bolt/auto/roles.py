@@ -1,0 +1,112 @@
+"""What each column of a table is, and what its labels are."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from bolt_backends.datatypes import Array
+
+from ..data import LabelLists
+from ..data.table import Table, as_arrow
+from ..errors import DataError
+from ..features.documents import for_words
+
+ROLES = ("number", "category", "text", "ignore")
+Roles = dict[str, list[str]]
+
+_SAMPLE_ROWS = 20_000
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid|key)$|^(index|row|unnamed.*|column 1)$)|[a-z]I[dD]$"
+)
+_MOSTLY, _FEWEST_ROWS = 0.9, 10
+
+
+def roles_of(table: Table, given: Mapping[str, Sequence[str]]) -> Roles:
+    """Return the columns in each role: as given, or else as their cells suggest."""
+    named: dict[str, str] = {}
+    for role, names in given.items():
+        for name in table.only(names).columns:
+            if named.setdefault(name, role) != role:
+                raise ValueError(f"column {name!r} cannot be both {named[name]} and {role}")
+    sample = table.take(np.arange(0, len(table), len(table) // _SAMPLE_ROWS + 1))
+    roles = {name: named.get(name) or _role(sample, name) for name in table.columns}
+    if set(roles.values()) <= {"ignore"}:
+        raise DataError(
+            f"no column is left to learn from among {', '.join(map(repr, roles))}; name one with --text, --category or --number"
+        )
+    return {role: [name for name in roles if roles[name] == role] for role in ROLES}
+
+
+def _role(table: Table, name: str) -> str:
+    import pyarrow as pa
+
+    from ..data import cells
+
+    column = as_arrow(table[name])
+    if cells.is_list(column):
+        return "category"
+    if (
+        pa.types.is_temporal(column.type)
+        or pa.types.is_nested(column.type)
+        or pa.types.is_binary(column.type)
+    ):
+        return "ignore"
+    distinct, places = cells.categories(table, name)
+    filled = np.count_nonzero(np.array(list(map(bool, distinct)))[places])
+    words = [cell for cell in distinct if cell]
+    unique, is_id = (
+        len(words) > _MOSTLY * filled >= _FEWEST_ROWS * _MOSTLY,
+        bool(_ID_NAME.search(name)),
+    )
+    if len(distinct) < 2 or (unique and is_id):
+        return "ignore"
+    if cells.numeric_share(table, name) >= _MOSTLY:
+        if is_id or any(re.match(r"0\d+$", cell) for cell in words):
+            return "ignore" if unique else "category"
+        return "ignore" if unique and _counts_rows(words) else "number"
+    length = mean_words(words)
+    if (
+        length < 1.5
+        or np.mean([bool(re.search(r"\d", cell)) and len(cell.split()) < 3 for cell in words])
+        > _MOSTLY
+    ):
+        has_digits = np.mean([any(map(str.isdigit, cell)) for cell in words[:1000]]) > 0.5
+        return "category" if not unique else "ignore" if has_digits else "text"
+    return "text" if length > 6 or len(words) > min(0.3 * filled, 1000) else "category"
+
+
+def _counts_rows(cells: list[str]) -> bool:
+    """Tell whether distinct cells are whole numbers that only ever rise by the same step."""
+    return (
+        all(cell.isdecimal() for cell in cells) and len(set(np.diff(list(map(float, cells))))) == 1
+    )
+
+
+def mean_words(documents: list[str]) -> float:
+    some = documents[:: len(documents) // 1000 + 1]
+    return float(
+        np.mean(
+            [
+                len(re.findall(r"[^\s\x00-/:-@[-^`{-~]+", each))
+                for each in for_words(some, "any_script", False)
+            ]
+            or [0]
+        )
+    )
+
+
+def is_regression(labels: Array | LabelLists) -> bool:
+    """Tell whether labels are amounts. Many whole numbers are, unless they look like numbered classes."""
+    if isinstance(labels, LabelLists) or labels.dtype.kind not in "iuf":
+        return False
+    values, counts = np.unique(labels, return_counts=True)
+    if (values % 1).any():
+        return len(values) > 2
+    if len(values) <= 20:
+        return bool(len(values) > max(len(labels) / 2, 5))
+    if np.ptp(values) > 2 * len(values) or len(labels) < 3 * len(values):
+        return True
+    # Neighbouring amounts are about equally common, and rise to a peak. Classes' numbers mean nothing.
+    logs = np.log(counts) - np.log(counts).mean()
+    return bool(logs[1:] @ logs[:-1] > 0.7 * (logs @ logs) and counts[0] < counts.max() / 2)

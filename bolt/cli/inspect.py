@@ -1,0 +1,139 @@
+"""`bolt inspect` and `bolt explain`."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from .common import json_option, report
+from .inputs import Inputs, format_option
+
+top_option = click.option(
+    "--top",
+    type=click.IntRange(1),
+    default=10,
+    show_default=True,
+    metavar="K",
+    help="How many features.",
+)
+
+
+@click.command(
+    epilog="""\b
+Examples:
+  bolt inspect model.bolt
+  bolt inspect model.bolt --top 20 --json""",
+)
+@click.argument("model_path", metavar="MODEL")
+@top_option
+@json_option
+def inspect(model_path: str, top: int, as_json: bool) -> None:
+    """Show what a model is, and each class's strongest features."""
+    from ..store import load_model
+
+    model = load_model(model_path)
+    strongest, decision = model.top_features(top), vars(model.decision)
+    facts = {
+        "task": "regression"
+        if model.classes is None
+        else "labels"
+        if model.multilabel
+        else "classes",
+        "classes": None if model.classes is None else len(model.classes),
+        "label": model.layout and model.layout["label"],
+        "features": [*_steps(model.features)] or None,
+        "columns": model.n_features,
+        "trainer": model.training.trainer,
+        "loss": model.loss,
+        "options": {
+            key: value for key, value in model.training.options.items() if value is not None
+        },
+        "probabilities": "calibrated" if decision["scale"] else model.has_probabilities,
+        "threshold": decision["threshold"] or None,
+        "abstains_below": decision["confidence"] or None,
+    }
+    if as_json:
+        click.echo(
+            json.dumps(facts | {"strongest": {str(key): own for key, own in strongest.items()}})
+        )
+        return
+    facts["features"] = facts["features"] and dict(enumerate(facts["features"], 1))
+    facts["options"] = ", ".join(f"{key}={value}" for key, value in facts["options"].items())
+    report(
+        facts
+        | {
+            "strongest": {
+                label: ", ".join(name for name, _ in own) for label, own in strongest.items()
+            }
+        },
+        False,
+    )
+
+
+def _steps(steps: Any) -> Iterator[str]:
+    for step in steps:
+        if hasattr(step, "blocks"):
+            yield from (
+                f"{', '.join(names)}: {' → '.join(_steps(own))}" for names, own in step.blocks
+            )
+        else:
+            grams = (
+                " {}-{} {}".format(*step.ngrams, getattr(step, "analyzer", "word"))
+                if hasattr(step, "ngrams")
+                else ""
+            )
+            yield type(step).__name__ + grams
+
+
+@click.command(
+    epilog="""\b
+Examples:
+  bolt explain model.bolt --text "the card never arrived"
+  bolt explain model.bolt new.csv --row 3""",
+)
+@click.argument("model_path", metavar="MODEL")
+@click.argument("file", required=False)
+@click.option(
+    "--row", type=click.IntRange(1), default=1, show_default=True, help="Of the FILE's data."
+)
+@click.option("--text", help="A document, in place of a FILE.")
+@top_option
+@format_option
+@json_option
+def explain(
+    model_path: str,
+    file: str | None,
+    row: int,
+    text: str | None,
+    top: int,
+    as_json: bool,
+    **flags: Any,
+) -> None:
+    """Show what drove one prediction: each feature's part in its score."""
+    import numpy as np
+
+    from ..store import load_model
+
+    model, inputs = load_model(model_path), Inputs(**flags)
+    if (file is None) == (text is None) or (text is not None and not model.features):
+        raise click.UsageError("give either a FILE or, to a model of text, --text")
+    x: Any = text
+    if file is not None:
+        inputs.suit(model, model_path)
+        left = row - 1
+        for batch in inputs.stream([file], labelled=False).batches():
+            if left < len(batch):
+                one = batch.take(np.array([left]))
+                x = one.raw if model.features else (one.rows().columns, one.rows().values)
+                break
+            left -= len(batch)
+        else:
+            raise ValueError(f"{file} has only {row - 1 - left:,} rows")
+    found = model.explain(x, top)
+    report(
+        found
+        if as_json
+        else found | {"features": {name: f"{part:+.4f}" for name, part in found["features"]}},
+        as_json,
+    )

@@ -1,0 +1,157 @@
+"""A table's cells as numbers, categories or labels. Spaces around a cell never matter."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bolt_backends.datatypes import Array
+
+from ..errors import DataError
+from .multilabel import LabelLists
+from .table import Table, as_arrow
+
+NO_NUMBER = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-")
+_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$"
+_DRESSED_NUMBER = r"^[-+(−]?[$€£]? ?(\d{1,3}([,.' \x{a0}\x{202f}]\d{3})+|\d+)([,.]\d+)? ?[%$€£]?\)?$|^[-+]?inf(inity)?$"
+_LEADING_ZERO = r"^0\d"
+
+
+def is_text(cells: Any) -> bool:
+    return bool(pa.types.is_large_string(cells.type))
+
+
+def is_list(cells: Any) -> bool:
+    return bool(pa.types.is_list(cells.type) or pa.types.is_large_list(cells.type))
+
+
+def trimmed(table: Table, name: str) -> Any:
+    """Return a column as text, with nothing in its empty cells."""
+    cells = as_arrow(table[name])
+    if pa.types.is_floating(cells.type):
+        cells = pc.if_else(pc.is_nan(cells), None, cells)
+    try:
+        return pc.utf8_trim_whitespace(cells.cast(pa.large_string())).fill_null("")
+    except pa.ArrowException:
+        raise DataError(
+            f"column {name!r} holds {cells.type}, which Bolt cannot use; leave it out with --ignore"
+        ) from None
+
+
+def numeric_share(table: Table, name: str) -> float:
+    """Return the share of a column's filled cells that look like numbers, however dressed."""
+    cells = as_arrow(table[name])
+    if not is_text(cells):
+        kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+        return float(any(is_kind(cells.type) for is_kind in kinds))
+    filled = _filled(table, name).drop_null()
+    like = pc.match_substring_regex(filled, f"{_NUMBER}|{_DRESSED_NUMBER}")
+    return float(pc.mean(like).as_py() or 0.0)
+
+
+def _filled(table: Table, name: str) -> Any:
+    cells = pc.ascii_lower(trimmed(table, name))
+    return pc.if_else(pc.is_in(cells, pa.array(NO_NUMBER, cells.type)), None, cells)
+
+
+def numbers(table: Table, name: str) -> Array:
+    """Return a column as float64, with NaN for its empty cells."""
+    cells = as_arrow(table[name])
+    try:
+        try:
+            cells = cells.cast(pa.float64(), safe=False)
+        except pa.ArrowException:  # spaces, or words for "no number"
+            cells = _filled(table, name).cast(pa.float64())
+        values: Array = cells.to_numpy(zero_copy_only=False)
+        bad = np.isinf(values)
+    except pa.ArrowInvalid:
+        good = pc.match_substring_regex(_filled(table, name), _NUMBER).fill_null(True)
+        bad = ~good.to_numpy(zero_copy_only=False)
+    if bad.any():
+        row = int(bad.argmax())
+        raise DataError(
+            f"column {name!r} holds numbers, but its data row {table.first_row + row + 1} has "
+            f"{trimmed(table, name)[row].as_py()[:60]!r}; write plain finite numbers, with a point "
+            "for decimals, or name the column in --category or --ignore"
+        )
+    return values
+
+
+def categories(table: Table, name: str) -> tuple[list[str], Array]:
+    """Return a column's distinct cells as text, and each row's position among them."""
+    coded = trimmed(table, name).dictionary_encode()
+    spelt = [
+        cell.lower() if cell in ("TRUE", "True", "FALSE", "False") else cell
+        for cell in coded.dictionary.to_pylist()
+    ]
+    return spelt, coded.indices.to_numpy()
+
+
+def times(table: Table, name: str) -> Array:
+    """Return a column of numbers or ISO dates as numbers that are in the same order."""
+    cells = as_arrow(table[name])
+    if numeric_share(table, name) == 1:
+        values = numbers(table, name)
+    else:
+        try:
+            cells = trimmed(table, name) if is_text(cells) else cells
+            zoned = (
+                is_text(cells)
+                and pc.any(pc.match_substring_regex(cells, r":.*(Z|[-+]\d\d:?\d*)$")).as_py()
+            )
+            cells = cells.cast(pa.timestamp("us", "UTC" if zoned else None), safe=False)
+        except pa.ArrowException as error:
+            raise DataError(
+                f"column {name!r} must hold numbers, or dates as in 2024-01-31: {error}"
+            ) from None
+        values = (
+            cells.cast(pa.int64()).cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        )
+    if np.isnan(values).any():
+        raise DataError(f"data row {np.isnan(values).argmax() + 1} has no time in column {name!r}")
+    return values
+
+
+def labels(
+    table: Table, name: str, several: bool, as_text: bool | None = None
+) -> tuple[Array | LabelLists, Array]:
+    """Return a column's labels, and which rows have none. Text that is all numbers is numbers.
+
+    With `several`, commas part a cell's labels. A model says whether its classes are `as_text`.
+    """
+    cells = as_arrow(table[name])
+    if several and not is_list(cells):
+        cells = pc.split_pattern(trimmed(table, name), ",")
+    if is_list(cells):
+        flat, empty = labels(Table({name: cells.flatten()}), name, False, as_text)
+        owners = pc.list_parent_indices(cells).to_numpy()[~empty]
+        return LabelLists.of_sizes(
+            np.asarray(flat)[~empty], np.bincount(owners, minlength=len(cells))
+        ), np.zeros(len(cells), bool)
+    if pa.types.is_boolean(cells.type) and not as_text:
+        return cells.fill_null(False).to_numpy(zero_copy_only=False), cells.is_null().to_numpy(
+            zero_copy_only=False
+        )
+    if pa.types.is_integer(cells.type) and not as_text:
+        return cells.fill_null(0).to_numpy().astype(np.int64), cells.is_null().to_numpy(
+            zero_copy_only=False
+        )
+    if as_text is None:
+        codes = (
+            is_text(cells)
+            and pc.any(pc.match_substring_regex(cells, _LEADING_ZERO + r"|^\d{16,}$")).as_py()
+        )
+        as_text = bool(codes) or numeric_share(table, name) < (
+            1 if len(pc.unique(cells)) <= 20 else 0.9
+        )
+    if as_text:
+        distinct, places = categories(table, name)
+        names = np.array(distinct, str)
+        return names[places], (names == "")[places]
+    values = numbers(table, name)
+    empty = np.isnan(values)
+    values = np.where(empty, 0.0, values)
+    return values.astype(np.int64) if not (values % 1).any() and np.abs(values).max(
+        initial=0
+    ) < 2**53 else values, empty

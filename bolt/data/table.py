@@ -1,0 +1,153 @@
+"""Raw rows with named columns. A column is a list, a NumPy array or an Arrow array."""
+
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
+from typing import Any, Self
+
+from bolt_backends.datatypes import Array
+
+from ..errors import DataError
+
+
+class Table:
+    """Columns by name, as read from a file or taken from a data frame.
+
+    Attributes:
+        columns: Each column's cells.
+        first_row: How many rows of the file came before these, for messages.
+    """
+
+    def __init__(
+        self, columns: Mapping[str, Any], height: int | None = None, first_row: int = 0
+    ) -> None:
+        self.columns, self.first_row = dict(columns), first_row
+        heights = {len(cells) for cells in self.columns.values()} or {height or 0}
+        if len(heights) > 1:
+            raise DataError(f"the columns have different lengths: {sorted(heights)}")
+        self._height = heights.pop()
+
+    def __len__(self) -> int:
+        return self._height
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self.columns:
+            close = get_close_matches(name.lower(), {key.lower() for key in self.columns}, 1)
+            meant = next(
+                (f"did you mean {key!r}? " for key in self.columns if [key.lower()] == close), ""
+            )
+            names = ", ".join(map(repr, list(self.columns)[:100])) + ", ..." * (
+                len(self.columns) > 100
+            )
+            raise DataError(
+                f"there is no column {name!r}; {meant}{'The' if meant else 'the'} columns are {names}"
+            )
+        return self.columns[name]
+
+    def __repr__(self) -> str:
+        return f"<Table of {len(self):,} rows: {', '.join(self.columns)}>"
+
+    def only(self, names: Sequence[str]) -> Self:
+        return type(self)({name: self[name] for name in names}, len(self), self.first_row)
+
+    def take(self, rows: Array) -> Self:
+        return type(self)(
+            {name: take(cells, rows) for name, cells in self.columns.items()}, len(rows)
+        )
+
+    @classmethod
+    def joined(cls, tables: Sequence["Table"]) -> Self:
+        """Put tables end to end. A column that one lacks is empty there."""
+        import pyarrow as pa
+
+        parts = [
+            pa.table({name: as_arrow(cells) for name, cells in each.columns.items()})
+            for each in tables
+        ]
+        try:
+            whole = pa.concat_tables(parts, promote_options="permissive")
+        except pa.ArrowException as error:
+            raise DataError(f"a column changes its type from part to part: {error}") from None
+        return cls(dict(zip(whole.column_names, whole.columns, strict=True)), sum(map(len, tables)))
+
+
+def take(cells: Any, rows: Array) -> Any:
+    """Return some rows of a table, a column or a list."""
+    if is_table(cells):
+        return as_table(cells).take(rows)
+    if isinstance(cells, list | tuple):
+        return [cells[i] for i in rows.tolist()]
+    return cells.take(rows) if hasattr(cells, "take") else cells[rows]
+
+
+def is_table(X: Any) -> bool:
+    """Tell whether X is one, or is a data frame or a dict of columns."""
+    return (
+        isinstance(X, Table)
+        or type(X) is dict
+        or (hasattr(X, "columns") and not hasattr(X, "starts"))
+    )
+
+
+def is_raw(X: Any) -> bool:
+    """Tell whether X is a table, or holds documents, dicts or tokens, and so needs features."""
+    if is_table(X):
+        return True
+    if (
+        hasattr(X, "tocsr")
+        or hasattr(X, "starts")
+        or not hasattr(X, "__len__")
+        or not getattr(X, "ndim", 1)
+        or not len(X)
+    ):
+        return False
+    first = next(iter(X))
+    first = first.as_py() if hasattr(first, "as_py") else first
+    first = (
+        next((each for row in X for each in row), 0) if isinstance(first, list | tuple) else first
+    )
+    return first is None or isinstance(first, str | bytes | Mapping)
+
+
+def as_table(X: Any) -> Table:
+    """Take a table, a pandas, Polars or Arrow frame, a dict of columns or a list of dicts."""
+    if isinstance(X, Table):
+        return X
+    if isinstance(X, list | tuple) and all(isinstance(row, Mapping) for row in X):
+        X = {
+            name: [row.get(name) for row in X] for name in {name: None for row in X for name in row}
+        }
+    if not is_table(X):
+        raise DataError(f"expected a table with named columns, not {type(X).__name__}")
+    names = (
+        list(X) if isinstance(X, Mapping) else list(getattr(X, "column_names", None) or X.columns)
+    )
+    require_distinct(list(map(str, names)))
+    return Table(
+        {str(name): X[name] if isinstance(X[name], list) else as_arrow(X[name]) for name in names}
+    )
+
+
+def require_distinct(names: list[str]) -> None:
+    if len(set(names)) < len(names):
+        twice = next(name for k, name in enumerate(names) if name in names[:k])
+        raise DataError(f"two columns are named {twice!r}; rename one")
+
+
+def as_arrow(cells: Any) -> Any:
+    """Return a column as one Arrow array. Cells of mixed types become text."""
+    import pyarrow as pa
+
+    cells = cells.to_arrow() if hasattr(cells, "to_arrow") else cells
+    if not isinstance(cells, pa.Array | pa.ChunkedArray):
+        try:
+            cells = pa.array(cells, from_pandas=True)
+        except (pa.ArrowException, OverflowError):
+            cells = pa.array(
+                [None if cell is None or cell != cell else str(cell) for cell in cells],
+                pa.large_string(),
+            )
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.cast(cells.type.value_type)
+    if pa.types.is_string(cells.type) or pa.types.is_string_view(cells.type):
+        cells = cells.cast(pa.large_string())
+    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells

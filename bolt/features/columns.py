@@ -1,0 +1,113 @@
+"""Features of a table: each block takes some columns by name through its own steps."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from bolt_backends.datatypes import Array, Rows
+
+from ..data import Dataset
+from ..data.table import Table, as_table, is_table
+from .bag_of_words import BagOfWords
+from .building import side_by_side
+from .documents import as_cells
+from .hash_text import HashText
+from .step import Names, Source, Step, applied, fit_in_turn, names_through, step_from_parts, through
+
+
+@dataclass(frozen=True, eq=False)
+class Columns(Step):
+    """Puts blocks of features side by side. Columns are matched by name, and others are ignored.
+
+    If the blocks read only one column, a plain list of its cells will do for a table.
+
+    Attributes:
+        blocks: Pairs of a column's name, or several, and a step, or several.
+    """
+
+    blocks: Sequence[tuple[Any, Any]]
+
+    def __post_init__(self) -> None:
+        blocks = tuple(
+            (
+                (names,) if isinstance(names, str) else tuple(names),
+                (steps,) if isinstance(steps, Step) else tuple(steps),
+            )
+            for names, steps in self.blocks
+        )
+        if not blocks or not all(
+            names and steps and all(isinstance(s, Step) for s in steps) for names, steps in blocks
+        ):
+            raise ValueError("Columns takes a list of pairs, as in [('review', HashText())]")
+        object.__setattr__(self, "blocks", blocks)
+
+    @property
+    def inputs(self) -> list[str]:
+        """The names of the columns that it reads."""
+        return list({name: None for names, _ in self.blocks for name in names})
+
+    @property
+    def is_fitted(self) -> bool:
+        return all(step.is_fitted for _, steps in self.blocks for step in steps)
+
+    def fitted(self, source: Source) -> Self:
+        return self.fitted_with_rows(source, False)[0]
+
+    def fitted_with_rows(self, source: Source, in_memory: bool) -> tuple[Self, Source]:
+        """In memory, keep each block's rows from fitting, so as not to make them twice."""
+        blocks, outputs = [], []
+        for names, steps in self.blocks:
+            own = partial(self._narrowed, source, names)
+            steps, output = fit_in_turn(steps, own, in_memory)
+            blocks.append((names, steps))
+            outputs.append(output)
+        step = replace(self, blocks=blocks)
+        if not in_memory:
+            return step, applied(step, source, False)
+        parts = zip(*(output() for output in outputs), strict=True)
+        return step, [
+            each[0].with_X(side_by_side([data.raw for data in each])) for each in parts
+        ].copy
+
+    def _narrowed(self, source: Source, names: Sequence[str]) -> Iterator[Dataset]:
+        return (data.with_X(self._table(data.raw).only(names)) for data in source())
+
+    def rows(self, X: Any) -> Rows:
+        table = self._table(X)
+        return side_by_side([through(steps, table.only(names)) for names, steps in self.blocks])
+
+    def names(self, X: Any, wanted: Array) -> Names:
+        table, found, first = self._table(X), dict[int, str](), 0
+        texts = {
+            names for names, steps in self.blocks if isinstance(steps[0], HashText | BagOfWords)
+        }
+        for names, steps in self.blocks:
+            width = through(steps, table.take(np.zeros(1, int)).only(names)).width
+            own = wanted[(wanted >= first) & (wanted < first + width)] - first
+            prefix = f"{names[0]}: " * (names in texts and len(self.inputs) > 1)
+            found |= {
+                first + k: prefix + name
+                for k, name in names_through(steps, table.only(names), own).items()
+            }
+            first += width
+        return found
+
+    def _table(self, X: Any) -> Table:
+        if not is_table(X) and len(inputs := self.inputs) == 1:
+            cells = X if type(X) is list else as_cells(X)
+            if not (cells and isinstance(cells[0], Mapping)):
+                return Table({inputs[0]: cells})
+        return as_table(X)
+
+    def to_parts(self) -> dict[str, Any]:
+        return {
+            "step": "Columns",
+            "blocks": [[names, [s.to_parts() for s in steps]] for names, steps in self.blocks],
+        }
+
+    @classmethod
+    def from_parts(cls, parts: dict[str, Any]) -> Step:
+        return cls([(names, list(map(step_from_parts, steps))) for names, steps in parts["blocks"]])

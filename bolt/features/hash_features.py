@@ -1,0 +1,198 @@
+"""The hashing trick on named features. The loops are in `bolt_backends.loops.fields`."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property, partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from bolt_backends.datatypes import Array, Rows
+from bolt_backends.loops.fields import Named, hash_fields, most_entries, read_namespaces
+from bolt_backends.loops.hashing import Building, write_hashes
+from bolt_backends.registry import fastest
+
+from ..data.matrix import INT64, MAX_WIDTH, spans
+from ..data.table import Table, as_arrow, as_table, is_table
+from ..errors import DataError
+from ..validation import require_choice, require_count
+from .building import building, built, first_origins, in_parallel
+from .documents import as_cells, as_documents, encoded, in_spans
+from .step import Names, Step
+
+Namer = Callable[[int], str]  # of the feature with this number
+Job = Callable[[], tuple[Named, Namer]]
+
+_SPAN_CELLS = 1 << 17
+_VW_NAME = re.compile(rb"[^ \t|:]*")
+
+
+@dataclass(frozen=True)
+class HashFeatures(Step):
+    """Adds up named features in the columns that their names hash to. It needs no fitting.
+
+    A row is a list of tokens, or a dict. In a dict, `"age": 3` is the feature "age" with the value 3,
+    `"city": "Oslo"` is "city=Oslo", and a list gives such a feature for each item. In a table, every
+    column is a category.
+
+    Attributes:
+        crosses: Pairs of keys, columns or namespaces. Each feature of one is also multiplied by
+            each of the other.
+        n_features: The number of columns.
+        signed: As in `HashText`.
+        syntax: With "vw", a row is the text of Vowpal Wabbit's features, from the first bar.
+    """
+
+    crosses: tuple[tuple[str, str], ...] = ()
+    _: KW_ONLY
+    n_features: int = 1 << 20
+    signed: bool = False
+    syntax: str | None = None
+
+    def __post_init__(self) -> None:
+        for pair in self.crosses:
+            if isinstance(pair, str) or len(pair) != 2:
+                raise ValueError(f"each of crosses is a pair of names, not {pair!r}")
+        object.__setattr__(self, "crosses", tuple((str(a), str(b)) for a, b in self.crosses))
+        require_count("n_features", self.n_features, most=MAX_WIDTH)
+        require_choice("syntax", self.syntax, (None, "vw"))
+
+    @cached_property
+    def _crossed(self) -> Array:
+        return hashes_of([name for pair in self.crosses for name in pair])
+
+    def rows(self, X: Any) -> Rows:
+        return in_parallel(lambda job: built(self._hashed(job()[0], False)), self._jobs(X))
+
+    def names(self, X: Any, wanted: Array) -> Names:
+        found: Names = {}
+        for job in self._jobs(X):
+            named, name_of = job()
+            for column, pair in first_origins(
+                self._hashed(named, True), np.setdiff1d(wanted, list(found))
+            ):
+                found[column] = " × ".join(name_of(k) for k in pair if k >= 0)
+        return found
+
+    def _hashed(self, named: Named, traces: bool) -> Building:
+        return hashed_fields(named, int(self.n_features), self._crossed, bool(self.signed), traces)
+
+    def _jobs(self, X: Any) -> Iterator[Job]:
+        if self.syntax == "vw":
+            yield from (partial(_from_namespaces, lines) for lines in in_spans(as_documents(X)))
+        elif is_table(X):
+            table = as_table(X).only(
+                [*as_table(X).columns, *(name for pair in self.crosses for name in pair)]
+            )
+            for span in list(spans(len(table), _SPAN_CELLS // max(len(table.columns), 1) + 1)) or [
+                slice(0, 0)
+            ]:
+                part = {name: cells[span] for name, cells in table.columns.items()}
+                yield partial(_from_categories, Table(part, span.stop - span.start))
+        else:
+            rows = X if type(X) is list else as_cells(X)
+            for span in list(spans(len(rows), 4096)) or [slice(0, 0)]:
+                yield partial(_from_objects, rows[span], span.start)
+
+
+def hashed_fields(named: Named, width: int, crossed: Array, signed: bool, traces: bool) -> Building:
+    height, pairs = len(named.starts) - 1, len(crossed) // 2
+    most = np.zeros(height + 1, INT64)
+    fastest(most_entries)(named, height, crossed, pairs, most)
+    out = building(height, int(most.sum()), int(most.max()), width, signed, traces)
+    fastest(hash_fields)(named, height, crossed, pairs, out)
+    return out
+
+
+def hashes_of(names: list[str]) -> Array:
+    hashes = np.empty(len(names), INT64)
+    fastest(write_hashes)(*encoded(names), hashes)
+    return hashes
+
+
+def _from_objects(rows: list[Any], first_row: int) -> tuple[Named, Namer]:
+    names, keys, values, starts = list[str](), list[str](), list[float](), [0]
+    for number, row in enumerate(rows, first_row):
+        if isinstance(row, str | bytes) or not isinstance(row, Iterable):
+            raise DataError(
+                f"row {number} must be a dict or a list of tokens, not {type(row).__name__}"
+            )
+        if type(row) is dict or isinstance(row, Mapping):
+            for key, value in row.items():
+                if type(value) is str:
+                    names.append(f"{key}={value}")
+                    values.append(1.0)
+                elif type(value) is float or isinstance(value, Real | np.bool_):
+                    names.append(str(key))
+                    values.append(value if value == value else 0.0)  # type: ignore[arg-type]
+                elif value is not None:
+                    several = isinstance(value, list | tuple | set | frozenset | np.ndarray)
+                    names += [f"{key}={item}" for item in (value if several else [value])]
+                    values += [1.0] * (len(names) - len(values))
+                    keys += [str(key)] * (len(names) - len(keys))
+                    continue
+                else:
+                    continue
+                keys.append(key)
+        else:
+            names += map(str, row)
+            values += [1.0] * (len(names) - len(values))
+            keys += [""] * (len(names) - len(keys))
+        starts.append(len(names))
+    fields = hashes_of(list(map(str, keys)))
+    return Named(
+        hashes_of(names), fields, np.array(values, float), np.array(starts, INT64)
+    ), names.__getitem__
+
+
+def _from_categories(table: Table) -> tuple[Named, Namer]:
+    from ..data.cells import categories, is_list  # only tables need Arrow
+
+    if any(is_list(as_arrow(cells)) for cells in table.columns.values()):
+        lists = {name: as_arrow(cells).to_pylist() for name, cells in table.columns.items()}
+        return _from_objects(
+            [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)], 0
+        )
+    count, coded = len(table.columns), []
+    hashes = np.empty((len(table), count), INT64)
+    for k, name in enumerate(table.columns):
+        distinct, places = categories(table, name)
+        coded.append(([f"{name}={cell}" for cell in distinct], places))
+        hashes[:, k] = hashes_of(coded[-1][0])[places]
+
+    def name_of(feature: int) -> str:
+        names, places = coded[feature % count]
+        return str(names[places[feature // count]])
+
+    fields, starts = (
+        np.tile(hashes_of(list(table.columns)), len(table)),
+        np.arange(len(table) + 1) * count,
+    )
+    return Named(hashes.ravel(), fields, np.ones(hashes.size), starts), name_of
+
+
+def _from_namespaces(lines: list[str]) -> tuple[Named, Namer]:
+    texts = encoded([line + " " for line in lines])
+    room = len(texts.text) // 2
+    named = Named(
+        np.empty(room, INT64),
+        np.empty(room, INT64),
+        np.empty(room),
+        np.zeros(len(lines) + 1, INT64),
+    )
+    places, text = np.empty(2 * room, INT64), texts.text.data
+    if (bad := fastest(read_namespaces)(*texts, named, places)) >= 0:
+        token = bytes(text[bad : bad + 60]).split()[0].decode(errors="replace")
+        raise DataError(f"the feature {token!r} needs one finite number after its colon")
+
+    def name_of(feature: int) -> str:
+        parts = (
+            _VW_NAME.match(text, place)
+            for place in places[2 * feature : 2 * feature + 2]
+            if place >= 0
+        )
+        return "^".join(part[0].decode(errors="replace") for part in parts if part and part[0])
+
+    return named, name_of

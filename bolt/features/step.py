@@ -1,0 +1,118 @@
+"""What all steps share, and running several in a row."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import fields
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from bolt_backends.datatypes import Array, Rows
+
+from ..data import Dataset, as_dataset
+from ..data.matrix import as_matrix
+from ..data.stream import Batches
+from ..data.table import is_raw
+
+Source = Callable[[], Iterable[Dataset]]  # gives the same batches each time that it is called
+Names = dict[int, str]
+
+
+class Step(ABC):
+    """A frozen dataclass. Whatever it learns is in its fields, as plain data."""
+
+    kinds: ClassVar[dict[str, type["Step"]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        if cls.__module__.startswith(__package__):  # a model file can name only Bolt's own
+            Step.kinds[cls.__name__] = cls
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Return a copy that is fitted on raw data, a `Dataset` or a stream."""
+        return self.fitted(X.batches if isinstance(X, Batches) else lambda: [as_dataset(X, y)])
+
+    def transform(self, X: Any) -> Any:
+        """Return a matrix with a row for each example. Its rows' columns may be in any order."""
+        return as_matrix(self.rows(as_dataset(X).raw))
+
+    @property
+    def is_fitted(self) -> bool:
+        return True
+
+    def fitted(self, source: Source) -> Self:
+        return self
+
+    def fitted_with_rows(self, source: Source, in_memory: bool) -> tuple[Self, Source]:
+        step = self if self.is_fitted else self.fitted(source)
+        return step, applied(step, source, in_memory)
+
+    @abstractmethod
+    def rows(self, X: Any) -> Rows: ...
+
+    def names(self, X: Any, wanted: Array) -> Names:
+        """Return what the wanted columns stand for, as far as these rows show."""
+        return {}
+
+    def inputs_of(self, columns: Array) -> Array:
+        """For a step that takes a matrix: return the column of it that each of its own is."""
+        return columns
+
+    def require_fitted(self) -> None:
+        if not self.is_fitted:
+            raise ValueError(
+                f"this {type(self).__name__} is not fitted; use the one that fit returns"
+            )
+
+    def to_parts(self) -> dict[str, Any]:
+        own = {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
+        if type(self) not in Step.kinds.values():
+            raise TypeError(
+                f"a model file cannot hold {type(self).__name__}; pickle this model instead"
+            )
+        return {"step": type(self).__name__, **own}
+
+    @classmethod
+    def from_parts(cls, parts: dict[str, Any]) -> "Step":
+        return cls(**{k: v.copy() if isinstance(v, np.ndarray) else v for k, v in parts.items()})
+
+
+def step_from_parts(parts: dict[str, Any]) -> Step:
+    if parts["step"] not in Step.kinds:
+        raise ValueError(f"the step {parts['step']!r} needs a newer Bolt")
+    step = Step.kinds[parts["step"]].from_parts({k: v for k, v in parts.items() if k != "step"})
+    step.require_fitted()
+    return step
+
+
+def through(steps: Sequence[Step], X: Any) -> Any:
+    for step in steps:
+        X = step.rows(X)
+    return X
+
+
+def fit_in_turn(
+    steps: Sequence[Step], source: Source, in_memory: bool
+) -> tuple[tuple[Step, ...], Source]:
+    """Fit each step on what the last gives. Return them, and the source of the final rows."""
+    done = []
+    for step in steps:
+        step, source = step.fitted_with_rows(source, in_memory)
+        done.append(step)
+    return tuple(done), source
+
+
+def applied(step: Step, source: Source, in_memory: bool) -> Source:
+    def batches() -> Iterable[Dataset]:
+        return (data.with_X(step.rows(data.raw)) for data in source())
+
+    return list(batches()).copy if in_memory else batches
+
+
+def names_through(steps: Sequence[Step], X: Any, wanted: Array) -> Names:
+    """Trace columns back to the first step, which knows what they are made from."""
+    inputs = wanted
+    for step in reversed(steps[1:]):
+        inputs = step.inputs_of(inputs)
+    found = steps[0].names(X, inputs) if is_raw(X) else {}
+    pairs = zip(wanted.tolist(), inputs.tolist(), strict=True)
+    return {column: found[own] for column, own in pairs if own in found}

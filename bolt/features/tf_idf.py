@@ -1,0 +1,133 @@
+"""Weighing counts by how rare their column is. The loops are in `bolt_backends.loops.reweigh`."""
+
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from bolt_backends.datatypes import FLOAT32, Array, Rows
+from bolt_backends.loops.reweigh import Count, Weighing, count_rows
+from bolt_backends.registry import fastest
+
+from ..data.labels import find_classes
+from ..data.matrix import INT32, as_rows, rows_between, rows_worth, spans, take_rows
+from ..data.multilabel import as_lists, read_labels
+from ..errors import DataError
+from ..validation import require_choice, require_count
+from .building import NORMS, in_parallel, reweighed
+from .step import Source, Step
+
+LARGEST_WIDTH = 1 << 28
+_SPAN_WORK = 1 << 19
+_SMOOTHING = 0.1  # rows, for each column of each class
+
+
+@dataclass(frozen=True, eq=False)
+class TfIdf(Step):
+    """Multiplies each count by its column's idf = 1 + ln((1 + rows) / (1 + rows that have it)).
+
+    A column that fitting never saw is dropped, so it does not shorten the rest of its row.
+
+    Attributes:
+        sublinear: Whether a count above 1 becomes 1 + ln(count).
+        idf: Whether to multiply at all.
+        norm: Scale each row to an "l2" or "l1" length of 1, or None.
+        min_rows: Keep only the columns that this many rows have, and number them afresh. By default
+            each column keeps its place.
+        contrast: Also multiply by the root of the column's largest naive Bayes log ratio, of one
+            class against the rest. It needs labels, and helps on long documents.
+    """
+
+    _: KW_ONLY
+    sublinear: bool = True
+    idf: bool = True
+    norm: str | None = "l2"
+    min_rows: int | None = None
+    contrast: bool = False
+    width: int = field(default=0, repr=False)  # fitted, as are the next two
+    kept: Array | None = field(default=None, repr=False)
+    factors: Array | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        require_choice("norm", self.norm, NORMS)
+        if self.min_rows is not None:
+            require_count("min_rows", self.min_rows)
+        _require_width(self.width)
+        if self.kept is not None and self.factors is not None:
+            if (
+                self.kept.shape != self.factors.shape
+                or not ((self.kept >= 0) & (self.kept < self.width)).all()
+            ):
+                raise ValueError("the kept columns do not match their factors or the width")
+
+    @property
+    def is_fitted(self) -> bool:
+        return self.kept is not None and self.factors is not None
+
+    def fitted(self, source: Source) -> Self:
+        counts, height = np.zeros(0, INT32), 0
+        for data in source():
+            rows = as_rows(data.raw)
+            _require_width(rows.width)
+            counts, height = (
+                np.pad(counts, (0, max(rows.width - len(counts), 0))),
+                height + rows.height,
+            )
+            fastest(count_rows, rows.values.dtype)(rows, counts)
+        kept = np.flatnonzero(counts >= (self.min_rows or 1)).astype(INT32)
+        factors = 1 + self.idf * np.log((1 + height) / (1.0 + counts[kept]))
+        if self.contrast and len(kept):
+            factors *= np.sqrt(_contrasts(source, kept, counts))
+        return replace(self, width=len(counts), kept=kept, factors=factors.astype(FLOAT32))
+
+    @cached_property
+    def _weighing(self) -> Weighing:
+        self.require_fitted()
+        assert self.kept is not None and self.factors is not None
+        lookup, factors = np.full(self.width, -1, INT32), self.factors.astype(FLOAT32).ravel()
+        lookup[self.kept] = np.arange(len(self.kept)) if self.min_rows else self.kept
+        if not self.min_rows:
+            factors = np.zeros(self.width, FLOAT32)
+            factors[self.kept] = self.factors
+        counts = int(Count.LOG if self.sublinear else Count.RAW)
+        return Weighing(counts, True, lookup, self.width, factors, NORMS[self.norm])
+
+    def rows(self, X: Any) -> Rows:
+        rows, how = as_rows(X), self._weighing
+        if rows.values.dtype != FLOAT32:
+            how = how._replace(factors=how.factors.astype(rows.values.dtype))
+        if len(rows.values) <= _SPAN_WORK:
+            return reweighed(rows, how, len(how.factors))
+        parts = spans(rows.height, rows_worth(rows, _SPAN_WORK))
+        return in_parallel(
+            lambda span: reweighed(rows_between(rows, span), how, len(how.factors)), parts
+        )
+
+    def inputs_of(self, columns: Array) -> Array:
+        return self.kept[columns] if self.min_rows and self.kept is not None else columns
+
+
+def _require_width(width: int) -> None:
+    if not 0 <= width <= LARGEST_WIDTH:
+        raise DataError(f"TfIdf takes at most {LARGEST_WIDTH:,} columns; hash into fewer")
+
+
+def _contrasts(source: Source, kept: Array, totals: Array) -> Array:
+    by_class: dict[Any, Array] = {}
+    for data in source():
+        rows = as_rows(data.raw)
+        labels = as_lists(read_labels(data.labels(), rows.height))
+        (classes, codes), owners = find_classes(labels.labels), labels.row_numbers()
+        for k, label in enumerate(classes.tolist()):
+            counts = np.zeros(len(totals), INT32)
+            fastest(count_rows, rows.values.dtype)(take_rows(rows, owners[codes == k]), counts)
+            by_class[label] = by_class.get(label, 0) + counts[kept]
+    largest, everyone = np.ones(len(kept), FLOAT32), totals[kept].astype(FLOAT32)
+    for counts in by_class.values():
+        own, rest = (
+            counts.astype(FLOAT32) + _SMOOTHING,
+            everyone - counts.astype(FLOAT32) + _SMOOTHING,
+        )
+        np.maximum(largest, own / rest * (rest.sum() / own.sum()), out=largest)
+    return np.log(largest) + 1e-3  # type: ignore[no-any-return]

@@ -1,0 +1,39 @@
+"""Telling a file's format from its first bytes and its name."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from .cache import is_cache
+from .lines import LineReader
+
+FORMATS = ("svmlight", "csv", "jsonl", "parquet", "fasttext", "vw")
+_FIRST_LINE = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|#[^\r\n]*+)*+([^\r\n]*)")
+_BY_CONTENT = {
+    "svmlight": re.compile(rb"[-+\d.,:eE]*(?:[ \t]+(?:qid|cost|\d+):[-+\d.eE]+)+[ \t]*(?:#|$)"),
+    "jsonl": re.compile(rb"\{\s*\"|\[\s*(?:\{|$)"),
+    "fasttext": re.compile(rb"(?:.*\s)?__label__\S"),
+    "vw": re.compile(rb"(?:[-+\d.eE,]+(?: [^ |,]*){1,3} ?|'\S* ?)?\|\S* +[^|\s]"),
+}
+_BY_SUFFIX = {".csv": "csv", ".tsv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".vw": "vw"}
+
+
+def format_of(path: Any, otherwise: str) -> str:
+    """Return the format of a regular file, if that is plain to see."""
+    if not isinstance(path, str | Path) or not Path(path).is_file():
+        return otherwise
+    if is_cache(path):
+        return "svmlight"
+    with LineReader(path) as lines:
+        head = lines.peek()
+    if head.startswith(b"PAR1"):
+        return "parquet"
+    named = [
+        _BY_SUFFIX[suffix]
+        for suffix in Path(str(path).lower()).suffixes[-2:]
+        if suffix in _BY_SUFFIX
+    ]
+    line = next(_FIRST_LINE.finditer(head))[1]
+    line = line if len(line) < 4096 else line[:4096].rpartition(b" ")[0]
+    seen = [name for name, pattern in _BY_CONTENT.items() if pattern.match(line)]
+    return seen[0] if seen == ["svmlight"] else [*named, *seen, otherwise][0]

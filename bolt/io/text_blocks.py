@@ -1,0 +1,53 @@
+"""A text file as blocks of whole lines that know their line numbers."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..errors import DataError
+from .lines import SPARE_BYTES, LineReader, LineTooLongError, Source
+from .svmlight_reader import Progress
+
+
+class TextBlock(NamedTuple):
+    text: bytes
+    line: int  # of its first
+
+    def line_of(self, offset: int) -> int:
+        returns = self.text.count(b"\r", 0, offset)
+        return (
+            self.line
+            + self.text.count(b"\n", 0, offset)
+            + (returns and returns - self.text.count(b"\r\n", 0, offset))
+        )
+
+
+def text_blocks(source: Source, live: bool, progress: Progress | None) -> Iterator[TextBlock]:
+    with LineReader(source) as lines:
+        buffer, line = bytearray(lines.block_size() + SPARE_BYTES), 1
+        while True:
+            try:
+                buffer, size = lines.read_into(buffer, live and lines.size is None)
+            except LineTooLongError as error:
+                raise DataError(f"{lines.name}, line {line}: {error}") from None
+            if not size:
+                return
+            text = bytes(memoryview(buffer)[:size])
+            block = TextBlock(text.removeprefix(b"\xef\xbb\xbf") if line == 1 else text, line)
+            if progress is not None:
+                progress(lines.position(), lines.size or 0)
+            yield block
+            line = block.line_of(size)
+
+
+def decoded(block: TextBlock, name: str) -> str:
+    try:
+        return block.text.decode()
+    except UnicodeDecodeError as error:
+        raise DataError(
+            f"{name}, line {block.line_of(error.start)}: the text is not UTF-8; save the file as UTF-8"
+        ) from None
+
+
+def lines_of(block: TextBlock, name: str) -> list[str]:
+    """Return a block's lines. Only a line feed or a carriage return ends one."""
+    return decoded(block, name).replace("\r\n", "\n").replace("\r", "\n").split("\n")[:-1]

@@ -1,0 +1,17 @@
+"""What the command line calls trainers and options. It imports nothing, so that help is quick."""
+
+TRAINERS = {
+    "sgd": "SGD",
+    "pegasos": "PEGASOS",
+    "ova": "SGD",  # inside OVA
+    "avgperc": "AveragedPerceptron",
+    "maxent": "MaxentSGD",
+    "adagrad": "AdaGrad",
+    "ftrl": "FTRL",
+    "pa": "PassiveAggressive",
+    "svm": "LinearSVM",
+    "logistic": "LogisticRegression",
+    "svr": "LinearSVR",
+    "ridge": "Ridge",
+}
+SHORT_FLAGS = {"loss": "-l", "penalty": "-n", "reg": "-r", "epochs": "-E"}

@@ -1,0 +1,138 @@
+"""Features and a trainer as one."""
+
+import pickle
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from tempfile import TemporaryFile
+from typing import Any
+
+import numpy as np
+
+from .data import Dataset, as_dataset
+from .data.stream import Batches, as_source
+from .data.table import take
+from .features.step import Step, fit_in_turn, names_through, through
+from .io.streams import Stream
+from .model import Model
+from .model.explaining import strongest
+
+NAMED_FEATURES, NAMED_IN_ALL = 30, 20_000  # of each sign in each class
+_NAMING_ROWS = 50_000
+
+
+class Pipeline:
+    """Steps of `bolt.features`, and then a trainer. Its model takes raw data, and saves as one file.
+
+    Attributes:
+        steps: The steps. Those that are not fitted yet are fitted by `train`.
+        trainer: Any trainer.
+    """
+
+    def __init__(self, *parts: Any) -> None:
+        if not (
+            len(parts) > 1
+            and all(isinstance(step, Step) for step in parts[:-1])
+            and hasattr(parts[-1], "train")
+        ):
+            raise TypeError(
+                "a Pipeline takes steps and then a trainer, as in Pipeline(HashText(), SGD())"
+            )
+        self.steps: tuple[Step, ...] = parts[:-1]
+        self.trainer = parts[-1]
+
+    def __repr__(self) -> str:
+        return f"Pipeline({', '.join(map(repr, [*self.steps, self.trainer]))})"
+
+    def train(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        model: Model | None = None,
+        **options: Any,
+    ) -> Any:
+        """Fit the steps and train. The arguments are those of the trainer's `train`.
+
+        On a stream, each step that needs fitting takes a pass. When carrying on from a model, its
+        own steps are used as they were fitted, so that its weights keep their meaning.
+        """
+        data = as_source(X, y, sample_weight)
+        steps = self.steps if model is None else model.features
+        if not steps:
+            raise ValueError("the model has no features, so a pipeline cannot carry on from it")
+        with ExitStack() as stack:
+            if isinstance(data, Batches):
+                sample: list[Dataset] = []
+                raw = stack.enter_context(replayed(data, not all(step.is_fitted for step in steps)))
+                steps, source = fit_in_turn(steps, lambda: _sampling(raw.batches(), sample), False)
+                rows: Any = Stream.derived(source, raw, not raw.can_restart)
+            else:
+                sample = [data]
+                steps, source = fit_in_turn(steps, sample.copy, True)
+                [rows] = source()
+            if options.get("validation") is not None:
+                held = options["validation"]
+                held = held if isinstance(held, Dataset) else as_dataset(*held)
+                options["validation"] = held.with_X(through(steps, held.raw))
+            if options.get("checkpoint") is not None:
+                options["checkpoint"].features = steps
+            trained = self.trainer.train(
+                rows, **options, **({} if model is None else {"model": model})
+            )
+        trained.features = steps
+        trained.layout = trained.layout or data.layout
+        name_strongest(trained, sample)
+        return trained
+
+
+def name_strongest(model: Model, sample: list[Dataset]) -> None:
+    """Note what the strongest columns stand for, since a hash cannot be turned back into a word."""
+    outputs = model.weights.view.outputs
+    wanted = np.unique(
+        strongest(model, min(NAMED_FEATURES, max(NAMED_IN_ALL // (2 * outputs), 5)))[0]
+    )
+    names = {column: model.names[column] for column in wanted.tolist() if column in model.names}
+    for data in sample:
+        some = (
+            data.raw
+            if len(data) <= _NAMING_ROWS
+            else take(data.raw, np.linspace(0, len(data) - 1, _NAMING_ROWS).astype(int))
+        )
+        names |= names_through(model.features, some, np.setdiff1d(wanted, list(names)).astype(int))
+    model.names = names
+
+
+def _sampling(batches: Iterable[Dataset], sample: list[Dataset]) -> Iterator[Dataset]:
+    """Pass batches on, keeping a few rows from all over them."""
+    sample.clear()
+    every = 1
+    for k, data in enumerate(batches):
+        if k % every == 0 and len(data):
+            sample.append(data.take(np.arange(0, len(data), len(data) // 1000 + 1)))
+            if len(sample) > _NAMING_ROWS // 1000:
+                sample[:], every = sample[::2], 2 * every
+        yield data
+
+
+@contextmanager
+def replayed(stream: Any, needed: bool = True) -> Iterator[Any]:
+    """Give a stream that can start again, keeping its batches in a private file if need be."""
+    if not needed or stream.can_restart:
+        yield stream
+        return
+    with TemporaryFile() as file:
+        count = 0
+        for count, data in enumerate(stream.batches(), 1):  # noqa: B007
+            pickle.dump((data.raw, data.labels(), data.sample_weight, data.layout), file)
+
+        def again() -> Iterator[Dataset]:
+            place = 0
+            for _ in range(count):
+                file.seek(place)
+                *parts, layout = pickle.load(file)
+                data, place = Dataset(*parts), file.tell()
+                data.layout = layout
+                yield data
+
+        yield Stream.derived(again, stream)

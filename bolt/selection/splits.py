@@ -1,0 +1,78 @@
+"""Holding rows out honestly: no copy of a row, no member of its group and no later row trains."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bolt_backends.datatypes import Array
+
+from ..data import Dataset
+from ..data.matrix import as_matrix
+from ..data.table import Table, as_arrow
+from ..errors import DataError
+from .folds import fold_numbers
+
+FEWEST_DISTINCT = (
+    100  # with fewer different rows, copies are how the data is, and new rows repeat them
+)
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+def row_keys(data: Dataset, columns: Sequence[str]) -> Array:
+    """Return a number for each row, which is the same for its copies. Case and spaces do not count."""
+    if not isinstance(data.raw, Table):
+        rows = data.rows()
+        draws = np.random.default_rng(0).random(min(rows.width, 1 << 20), rows.values.dtype)
+        if rows.width > len(draws):
+            rows = rows._replace(columns=rows.columns % len(draws), width=len(draws))
+        sums = [
+            (as_matrix(rows) @ each).astype(np.float32).view(np.uint32)
+            for each in (draws, draws[::-1])
+        ]
+        return sums[0].astype(np.uint64) << np.uint64(32) | sums[1]  # type: ignore[no-any-return]
+    from ..data.cells import categories, is_list
+    from ..features.hash_features import hashes_of
+
+    keys = np.zeros(len(data), np.uint64)
+    for name in columns:
+        table = data.raw
+        if is_list(as_arrow(table[name])):
+            table = Table({name: list(map(str, as_arrow(table[name]).to_pylist()))})
+        cells, places = categories(table, name)
+        hashes = hashes_of([cell.lower() for cell in cells]).astype(np.uint64)
+        keys = ((keys ^ (keys >> np.uint64(32))) + hashes[places]) * _MIXER
+    return keys
+
+
+def together(keys: Array, groups: Any) -> Array | None:
+    """Return groups that keep both copies and the given groups whole, or None if there are none."""
+    distinct, copies = np.unique(keys, return_inverse=True)
+    if len(distinct) == len(keys) or len(distinct) < FEWEST_DISTINCT:
+        return groups  # type: ignore[no-any-return]
+    if groups is None:
+        return copies
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    own = len(distinct) + np.unique(groups, return_inverse=True)[1]
+    size = int(own.max()) + 1
+    parts = connected_components(
+        coo_array((np.ones(len(own)), (copies, own)), (size, size)), directed=False
+    )[1][copies]
+    # A row that every group repeats would tie them all into one.
+    return parts if np.bincount(parts).max() < len(parts) / 2 else groups  # type: ignore[no-any-return]
+
+
+def held_out(data: Dataset, parts: int, seed: int, regression: bool, times: Array | None) -> Array:
+    """Tell which rows are held out: about one part in `parts`, or the latest if rows have times."""
+    if times is None:
+        return fold_numbers(data, parts, seed, regression) == 0  # type: ignore[no-any-return]
+    held: Array = times >= np.sort(times)[-max(len(times) // parts, 1)]
+    if held.all():
+        raise DataError("nearly all rows have the same time, so none are later than the rest")
+    if data.groups is not None:  # a late row whose copy or group came earlier is not new
+        new = held & ~np.isin(data.groups, data.groups[~held])
+        if not new.any():
+            raise DataError("every late row has a copy or a group among the earlier ones")
+    return held
