@@ -6,6 +6,7 @@ theme:
 nav:
   - Overview: index.md
   - Install: install.md
+  - Text and tables: raw-data.md
   - Training: training.md
   - Exact solvers: exact.md
   - Many classes and labels: many-classes.md

@@ -16,7 +16,7 @@ from .io.streams import Stream
 from .model import Model
 from .model.explaining import strongest
 
-NAMED_FEATURES, NAMED_IN_ALL = 30, 20_000  # of each sign in each class
+NAMED_FEATURES, NAMED_IN_ALL = 30, 20_000  # for each class
 _NAMING_ROWS = 50_000
 
 
@@ -89,9 +89,8 @@ class Pipeline:
 def name_strongest(model: Model, sample: list[Dataset]) -> None:
     """Note what the strongest columns stand for, since a hash cannot be turned back into a word."""
     outputs = model.weights.view.outputs
-    wanted = np.unique(
-        strongest(model, min(NAMED_FEATURES, max(NAMED_IN_ALL // (2 * outputs), 5)))[0]
-    )
+    each = strongest(model, min(NAMED_FEATURES, max(NAMED_IN_ALL // outputs, 10)))
+    wanted = np.unique(np.concatenate([columns for columns, _ in each]))
     names = {column: model.names[column] for column in wanted.tolist() if column in model.names}
     for data in sample:
         some = (

@@ -35,7 +35,7 @@ def succeed(line, **options):
 @pytest.mark.parametrize(
     ("flags", "trainer"),
     [
-        ("", bolt.SGD()),
+        ("-c sgd", bolt.SGD()),
         ("-c sgd -E 5 -r 0.00001 -l 0 -b", bolt.SGD(epochs=5)),
         (
             "-l 2 -n elasticnet --l1-ratio .5 --no-bias --seed 3 --average --cost 2",
@@ -99,7 +99,7 @@ def test_a_warm_start_keeps_the_problem_and_prints_what_it_overrides():
 
 def test_eval_and_the_test_flag():
     expected = bolt.metrics.evaluate(bolt.load_model("log.bolt"), bolt.load("train.svm"))
-    assert json.loads(succeed("eval log.bolt train.svm --json")) == expected
+    assert json.loads(succeed("eval log.bolt train.svm --json")) == json.loads(json.dumps(expected))
     assert f"{expected['accuracy']:.5g}" in succeed("eval log.bolt train.svm")
     with open("train.svm") as file:  # noqa: PTH123
         report = json.loads(

@@ -27,6 +27,12 @@ def test_examples(page, tmp_path, monkeypatch):
         bolt.save_svmlight(f"{binary}.svm", X, 2 * y - 1)
         bolt.save_svmlight(f"{many}.svm", *problem(1000, seed=seed, classes=6))
     bolt.save_svmlight("tags.svm", X, np.abs(X[:, :6] - 1) < 0.9)
+    moods = [("good", "lovely"), ("bad", "awful")] * 30
+    lines = (
+        f"{k},{word} film of {k % 7} stars and take {k},{label}\n"
+        for k, (label, word) in enumerate(moods)
+    )
+    Path("reviews.csv").write_text("id,review,sentiment\n" + "".join(lines))
     names = {}
     for code, arguments in EXAMPLE.findall(page.read_text("utf-8")):
         if code:

@@ -269,6 +269,36 @@ def test_refusals(batches, message, shuffle):
         bolt.SGD(shuffle=shuffle).train(bolt.stream(batches))
 
 
+@pytest.mark.parametrize("shuffle", [True, False])
+def test_a_generator_may_fill_the_same_arrays_again(shuffle):
+    X, y = problem(3000)
+
+    def feed():
+        rows, labels = X[:100].copy(), y[:100].copy()
+        for k in range(0, 3000, 100):
+            rows[:], labels[:] = X[k : k + 100], y[k : k + 100]
+            yield rows, labels
+
+    model = bolt.SGD(shuffle=shuffle).train(bolt.stream(feed(), dtype="float32"))
+    assert evaluate(model, X, y)["accuracy"] > 0.9 and model.w.dtype == np.float32
+
+
+def test_class_weights_are_of_the_whole_file(small_windows):
+    data, sgd = saved(), bolt.SGD(class_weight="balanced", shuffle=False)
+    with _quietly():
+        weights = [
+            sgd.train(rows).training.class_weights for rows in (data, bolt.stream("rows.svm"))
+        ]
+    assert weights[0] == pytest.approx(weights[1])
+    with pytest.raises(bolt.DataError, match="class_weight names 7"):
+        bolt.SGD(class_weight={7: 2}).train(bolt.stream("rows.svm"))
+
+
+def test_a_cache_never_drops_labels(write):
+    with pytest.raises(bolt.DataError, match="line 2: the row has no label"):
+        bolt.stream(write("1 1:1\n2:1\n")).save_cache("c.rows")
+
+
 def test_an_exact_trainer_takes_no_stream():
     with pytest.raises(bolt.DataError, match="takes no stream"):
         bolt.LinearSVM().train(bolt.stream([]))
@@ -354,6 +384,8 @@ def test_a_checkpoint_is_never_lost_or_misused(small_windows):
         bolt.SGD().train(bolt.stream("rows.svm"), checkpoint=bolt.Checkpoint("run.ckpt"))
     with pytest.raises(bolt.DataError, match="other options"):
         bolt.SGD(reg=0.1).train(bolt.stream("rows.svm"), checkpoint=Dying(9))
+    with pytest.raises(bolt.DataError, match="other options"):
+        bolt.SGD().train(bolt.stream("rows.svm", cache="c.rows"), checkpoint=Dying(9))
     saved(100)
     with pytest.raises(bolt.DataError, match="files that have changed"):
         bolt.SGD().train(bolt.stream("rows.svm"), checkpoint=Dying(9))

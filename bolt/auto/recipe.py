@@ -16,9 +16,10 @@ from ..trainer import SGD, LinearSVM, LogisticRegression, Ridge
 from .roles import Roles, mean_words
 
 SHORT_WORDS = 60  # on average; beyond, character n-grams cost much and add little
-TEXT_C, TEXT_TOL, TOL = 0.7, 0.02, 1e-3
+TEXT_C = 0.6  # for rows of unit length; each block adds 1 to their squared length
+TEXT_TOL, TOL = 0.05, 1e-3
 NARROW = 2048  # columns
-FEW_ROWS = 1000  # with more, an n-gram that only one of them has is not worth its weights
+FEW_WORDS = 300_000  # in all; with more, a pair that only one row has is not worth its weights
 
 
 def features_for(
@@ -40,15 +41,10 @@ def features_for(
         blocks.append((roles["category"], [HashFeatures(crosses, n_features=1 << 22), seen]))
     for name in roles["text"]:
         sample = table.only([name]).take(np.arange(0, len(table), len(table) // 1000 + 1))
-        short, rare = (
-            mean_words(as_documents(sample)) <= SHORT_WORDS,
-            1 if len(table) < FEW_ROWS else 2,
-        )
-        hashers = [
-            (HashText(), 1),
-            (HashText((2, 2)), rare),
-            *[(HashText((3, 5), "char_wb"), rare)] * short,
-        ]
+        words = mean_words(as_documents(sample))
+        short, rare = words <= SHORT_WORDS, 1 if words * len(table) < FEW_WORDS else 2
+        characters = (HashText((3, 5), "char_wb"), 1 if len(table) < 1000 else 2)
+        hashers = [(HashText(), 1), (HashText((2, 2)), rare), *[characters] * short]
         blocks += [
             (name, [step, TfIdf(min_rows=least, contrast=contrast and not short)])
             for step, least in hashers
@@ -58,19 +54,18 @@ def features_for(
 
 def trainer_for(
     regression: bool,
-    several: bool,
-    roles: Roles | None,
+    text_blocks: int,
     narrow: bool,
     streams: bool,
     **options: Any,
 ) -> tuple[Any, bool]:
-    """Return a trainer, and whether its C is still to be chosen."""
+    """Return a trainer, and whether its C is still to be chosen: it is unless all is text."""
     if streams:
         return SGD("squared" if regression else "log", **options), False
     if regression:
         return Ridge(tol=TOL, **options), True
-    if roles is not None and roles["text"] and not (roles["number"] or roles["category"]):
-        return LinearSVM(TEXT_C, tol=TEXT_TOL, **options), False
+    if text_blocks:
+        return LinearSVM(round(TEXT_C / text_blocks, 3), tol=TEXT_TOL, **options), False
     if narrow:
         return LogisticRegression(tol=TOL, **options), True
     return LinearSVM(tol=TEXT_TOL, **options), True

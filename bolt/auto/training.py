@@ -207,6 +207,7 @@ class Session:
         else:
             self.regression = given.task == "regression" if given.task else is_regression(data.y)
         self.roles: Roles | None = None
+        self.text_blocks = 0  # if there are no others
         self.steps, self.scales, self.searches = list[Any](), None, False
         if isinstance(X, Table):
             narrow = self._choose_features(X, (data.layout or {}).get("format"), streams)
@@ -221,7 +222,7 @@ class Session:
         if trainer is None:
             options = {"seed": given.seed, "backend": given.backend}
             trainer, self.searches = trainer_for(
-                self.regression, self.several, self.roles, narrow, streams, **options
+                self.regression, self.text_blocks, narrow, streams, **options
             )
             by_margin = type(trainer).__name__ == "LinearSVM"
             self.chosen = replace(
@@ -247,6 +248,7 @@ class Session:
         only_text = self.roles is not None and not (self.roles["number"] or self.roles["category"])
         contrast = only_text and not (self.regression or self.several or streams)
         self.steps = [features_for(table, self.roles or {}, given.crosses, syntax, contrast)]
+        self.text_blocks = len(self.steps[0].blocks) * only_text
         return not (self.several or (self.roles and self.roles["text"]))
 
     def _keys(self, data: Dataset) -> Array:

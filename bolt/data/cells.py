@@ -142,9 +142,11 @@ def labels(
             is_text(cells)
             and pc.any(pc.match_substring_regex(cells, _LEADING_ZERO + r"|^\d{16,}$")).as_py()
         )
-        as_text = bool(codes) or numeric_share(table, name) < (
-            1 if len(pc.unique(cells)) <= 20 else 0.9
+        few = len(pc.unique(cells)) <= 20  # then "none" is a class, and not a missing amount
+        worded = (
+            few and is_text(cells) and pc.any(pc.match_substring_regex(cells, r"(?i)none")).as_py()
         )
+        as_text = bool(codes or worded) or numeric_share(table, name) < (1 if few else 0.9)
     if as_text:
         distinct, places = categories(table, name)
         names = np.array(distinct, str)

@@ -129,7 +129,10 @@ class Dataset:
 def as_dataset(X: Any, y: Any = None, sample_weight: Any = None) -> Dataset:
     """Take a dataset or a matrix. Labels and weights that are given replace a dataset's own."""
     if isinstance(X, str | os.PathLike):
-        raise DataError(f"X is a path, not a matrix; read it with bolt.load({os.fspath(X)!r})")
+        raise DataError(
+            f"X is a path, not a matrix; read it with bolt.load({os.fspath(X)[:200]!r}), "
+            "or if it is a document, put it in a list"
+        )
     if isinstance(X, BatchSource):
         raise DataError("this needs all the rows at once, so it takes no stream; use bolt.load")
     if not isinstance(X, Dataset):

@@ -33,7 +33,7 @@ class Step(ABC):
 
     def transform(self, X: Any) -> Any:
         """Return a matrix with a row for each example. Its rows' columns may be in any order."""
-        return as_matrix(self.rows(as_dataset(X).raw))
+        return as_matrix(self.rows(X.raw if isinstance(X, Dataset) else X))
 
     @property
     def is_fitted(self) -> bool:

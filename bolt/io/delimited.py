@@ -113,6 +113,7 @@ def _whole_rows(blocks: Iterator[TextBlock], delimiter: str, name: str) -> Itera
     """Join blocks until none ends within quotes. A quote opens a cell only at its start."""
     other = f"[^{re.escape(delimiter)}\r\n]"
     closed = re.compile(f'(?:[^"]++|(?<={other})"|"(?:[^"]++|"")*+")*+'.encode())
+    rows = re.compile(f'(?:(?:[^"\\r\\n]++|(?<={other})"|"(?:[^"]++|"")*+")*+[\\r\\n])*+'.encode())
     rest = re.compile(rb'(?:[^"]++|"")*+"')
     held, size, opened = list[TextBlock](), 0, 0
     for block in blocks:
@@ -126,6 +127,14 @@ def _whole_rows(blocks: Iterator[TextBlock], delimiter: str, name: str) -> Itera
         if not opened:
             yield TextBlock(b"".join(each.text for each in held), held[0].line)
             held, size = [], 0
+        elif (
+            closing
+            and (cut := next(rows.finditer(block.text, closing.end())).end()) > closing.end()
+        ):
+            yield TextBlock(
+                b"".join(each.text for each in held[:-1]) + block.text[:cut], held[0].line
+            )
+            held, size = [TextBlock(block.text[cut:], block.line_of(cut))], len(block.text) - cut
     if held:
         raise DataError(f"{name}, line {opened}: a quote opens a cell and is never closed")
 

@@ -12,42 +12,36 @@ from ..data.row import alone, as_row
 if TYPE_CHECKING:
     from .base import Model
 
+_BLOCKS = 4  # for each feature wanted
 
-def strongest(model: "Model", count: int) -> tuple[Array, Array]:
-    """Return the columns and the weights of each output's highest and lowest, from high to low."""
-    store = model.weights
-    w, columns = store.matrix(store.written()), store.columns_of_slots()
-    count, size = min(count, len(w)), len(w)
-    places = np.empty((w.shape[1], min(2 * count, size)), np.intp)
-    for first in range(0, w.shape[1], 16):
-        for k, own in enumerate(np.ascontiguousarray(w[:, first : first + 16].T), first):
-            ends = np.arange(size)
-            if size > 2 * count:
-                ranked = np.sort(own)
-                high, low = (
-                    np.flatnonzero(own >= ranked[-count]),
-                    np.flatnonzero(own <= ranked[count - 1]),
-                )
-                ends = np.concatenate(
-                    [high[own[high].argsort()[-count:]], low[own[low].argsort()[:count]]]
-                )
-            places[k] = ends[np.argsort(-own[ends], kind="stable")]
-    return np.maximum(columns[places], 0), np.take_along_axis(w.T, places, axis=1)
+
+def strongest(model: "Model", count: int) -> list[tuple[Array, Array]]:
+    """Return each class's columns with the highest positive weights, and those, from high to low.
+
+    With one output, the negated weights speak for the first class, or for a lower value.
+    """
+    w, columns = model.weights.table(), model.weights.columns_of_slots()
+    w = np.hstack([-w, w]) if w.shape[1] == 1 else w
+    floors = np.zeros(w.shape[1], w.dtype)
+    if (
+        len(w) > _BLOCKS * count
+    ):  # the highest of some blocks bound the answer, and save a long sort
+        highest = [block.max(axis=0) for block in np.array_split(w, _BLOCKS * count)]
+        floors = np.maximum(np.sort(highest, axis=0)[-count], 0)
+    slots, outputs = np.nonzero(w >= np.maximum(floors, np.finfo(w.dtype).tiny))
+    order = np.lexsort((-w[slots, outputs], outputs))
+    each = np.split(slots[order], np.searchsorted(outputs[order], range(1, w.shape[1])))
+    return [(columns[own[:count]], w[own[:count], k]) for k, own in enumerate(each)]
 
 
 def top_features(model: "Model", count: int) -> dict[Any, list[tuple[str, float]]]:
-    columns, weights = strongest(model, count)
-    if model.weights.view.outputs == 1:  # the lowest speak for the first class, or for less
-        columns, weights = (
-            np.vstack([columns[:, ::-1], columns]),
-            np.vstack([-weights[:, ::-1], weights]),
-        )
     labels = ["lower", "higher"] if model.classes is None else model.classes.tolist()
     return {
         label: [
-            (_name(model.names, c), w) for c, w in zip(own[:count], sizes, strict=False) if w > 0
+            (_name(model.names, c), w)
+            for c, w in zip(columns.tolist(), weights.tolist(), strict=True)
         ]
-        for label, own, sizes in zip(labels, columns.tolist(), weights.tolist(), strict=True)
+        for label, (columns, weights) in zip(labels, strongest(model, count), strict=True)
     }
 
 

@@ -183,22 +183,28 @@ class WeightStore:
         """Make the average, and the zeros of a pending L1 penalty, the weights themselves."""
         view = self.view
         if view.averaged or view.pending.threshold:
-            z, biases = self.written(view.z), self.biases()
+            z, biases = self._written(view.z), self.biases()
             length = _squared_length(z) if view.outputs == 1 else 0.0
             pending = Pending(scale=1.0, squared_length=length)
             self.view = view._replace(
                 sums=z[:0], biases=biases, bias_sums=0 * biases, pending=pending, averaged=False
             )
 
-    def written(self, out: Array | None = None) -> Array:
+    def _written(self, out: Array | None = None) -> Array:
         size = self.slots * self.view.stride
         out = np.empty(size, self.precision) if out is None else out
         fastest(write_weights, self.precision)(self.view, size, out)
         return out
 
+    def table(self) -> Array:
+        """Return the weights with a row for each slot, only to be read: it may be the store's own."""
+        pending = self.view.pending
+        plain = pending.scale == 1 and not (pending.mass or pending.threshold)
+        return self.matrix(self.view.z if plain else self._written())
+
     def coefficients(self) -> Any:
         """Return w: an array, or a SciPy sparse array if few of the columns have slots."""
-        w = self.matrix(self.written())
+        w = self.matrix(self._written())
         if self.column_map is None or self.n_features <= _SPARSE_BEYOND * self.slots:
             if self.column_map is not None:
                 w, slotted = np.zeros((self.n_features, self.view.outputs), self.precision), w
@@ -229,12 +235,12 @@ class WeightStore:
             (slots >= 0) & (slots < self.slots),
             np.zeros((len(slots), self.view.outputs)),
         )
-        found[known] = self.matrix(self.written())[slots[known]]
+        found[known] = self.table()[slots[known]]
         return found
 
     def norms(self) -> tuple[float, float]:
         """Return ‖w‖₁ and ‖w‖²."""
-        w = self.written()
+        w = self._written()
         return float(np.abs(w, out=w).sum(dtype=np.float64)), _squared_length(w)
 
     def biases(self) -> Array:

@@ -11,8 +11,10 @@ from threading import Event
 
 import numpy as np
 
+from bolt_backends.datatypes import Array
 from bolt_backends.loops.class_losses import LabelSets
 
+from ..data.matrix import spans
 from ..parallel import map_in_order, stopper
 from .dual import Descent
 from .problem import Point, Problem
@@ -70,8 +72,17 @@ def _descend_together(whole: Problem, sets: LabelSets, plan: Plan) -> Callable[[
     W = descent.weights(exact=True)
     scores, passes = design.times(W, whole.order), math.ceil(descent.passes)
 
+    by_class = [_transposed(each) for each in (W, scores, descent.alpha)]
+
     def start_of(k: int) -> Point:
-        own = (np.ascontiguousarray(each[:, k]) for each in (W, scores, descent.alpha))
-        return Point(next(own), next(own), next(own), represented=True, iterations=passes)
+        return Point(by_class[0][k], by_class[1][k], by_class[2][k], True, iterations=passes)
 
     return start_of
+
+
+def _transposed(matrix: Array) -> Array:
+    """Copy a strip at a time, which stays in the cache."""
+    out = np.empty(matrix.shape[::-1])
+    for span in spans(len(matrix), 64):
+        out[:, span] = matrix[span].T
+    return out

@@ -1,0 +1,148 @@
+"""CSV and the other raw formats, as people save them."""
+
+import gzip
+import io
+import json
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+
+import bolt
+from bolt.data import cells
+
+CLEAN = 'y,size,note\nyes,1.5,"a, b"\nno,,"two\nlines"\nyes,-2,5" disk\n'
+NOTES = ["a, b", "two\nlines", '5" disk']
+
+
+def contents(data):
+    sizes = np.nan_to_num(cells.numbers(data.X, "size"), nan=99).tolist()
+    notes = [
+        note.replace("\r\n", "\n").replace("\r", "\n")
+        for note in cells.trimmed(data.X, "note").to_pylist()
+    ]
+    return list(data.y), sizes, notes
+
+
+EXPECTED = (["yes", "no", "yes"], [1.5, 99, -2], NOTES)
+SEMICOLONS = 'y;size;note\nyes;1,5;a, b\nno;;"two\nlines"\nyes;-2;"5"" disk"\n'
+FORMS = {
+    "clean": CLEAN,
+    "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "no final newline": CLEAN.rstrip(),
+    "semicolons and decimal commas": SEMICOLONS,
+    "excel's hint": "sep=;\n" + SEMICOLONS,
+    "tabs": SEMICOLONS.replace(";", "\t").replace("1,5", "1.5"),
+    "bars": SEMICOLONS.replace(";", "|").replace("1,5", "1.5"),
+    "title": "Sales, 2024\n\n" + CLEAN,
+    "spreadsheet's title": "Sales,,\n,,\n" + CLEAN,
+    "blank rows": CLEAN.replace("\nno", "\n\n,,\n  \nno") + "\n,,\n",
+    "spaces": CLEAN.replace("y,size", " y , size").replace("yes,1.5", "yes , 1.5 "),
+    "a word for no number": CLEAN.replace("no,,", "no,N/A,"),
+    "gzip": gzip.compress(CLEAN.encode()),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_form_gives_the_clean_result(write, form):
+    assert contents(bolt.load(write(FORMS[form], "rows.csv"), label="y")) == EXPECTED
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_quoted_line_breaks_survive_the_cuts_between_blocks(write, seed):
+    rng = np.random.default_rng(seed)
+    notes = ["".join(rng.choice([*'ab,"\n'], rng.integers(1, 300))) + "." for _ in range(15_000)]
+    quoted = ('"' + note.replace('"', '""') + '"' for note in notes)
+    path = write("y,inches,note\n" + "".join(f'1,5" x,{note}\n' for note in quoted), "rows.csv")
+    batches = list(bolt.stream(path, label="y"))
+    assert (
+        len(batches) > 1
+        and [note for each in batches for note in each.X["note"].to_pylist()] == notes
+    )
+
+
+def test_a_tsv_whose_quotes_are_only_text(write):
+    data = bolt.load(write('y\tnote\na\t"Open\nb\tsaid "so"\nc\t"x" y\n', "rows.tsv"), label="y")
+    assert data.X["note"].to_pylist() == ['"Open', 'said "so"', '"x" y']
+
+
+def test_json_lines_parquet_and_a_pipe(write, tmp_path):
+    columns = {"y": EXPECTED[0], "size": [1.5, None, -2], "note": NOTES}
+    rows = pa.table(columns).to_pylist()
+    lines = "\ufeff" + "\r\n\r\n".join(
+        json.dumps({k: v for k, v in row.items() if v is not None}) for row in rows
+    )
+    pyarrow.parquet.write_table(pa.table(columns), tmp_path / "p")
+    for source in (
+        write(lines, "j"),
+        write(lines.replace(": -2.0", ': "-2"'), "mixed"),
+        tmp_path / "p",
+        io.BytesIO(CLEAN.encode()),
+    ):
+        assert contents(bolt.load(source, label="y")) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("column", "options", "expected"),
+    [
+        ("1\n2.0\n+3", {}, [1, 2, 3]),
+        ("1.5\n2", {}, [1.5, 2]),
+        ("007\n12", {}, ["007", "12"]),
+        ("1\nnone", {}, ["1", "none"]),
+        ("TRUE\nfalse", {}, ["true", "false"]),
+        ('"a, b"\nb', {"multilabel": True}, [["a", "b"], ["b"]]),
+    ],
+)
+def test_labels(write, column, options, expected):
+    text = "x,y\n" + "".join(f"0,{cell}\n" for cell in column.split("\n"))
+    assert list(bolt.load(write(text, "rows.csv"), label="y", **options).y) == expected
+
+
+def test_fasttext(write):
+    data = bolt.load(write("__label__a __label__b some text\r\n\r\nmore __label__a\n", "f.txt"))
+    assert data.y == [["a", "b"], ["a"]] and data.X["text"].to_pylist() == ["some text", "more"]
+    assert bolt.load(write("__label__1 x\n__label__2 y\n", "f.txt")).y.tolist() == [1, 2]
+
+
+def test_vowpal_wabbit(write):
+    data = bolt.load(write("1 2.5 'first |a x:2\n\n-1 second|b y |c z\n1 | w\n", "v.txt"))
+    assert data.y.tolist() == [1, -1, 1] and data.sample_weight.tolist() == [2.5, 1, 1]
+    assert data.X["tag"].to_pylist() == ["first", "second", ""]
+    assert data.X["features"].to_pylist() == ["|a x:2", "|b y |c z", "| w"]
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "message"),
+    [
+        ("y,x\n1,2\n1,2\n1,2,3\n", "a.csv", r"a.csv, line 4: the row has 3 cells"),
+        ('y,x\n1,2\n1,"2\n1,2\n', "a.csv", "line 3: a quote opens a cell and is never closed"),
+        ("y,x\n1,caf\xe9\n".encode("latin-1"), "a.csv", "line 2: the text is not UTF-8"),
+        ("y,x\n1,a\n".encode("utf-16"), "a.csv", "not UTF-8"),
+        ("y,x,x\n1,2,3\n", "a.csv", "two columns are named 'x'"),
+        ("Y,x\n1,2\n", "a.csv", r"no column 'y'; did you mean 'Y'\? The columns are 'Y', 'x'"),
+        ("y,x\n1,2\n,3\n", "a.csv", "data row 2 has nothing in the label column"),
+        ('{"y": 1}\n{"y": \n', "a.jsonl", "line 2: each line of JSON Lines"),
+        ('[{"y": 1}]', "a.json", "line 1: each line of JSON Lines"),
+        ("1 | a\n1 a\n", "a.vw", "line 2: the line has no bar"),
+        ("PAR1 nonsense", "a.parquet", "not a whole Parquet file"),
+    ],
+)
+def test_a_bad_file_names_its_cause(write, content, name, message):
+    with pytest.raises(bolt.DataError, match=message):
+        bolt.load(write(content, name), label="y")
+
+
+def test_bad_rows_can_be_skipped(write):
+    with pytest.warns(bolt.DataWarning, match="skipped 2 bad lines"):
+        data = bolt.load(
+            write("y,x\n1,2\n1,2,3\n,4\n2,5\n", "a.csv"), label="y", skip_bad_lines=True
+        )
+    assert data.y.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("cell", ['"1,234"', "$5", "12%", "inf", "1 234"])
+def test_a_dressed_number_is_never_guessed(write, cell):
+    with pytest.raises(bolt.DataError, match="column 'x' holds numbers, but its data row 2"):
+        bolt.train(write(f"y,x\na,1\nb,{cell}\na,3\n", "a.csv"), "y")
