@@ -21,7 +21,7 @@ _NAMING_ROWS = 50_000
 
 
 class Pipeline:
-    """Steps of `bolt.features`, and then a trainer. Its model takes raw data, and saves as one file.
+    """Steps of `bolt.features`, then a trainer. Its model takes raw data, and saves as one file.
 
     Attributes:
         steps: The steps. Those that are not fitted yet are fitted by `train`.

@@ -199,7 +199,7 @@ def test_tables_of_every_kind_are_matched_by_name(make):
     )
     shuffled = make({"extra": [1, 2, 3], **dict(reversed(columns.items()))})
     assert_same(step.transform(shuffled), step.transform(columns))
-    with pytest.raises(bolt.DataError, match="no column 'c'; did you mean 'C'.*'n', 'C', 't'"):
+    with pytest.raises(bolt.DataError, match=r"no column 'c'; did you mean 'C'.*'n', 'C', 't'"):
         step.transform(make({key.replace("c", "C"): cells for key, cells in columns.items()}))
 
 

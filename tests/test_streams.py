@@ -427,7 +427,8 @@ def test_a_full_disk_is_a_clear_error(tmp_path):
 def test_the_command_line_streams_what_would_not_fit(file):
     sources(saved())
     for memory, streams in ((10**9, False), (10**5, True)):
-        code = f"import bolt.io.fitting as f, bolt.cli as c; f.memory_left = lambda: {memory}; c.main()"
+        code = f"import bolt.io.fitting as f, bolt.cli as c; f.memory_left = lambda: {memory}"
+        code += "; c.main()"
         line = f"train {file} --json --cost 1 -t rows.svm"
         facts = json.loads(
             python("-c", code, *line.split(), input=open_bytes("rows.svm").decode()).stdout

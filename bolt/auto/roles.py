@@ -33,7 +33,8 @@ def roles_of(table: Table, given: Mapping[str, Sequence[str]]) -> Roles:
     roles = {name: named.get(name) or _role(sample, name) for name in table.columns}
     if set(roles.values()) <= {"ignore"}:
         raise DataError(
-            f"no column is left to learn from among {', '.join(map(repr, roles))}; name one with --text, --category or --number"
+            f"no column is left to learn from among {', '.join(map(repr, roles))}; "
+            "name one with --text, --category or --number"
         )
     return {role: [name for name in roles if roles[name] == role] for role in ROLES}
 
@@ -97,7 +98,7 @@ def mean_words(documents: list[str]) -> float:
 
 
 def is_regression(labels: Array | LabelLists) -> bool:
-    """Tell whether labels are amounts. Many whole numbers are, unless they look like numbered classes."""
+    """Tell whether labels are amounts. Many whole numbers are, unless they number classes."""
     if isinstance(labels, LabelLists) or labels.dtype.kind not in "iuf":
         return False
     values, counts = np.unique(labels, return_counts=True)
@@ -107,6 +108,6 @@ def is_regression(labels: Array | LabelLists) -> bool:
         return bool(len(values) > max(len(labels) / 2, 5))
     if np.ptp(values) > 2 * len(values) or len(labels) < 3 * len(values):
         return True
-    # Neighbouring amounts are about equally common, and rise to a peak. Classes' numbers mean nothing.
+    # Neighbouring amounts are about equally common, and rise to a peak. Classes are not.
     logs = np.log(counts) - np.log(counts).mean()
     return bool(logs[1:] @ logs[:-1] > 0.7 * (logs @ logs) and counts[0] < counts.max() / 2)

@@ -61,12 +61,14 @@ class Automatic(FlagGroup):
         ]
 
     def choices(self, data: Any, **more: Any) -> Any:
+        from ..auto.choices import Choices
         from ..auto.roles import ROLES
-        from ..auto.training import Choices
 
         known = getattr(getattr(data, "raw", None), "columns", ())
-        settings = vars(self) | {role: column_list(getattr(self, role), known) for role in ROLES}
-        crosses = [tuple(pair.split(",")) for pair in settings.pop("cross")]
+        settings: Any = vars(self) | {
+            role: column_list(getattr(self, role), known) for role in ROLES
+        }
+        crosses: Any = [tuple(pair.split(",")) for pair in settings.pop("cross")]
         return Choices(**settings, crosses=crosses, **more)
 
 

@@ -24,7 +24,7 @@ Examples:
 @reading_options
 @json_option
 def convert(
-    sources: tuple[str, ...], destination: str, zero_based: bool, as_json: bool, **flags: bool
+    sources: tuple[str, ...], destination: str, zero_based: bool, as_json: bool, **flags: Any
 ) -> None:
     """Turn data into a binary row cache, or a LIBLINEAR model into a Bolt model, or the reverse."""
     from ..store.container import MAGIC

@@ -52,7 +52,7 @@ def cv(
     trainer, began = make_trainer(max(len(data), 1)), perf_counter()
     extras = inputs.flags()
     if data.layout is not None or automatic.given():
-        from ..auto.training import Session
+        from ..auto.session import Session
 
         session = Session(data, automatic.choices(data, trainer=trainer))
         trainer, data = session.for_folds()

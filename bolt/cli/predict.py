@@ -101,7 +101,7 @@ class Wanted:
             raise click.UsageError("--threshold takes a model with a score for each class")
 
     def of(self, found: Any) -> dict[str, Any]:
-        """Return arrays by name. A prediction is values, positions of classes, or those and counts."""
+        """Return arrays by name. A prediction is values, classes' places, or those and counts."""
         from numpy import take_along_axis, where
 
         model, extras = self.model, {"score": found} if self.scores else {}
@@ -175,4 +175,4 @@ def _as_csv(model: Any, kept: dict[str, list[Any]], found: dict[str, Any], heade
     return csv_lines(
         [[as_text(name) for name, _ in columns]] * header
         + list(zip(*(own for _, own in columns), strict=True))
-    )  # type: ignore[operator]
+    )

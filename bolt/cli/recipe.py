@@ -55,7 +55,8 @@ FLAGS = [
         "--trainer",
         callback=_trainer_name,
         metavar="NAME",
-        help="Online: sgd (the default if other flags set options), pegasos, ova, avgperc, maxent, adagrad, ftrl, pa. "
+        help="Online: sgd (the default if flags set its options), pegasos, ova, "
+        "avgperc, maxent, adagrad, ftrl, pa. "
         "Exact: svm, logistic, svr, ridge.",
     ),
     _flag(

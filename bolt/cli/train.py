@@ -96,7 +96,7 @@ def train(
         hooks |= {"validation": held} if validation else {}
         hooks |= {} if whole else {"checkpoint": checkpoint}
         if model is None and (data.layout or automatic.given() or (chooses and whole)):
-            from ..auto.training import Session
+            from ..auto.session import Session
 
             own = {
                 "trainer": None if chooses else trainer,

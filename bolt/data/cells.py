@@ -14,7 +14,10 @@ from .table import Table, as_arrow
 
 NO_NUMBER = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-")
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$"
-_DRESSED_NUMBER = r"^[-+(−]?[$€£]? ?(\d{1,3}([,.' \x{a0}\x{202f}]\d{3})+|\d+)([,.]\d+)? ?[%$€£]?\)?$|^[-+]?inf(inity)?$"
+_DRESSED_NUMBER = (
+    r"^[-+(−]?[$€£]? ?(\d{1,3}([,.' \x{a0}\x{202f}]\d{3})+|\d+)([,.]\d+)? ?[%$€£]?\)?$"
+    r"|^[-+]?inf(inity)?$"
+)
 _LEADING_ZERO = r"^0\d"
 
 

@@ -87,9 +87,9 @@ class Dataset:
         """Return a copy of some examples."""
         data, y = copy.copy(self), None if self.y is None else read_labels(self.y, len(self))
         data.X = take(self._X, rows) if is_raw(self._X) else take_rows(self.rows(), rows)
-        columns = (y, self.sample_weight, self.groups)
+        columns: Any = (y, self.sample_weight, self.groups)
         data.y, data.sample_weight, data.groups = (
-            None if each is None else (each if each is y else np.asarray(each)).take(rows)
+            None if each is None else (each if each is columns[0] else np.asarray(each)).take(rows)
             for each in columns
         )
         return data

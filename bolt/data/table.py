@@ -39,7 +39,8 @@ class Table:
                 len(self.columns) > 100
             )
             raise DataError(
-                f"there is no column {name!r}; {meant}{'The' if meant else 'the'} columns are {names}"
+                f"there is no column {name!r}; {meant}"
+                f"{'The' if meant else 'the'} columns are {names}"
             )
         return self.columns[name]
 

@@ -109,7 +109,7 @@ def as_cells(X: Any) -> list[Any]:
     listing = (
         getattr(X, "to_pylist", None) or getattr(X, "to_list", None) or getattr(X, "tolist", None)
     )
-    return listing() if listing else list(X)  # type: ignore[no-any-return]
+    return listing() if listing else list(X)
 
 
 def in_spans(items: list[Any], weight: int = 1) -> Iterator[list[Any]]:

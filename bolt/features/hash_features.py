@@ -33,9 +33,9 @@ _VW_NAME = re.compile(rb"[^ \t|:]*")
 class HashFeatures(Step):
     """Adds up named features in the columns that their names hash to. It needs no fitting.
 
-    A row is a list of tokens, or a dict. In a dict, `"age": 3` is the feature "age" with the value 3,
-    `"city": "Oslo"` is "city=Oslo", and a list gives such a feature for each item. In a table, every
-    column is a category.
+    A row is a list of tokens, or a dict. In a dict, `"age": 3` is the feature "age" with the
+    value 3, `"city": "Oslo"` is "city=Oslo", and a list gives such a feature for each item. In a
+    table, every column is a category.
 
     Attributes:
         crosses: Pairs of keys, columns or namespaces. Each feature of one is also multiplied by

@@ -86,6 +86,7 @@ class Standardize(Step):
         cells = as_numbers(X.toarray() if hasattr(X, "toarray") else X, "X").astype(float)
         if cells.ndim != 2 or width not in (None, cells.shape[1]) or np.isinf(cells).any():
             raise DataError(
-                f"X must be a matrix of {width or 'any number of'} columns, with no infinity; its shape is {cells.shape}"
+                f"X must be a matrix of {width or 'any number of'} columns, with no infinity; "
+                f"its shape is {cells.shape}"
             )
         return cells

@@ -130,4 +130,4 @@ def _contrasts(source: Source, kept: Array, totals: Array) -> Array:
             everyone - counts.astype(FLOAT32) + _SMOOTHING,
         )
         np.maximum(largest, own / rest * (rest.sum() / own.sum()), out=largest)
-    return np.log(largest) + 1e-3  # type: ignore[no-any-return]
+    return np.log(largest) + 1e-3

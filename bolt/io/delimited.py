@@ -35,7 +35,7 @@ class Dialect(NamedTuple):
 def read_delimited(
     blocks: Iterator[TextBlock], name: str, skipped: Skipped | None
 ) -> Iterator[Any]:
-    """Yield Arrow tables. Rows of the wrong length are an error, unless they are to be `skipped`."""
+    """Yield Arrow tables. Rows of the wrong length are an error, unless they are `skipped`."""
     first = next(blocks, None)
     if first is None or not first.text.strip():
         return
@@ -47,7 +47,7 @@ def read_delimited(
 
 
 def _dialect(sample: str, name: str) -> Dialect:
-    """Take the delimiter that gives most rows one length. Titles and blank rows come before the header."""
+    """Take the delimiter that gives most rows one length. Titles may precede the header."""
     trials = []
     for delimiter in _DELIMITERS:
         quoted = delimiter != "\t" or _has_quoted_cells(sample)
@@ -88,14 +88,14 @@ def _dialect(sample: str, name: str) -> Dialect:
 
 
 def _reader(sample: str, delimiter: str, quoted: bool, strict: bool = False) -> Any:
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     return csv.reader(
         io.StringIO(sample, newline=""), delimiter=delimiter, quoting=quoting, strict=strict
     )
 
 
 def _has_quoted_cells(sample: str) -> bool:
-    """Spreadsheets quote the cells of a TSV, and other programs leave a text's quotes as they are."""
+    """Spreadsheets quote the cells of a TSV, and other programs leave quotes as they are."""
     if not re.search(r'(?:^|\t)"', sample, re.MULTILINE):
         return False
     try:
@@ -168,7 +168,8 @@ def _parse(dialect: Dialect, name: str, skipped: Skipped | None, block: TextBloc
             b"(?<![^\r\n])" + re.escape(wrong[0].text.encode()) + b"(?![^\r\n])", block.text
         )
         line = block.line_of(place.start() if place else 0)
-        cause = f"the row has {wrong[0].actual_columns} cells, and the header {len(names)}; quote a cell that holds {dialect.delimiter!r}"
+        cause = f"the row has {wrong[0].actual_columns} cells, and the header {len(names)}; "
+        cause += f"quote a cell that holds {dialect.delimiter!r}"
         if skipped is None:
             raise DataError(f"{name}, line {line}: {cause}")
         skipped.add(len(wrong), partial(str, f"{name}, line {line}"), cause, line)

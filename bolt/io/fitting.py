@@ -8,6 +8,7 @@ import numpy as np
 
 from ..data import Dataset
 from ..data.stream import joined, size_of
+from ..data.table import Table
 from ..memory import memory_left
 from .cache import RowCache
 from .loading import load
@@ -53,7 +54,17 @@ def whole_if_it_fits(
             return source
     source.report(skipped)
     return _counted(
-        joined(batches or [Dataset(np.zeros((0, 0)), np.zeros(0), source=source.name)]), source
+        joined(
+            batches
+            or [
+                Dataset(
+                    Table({}) if source.layout else np.zeros((0, 0)),
+                    np.zeros(0),
+                    source=source.name,
+                )
+            ]
+        ),
+        source,
     )
 
 

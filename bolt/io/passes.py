@@ -51,7 +51,7 @@ class Passes:
         return self.source is None and not self._kept
 
     def rows(self) -> Iterator[Dataset]:
-        """Yield all the rows once more, apart from the epochs. An open-ended stream must be stored."""
+        """Yield all the rows once more, apart from the epochs. The stream must allow that."""
         if self._kept or isinstance(self.source, RowCache):
             return (each.data for each in self._kept or windows_of(self.source, None))  # type: ignore[arg-type]
         return self.stream.in_order(self.reading, Skipped(), False)

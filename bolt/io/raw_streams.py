@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..data import Dataset, LabelLists, cells
+from ..data.multilabel import as_lists
 from ..data.table import Table, require_distinct
 from ..errors import DataError
 from .delimited import read_delimited
@@ -86,7 +87,8 @@ class RawStream(Stream):
 
     def _labelled(self, table: Table, several: bool, skipped: Skipped | None, name: str) -> Dataset:
         label = self.layout["label"]
-        why = f"name the column to learn with label= (--label); {name} has {', '.join(map(repr, table.columns))}"
+        why = "name the column to learn with label= (--label); "
+        why += f"{name} has {', '.join(map(repr, table.columns))}"
         data = Dataset(table, source=name, why_unlabelled=why)
         data.layout = self.layout
         if self.layout["format"] == "fasttext" and self.needs_labels and label not in table.columns:
@@ -116,7 +118,7 @@ def with_labels(data: Dataset, layout: dict[str, Any], several: bool) -> tuple[D
     if isinstance(y, LabelLists) and not several and (np.diff(y.starts) == 1).all():
         y = y.labels
     if layout["text"] is None and not empty.all():
-        layout["text"] = getattr(y, "labels", y).dtype.kind == "U"
+        layout["text"] = as_lists(y).labels.dtype.kind == "U"
     weights = None if weight is None else cells.numbers(table, weight)
     rest: Any = table.only([key for key in table.columns if key not in (label, weight)])
     return data.with_rows(

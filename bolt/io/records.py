@@ -67,7 +67,7 @@ def _flat(table: Any) -> Any:
 
 
 def read_fasttext(blocks: Iterator[TextBlock], name: str, skipped: Skipped | None) -> Iterator[Any]:
-    """Yield the columns `text` and, unless no line has any, `label`. A blank line is an empty text."""
+    """Yield the columns `text` and `label`. Where there are no labels, a blank line is a text."""
     for block in blocks:
         lines = lines_of(block, name)
         if b"__label__" not in block.text:

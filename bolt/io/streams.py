@@ -88,7 +88,8 @@ class Stream(Batches):
             or isinstance(source, io.TextIOBase)
         ):
             raise TypeError(
-                f"a stream takes paths, a binary file or an iterable of batches, not {type(source).__name__}"
+                f"a stream takes paths, a binary file or an iterable of batches, "
+                f"not {type(source).__name__}"
             )
         self.is_stored = bool(self.paths) and all(Path(path).is_file() for path in self.paths)
         self._once = not self.is_stored and (self.is_text or iter(source) is source)
@@ -110,7 +111,7 @@ class Stream(Batches):
     def derived(
         cls, batches: Callable[[], Iterable[Dataset]], origin: Any, once: bool = False
     ) -> "Stream":
-        """Return a stream of what a function makes of another stream's rows, each time it is called."""
+        """Return a stream of what a function makes of another stream's rows."""
         made = cls(_Calling(batches), None, (False, False, False), None)
         made.name, made.layout, made._origin, made._once = origin.name, origin.layout, origin, once
         return made
@@ -154,7 +155,11 @@ class Stream(Batches):
     def identity(self) -> list[Any] | None:
         """Return what changes whenever the rows do; None unless they are in files."""
         return (
-            identity_of(self.paths) if self.is_stored else self._origin and self._origin.identity()
+            identity_of(self.paths)
+            if self.is_stored
+            else self._origin.identity()
+            if self._origin
+            else None
         )
 
     def batches(

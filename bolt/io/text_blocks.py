@@ -44,7 +44,8 @@ def decoded(block: TextBlock, name: str) -> str:
         return block.text.decode()
     except UnicodeDecodeError as error:
         raise DataError(
-            f"{name}, line {block.line_of(error.start)}: the text is not UTF-8; save the file as UTF-8"
+            f"{name}, line {block.line_of(error.start)}: the text is not UTF-8; "
+            "save the file as UTF-8"
         ) from None
 
 

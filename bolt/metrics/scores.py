@@ -49,7 +49,7 @@ def pr_auc(y_true: Any, scores: Any, sample_weight: Any = None) -> float:
 
 
 def sweep(scores: Array, truth: Array, weights: Array) -> tuple[Array, Array, Array]:
-    """Return cuts between the scores, from high to low, and the true and false weight above each."""
+    """Return falling cuts between the scores, and the true and false weight above each."""
     order = np.argsort(-scores)
     scores, hits = scores[order], np.cumsum(weights[order] * truth[order])
     ends = np.flatnonzero(np.diff(scores, append=-np.inf))

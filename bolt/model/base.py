@@ -170,7 +170,7 @@ class Model(ABC):
         return self.for_each_row(X, self.unsure)
 
     def top_features(self, count: int = 10) -> dict[Any, list[tuple[str, float]]]:
-        """Return each class's strongest features, by name where that is known, with their weights."""
+        """Return each class's strongest features, by name if it is known, with their weights."""
         return explaining.top_features(self, count)
 
     def explain(self, x: Any, count: int = 10, label: Any = None) -> dict[str, Any]:

@@ -27,7 +27,7 @@ class Decision:
 
 def sigmoid(scores: Array) -> Array:
     with np.errstate(over="ignore", under="ignore"):
-        return 1.0 / (1.0 + np.exp(-scores))  # type: ignore[no-any-return]
+        return 1.0 / (1.0 + np.exp(-scores))
 
 
 def softmax(scores: Array) -> Array:

@@ -197,7 +197,7 @@ class WeightStore:
         return out
 
     def table(self) -> Array:
-        """Return the weights with a row for each slot, only to be read: it may be the store's own."""
+        """Return the weights with a row for each slot, to read only: they may not be a copy."""
         pending = self.view.pending
         plain = pending.scale == 1 and not (pending.mass or pending.threshold)
         return self.matrix(self.view.z if plain else self._written())

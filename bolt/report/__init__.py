@@ -89,7 +89,7 @@ def _findings(model: Model, data: Dataset, numbers: Array) -> dict[str, Any]:
         found["scatter"] = np.array([truth.targets, scores]).T[:: len(scores) // 1500 + 1].tolist()
     else:
         each = model.by_class(scores - model.decision.threshold)
-        own = (
+        own: Any = (
             truth.as_matrix(each.shape[1])
             if scores.ndim > 1
             else np.array([truth.targets < 0, truth.targets > 0]).T
@@ -103,7 +103,7 @@ def _findings(model: Model, data: Dataset, numbers: Array) -> dict[str, Any]:
         )
         chances = model.probabilities_from(scores) if model.has_probabilities else None
         ranks = each if chances is None else chances
-        counts = own.sum(axis=0)
+        counts: Any = own.sum(axis=0)
         shown = [k for k in np.argsort(counts, kind="stable") if counts[k]]
         curves = (
             {str(model.classes[k]): (ranks[:, k], own[:, k]) for k in shown}
@@ -121,7 +121,7 @@ def _findings(model: Model, data: Dataset, numbers: Array) -> dict[str, Any]:
             name: precision_recall_curve(*pair) for name, pair in curves.items()
         }
         if chances is not None:
-            picked = (
+            picked: Any = (
                 (slice(None), 1)
                 if scores.ndim == 1
                 else np.nonzero(chances > 0.01)

@@ -17,7 +17,7 @@ def precision_recall_curve(scores: Array, truth: Array) -> list[list[float]]:
 
 
 def calibration_curve(chances: Array, truth: Array) -> list[list[float]]:
-    """Return, for each tenth that has rows, their mean probability, their share of truth and their count."""
+    """Return each filled tenth's mean probability, share of truth, and count."""
     bins = np.minimum((chances * _BINS).astype(int), _BINS - 1)
     sums = np.array([np.bincount(bins, each, _BINS) for each in (chances, truth, None)], float).T
     return [[said / count, true / count, count] for said, true, count in sums.tolist() if count]

@@ -1,4 +1,4 @@
-"""Calibration and thresholds, from rows that a model was not trained on. Each changes it in place."""
+"""Calibration and thresholds, from rows that a model has not seen. Each changes it in place."""
 
 from dataclasses import replace
 from typing import Any
@@ -41,7 +41,8 @@ def choose_threshold(
 ) -> Model:
     """Set the score from which the second of two classes, or any of several labels, is predicted.
 
-    The metric is "f1", "accuracy" or "balanced_accuracy". F1 is the rarer class's, or pooled over labels.
+    The metric is "f1", "accuracy" or "balanced_accuracy". F1 is the rarer class's, or
+    pooled over labels.
     """
     require_choice("metric", metric, THRESHOLD_METRICS)
     scores, truth, weights = _scored(model, X, y, sample_weight)

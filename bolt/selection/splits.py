@@ -20,7 +20,7 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def row_keys(data: Dataset, columns: Sequence[str]) -> Array:
-    """Return a number for each row, which is the same for its copies. Case and spaces do not count."""
+    """Return a number for each row, which its copies share, whatever their case."""
     if not isinstance(data.raw, Table):
         rows = data.rows()
         draws = np.random.default_rng(0).random(min(rows.width, 1 << 20), rows.values.dtype)
@@ -61,7 +61,7 @@ def together(keys: Array, groups: Any) -> Array | None:
         coo_array((np.ones(len(own)), (copies, own)), (size, size)), directed=False
     )[1][copies]
     # A row that every group repeats would tie them all into one.
-    return parts if np.bincount(parts).max() < len(parts) / 2 else groups  # type: ignore[no-any-return]
+    return parts if np.bincount(parts).max() < len(parts) / 2 else groups
 
 
 def held_out(data: Dataset, parts: int, seed: int, regression: bool, times: Array | None) -> Array:

@@ -155,7 +155,7 @@ class StreamRun:
         return model
 
     def _next(self, model: Model, windows: Iterator[Window]) -> Window | None:
-        """Wait for a window. The model is whole meanwhile, so Ctrl-C on a live feed loses nothing."""
+        """Wait for a window. The model is whole meanwhile, so Ctrl-C on a feed can save it."""
         try:
             return next(windows, None)
         except KeyboardInterrupt:

@@ -1,0 +1,50 @@
+"""What a user may decide, and `bolt.train` otherwise does."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..validation import require_choice
+from .roles import ROLES
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choices:
+    """What `bolt.train` takes beside the data. Whatever is left out, it chooses.
+
+    Attributes:
+        task: "classes" or "regression".
+        number: Columns to take as numbers; and likewise `category`, `text` and `ignore`.
+        crosses: Pairs of categories, or of Vowpal Wabbit's namespaces, to multiply.
+        group: A column whose equal cells stay on one side of a split. It is not learned from.
+        time: A column of numbers or ISO dates. The latest rows are held out. Nor is this.
+        trainer: One to use as it is.
+        standardize: Whether to scale the columns of a matrix. The model still takes them unscaled.
+        calibrate: Whether to calibrate. By default a chosen trainer is, unless its loss is log.
+        threshold_for: A metric for `choose_threshold`. Several labels have "f1" by default.
+        abstain: An accuracy for `choose_abstention`.
+        seed: Decides the split, the folds and the trainer's order.
+        backend: For a chosen trainer.
+    """
+
+    task: str | None = None
+    number: Sequence[str] = ()
+    category: Sequence[str] = ()
+    text: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    crosses: Sequence[tuple[str, str]] = ()
+    group: str | None = None
+    time: str | None = None
+    trainer: Any = None
+    standardize: bool | None = None
+    calibrate: bool | None = None
+    threshold_for: str | None = None
+    abstain: float | None = None
+    seed: int = 0
+    backend: str = "auto"
+
+    def __post_init__(self) -> None:
+        require_choice("task", self.task, (None, "classes", "regression"))
+        for role in ROLES:
+            names = getattr(self, role)
+            object.__setattr__(self, role, [names] if isinstance(names, str) else list(names))
