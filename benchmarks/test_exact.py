@@ -53,7 +53,13 @@ def against_liblinear(race, title, name, X, y, solver, C):
             _GOALS[title] = objective(*peer.weights(model, solver))
             return f"objective {_GOALS[title]:.8g}"
 
-        race(title, name, partial(peer.train, _PREPARED[id(X)], solver, C), quality, rounds=2)
+        race(
+            title,
+            name,
+            partial(peer.train, _PREPARED[id(X)], solver, C),
+            quality,
+            rounds=1 if X.size > 1e7 else 3,
+        )
     else:
         key = title, "tol"
         if key not in _GOALS:

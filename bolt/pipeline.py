@@ -65,7 +65,7 @@ class Pipeline:
             if isinstance(data, Batches):
                 sample: list[Dataset] = []
                 raw = stack.enter_context(replayed(data, not all(step.is_fitted for step in steps)))
-                steps, source = fit_in_turn(steps, lambda: _sampling(raw.batches(), sample), False)
+                steps, source = fit_in_turn(steps, lambda: sampling(raw.batches(), sample), False)
                 rows: Any = Stream.derived(source, raw, not raw.can_restart)
             else:
                 sample = [data]
@@ -102,7 +102,7 @@ def name_strongest(model: Model, sample: list[Dataset]) -> None:
     model.names = names
 
 
-def _sampling(batches: Iterable[Dataset], sample: list[Dataset]) -> Iterator[Dataset]:
+def sampling(batches: Iterable[Dataset], sample: list[Dataset]) -> Iterator[Dataset]:
     """Pass batches on, keeping a few rows from all over them."""
     sample.clear()
     every = 1

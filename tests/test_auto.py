@@ -80,6 +80,7 @@ def test_a_table_with_no_options(capsys):
         "--label bought",
         "--label price --skip-bad-lines --ignore review",
         "--label bought --stream",
+        "--label bought --class-weight no=3",
         "--label bought --time day --threshold-for f1 --abstain 0.97 --cross city,zip",
         "--label city --group day --skip-bad-lines -c sgd",
     ],
@@ -91,6 +92,28 @@ def test_the_printed_flags_repeat_the_run(flags):
     first, second = bolt.load_model("a.bolt"), bolt.load_model("b.bolt")
     assert_same_model(first, second)
     assert first.decision == second.decision
+
+
+@pytest.mark.parametrize("name", ["rows.csv", "rows.jsonl"])
+@pytest.mark.parametrize(
+    "cells", [[1.0, 2.0, np.nan], pd.to_datetime(["2020-01-01", "2021-01-01", None])]
+)
+def test_a_frame_and_its_files_are_read_alike(name, cells):
+    table = pd.DataFrame({"store_id": np.tile(cells, 40), "y": [True, False, False] * 40})
+    table.to_csv("rows.csv", index=False)
+    table.to_json("rows.jsonl", orient="records", lines=True, date_format="iso")
+    model = bolt.train(table, table.y, verbose=False)
+    model.save("m.bolt")
+    assert model.summary.columns == {"category": ["store_id"]}
+    assert json.loads(succeed(f"eval m.bolt {name} --json"))["accuracy"] == 1
+
+
+def test_a_streams_roles_come_from_all_over_it():
+    late = [
+        ({"x": [k // 8 * j for j in range(50)]}, np.arange(50.0) * (k // 8) / 3) for k in range(10)
+    ]
+    summary = bolt.train(bolt.stream(late), verbose=False).summary
+    assert (summary.task, summary.columns) == ("regression", {"number": ["x"]})
 
 
 def test_a_matrix_is_scaled_inside_a_plain_model_that_can_carry_on():

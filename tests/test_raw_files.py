@@ -90,6 +90,7 @@ def test_json_lines_parquet_and_a_pipe(write, tmp_path):
         ("1\n2.0\n+3", {}, [1, 2, 3]),
         ("1.5\n2", {}, [1.5, 2]),
         ("007\n12", {}, ["007", "12"]),
+        ("1.1\n1.10", {}, ["1.1", "1.10"]),
         ("1\nnone", {}, ["1", "none"]),
         ("TRUE\nfalse", {}, ["true", "false"]),
         ('"a, b"\nb', {"multilabel": True}, [["a", "b"], ["b"]]),
@@ -131,7 +132,14 @@ def test_vowpal_wabbit(write):
 )
 def test_a_bad_file_names_its_cause(write, content, name, message):
     with pytest.raises(bolt.DataError, match=message):
-        bolt.load(write(content, name), label="y")
+        bolt.load(write(content, name), label=None if "vw" in name else "y")
+
+
+def test_semicolons_change_only_numbers_and_thousands_are_never_guessed(write):
+    table = bolt.load(write("id;n\n1,5;1.200\n2;950\n3;2.500\n", "a.csv")).X
+    assert table["id"].to_pylist()[0] == "1,5" and cells.numbers(table, "id")[0] == 1.5
+    with pytest.raises(bolt.DataError, match="thousands or for decimals"):
+        cells.numbers(table, "n")
 
 
 def test_bad_rows_can_be_skipped(write):

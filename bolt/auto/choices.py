@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..validation import require_choice
+from ..validation import require_choice, require_number
 from .roles import ROLES
 
 
@@ -24,7 +24,7 @@ class Choices:
         threshold_for: A metric for `choose_threshold`. Several labels have "f1" by default.
         abstain: An accuracy for `choose_abstention`.
         seed: Decides the split, the folds and the trainer's order.
-        backend: For a chosen trainer.
+        class_weight: For a chosen trainer, as is `backend`.
     """
 
     task: str | None = None
@@ -41,10 +41,15 @@ class Choices:
     threshold_for: str | None = None
     abstain: float | None = None
     seed: int = 0
+    class_weight: Any = None
     backend: str = "auto"
 
     def __post_init__(self) -> None:
         require_choice("task", self.task, (None, "classes", "regression"))
+        if self.abstain is not None:
+            require_number("abstain", self.abstain, positive=True, most=1)
+        if self.trainer is not None and self.class_weight is not None:
+            raise ValueError("give class_weight to the trainer that you pass")
         for role in ROLES:
             names = getattr(self, role)
             object.__setattr__(self, role, [names] if isinstance(names, str) else list(names))

@@ -19,6 +19,9 @@ _SAMPLE_ROWS = 20_000
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key)$|^(index|row|unnamed.*|column 1)$)|[a-z]I[dD]$"
 )
+_DATE = re.compile(
+    r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|[A-Za-z]{3,9} \d\d?, \d{4})([ T][-+\d:.APMZ ]+)?$"
+)
 _MOSTLY, _FEWEST_ROWS = 0.9, 10
 
 
@@ -46,9 +49,9 @@ def _role(table: Table, name: str) -> str:
 
     column = as_arrow(table[name])
     if cells.is_list(column):
-        return "category"
+        return "ignore" if pa.types.is_floating(column.type.value_type) else "category"
     if (
-        pa.types.is_temporal(column.type)
+        pa.types.is_duration(column.type)
         or pa.types.is_nested(column.type)
         or pa.types.is_binary(column.type)
     ):
@@ -62,7 +65,9 @@ def _role(table: Table, name: str) -> str:
     )
     if len(distinct) < 2 or (unique and is_id):
         return "ignore"
-    if cells.numeric_share(table, name) >= _MOSTLY:
+    if pa.types.is_temporal(column.type) or all(map(_DATE.match, words[:100])):
+        return "ignore" if len(words) > 0.3 * filled else "category"
+    if cells.numeric_share(table, name) >= (_MOSTLY if len(words) < 50 or is_id else 0.6):
         if is_id or any(re.match(r"0\d+$", cell) for cell in words):
             return "ignore" if unique else "category"
         return "ignore" if unique and _counts_rows(words) else "number"
@@ -78,9 +83,11 @@ def _role(table: Table, name: str) -> str:
 
 
 def _counts_rows(cells: list[str]) -> bool:
-    """Tell whether distinct cells are whole numbers that only ever rise by the same step."""
+    """Tell whether distinct cells are whole numbers that rise evenly from 0 or 1."""
     return (
-        all(cell.isdecimal() for cell in cells) and len(set(np.diff(list(map(float, cells))))) == 1
+        cells[0] in ("0", "1")
+        and all(map(str.isdecimal, cells))
+        and len(set(np.diff(list(map(float, cells))))) == 1
     )
 
 

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -20,10 +20,11 @@ from ..features.documents import as_documents
 from ..features.step import fit_in_turn
 from ..io.streams import Stream
 from ..model import Model
-from ..pipeline import Pipeline, replayed
+from ..pipeline import Pipeline, replayed, sampling
 from ..selection import search_C
 from ..selection.deciding import calibrate, choose_abstention, choose_threshold
 from ..selection.splits import held_out, row_keys, together
+from ..trainer import LinearSVM, LogisticRegression
 from .choices import Choices
 from .recipe import NARROW, column_scales, features_for, scaled, trainer_for, unscale
 from .roles import ROLES, Roles, is_regression, roles_of
@@ -95,11 +96,7 @@ class Session:
         """Make every choice that needs no training."""
         given, X = self.given, data.raw
         if is_raw(X):
-            X = (
-                as_table(X)
-                if is_table(X) or isinstance(next(iter(X)), dict)
-                else Table({"text": as_documents(X)})
-            )
+            X = _as_table(X)
         elif any(getattr(given, name) for name in (*ROLES, "crosses", "group", "time")):
             raise ValueError("a matrix has no named columns to give roles to")
         if not len(data):
@@ -128,11 +125,11 @@ class Session:
             given, standardize=self.scales is not None or None, **self.roles or {}
         )
         if trainer is None:
-            options = {"seed": given.seed, "backend": given.backend}
+            options = {name: getattr(given, name) for name in ("seed", "backend", "class_weight")}
             trainer, self.searches = trainer_for(
                 self.regression, self.text_blocks, narrow, streams, **options
             )
-            by_margin = type(trainer).__name__ == "LinearSVM"
+            by_margin = isinstance(trainer, LinearSVM) and given.class_weight is None
             self.chosen = replace(
                 self.chosen,
                 trainer=trainer,
@@ -160,7 +157,9 @@ class Session:
         return not (self.several or (self.roles and self.roles["text"]))
 
     def _keys(self, data: Dataset) -> Array:
-        return row_keys(data, self.steps[0].inputs if self.steps else ())
+        if not self.steps:
+            return row_keys(data, ())
+        return row_keys(data.with_X(_as_table(data.raw)), self.steps[0].inputs)
 
     def _split(self, data: Dataset) -> tuple[Array, Array] | None:
         """Return which rows train and which are scored, or None if there are too few."""
@@ -189,7 +188,7 @@ class Session:
         if len(data) > MOST_SEARCHED:
             data = data.take(np.linspace(0, len(data) - 1, MOST_SEARCHED).astype(int))
         [rows] = fit_in_turn(self.steps, [scaled(data, self.scales)].copy, True)[1]()
-        by_loss = type(self.chosen.trainer).__name__ == "LogisticRegression"
+        by_loss = isinstance(self.chosen.trainer, LogisticRegression)
         metric = "rmse" if self.regression else "log_loss" if by_loss else None
         with (
             warnings.catch_warnings(action="ignore", category=FitWarning),
@@ -202,7 +201,6 @@ class Session:
         trainer = self.chosen.trainer
         if self.given.task == "classes" and isinstance(data, Dataset) and not self.several:
             hooks = hooks | {"classes": np.unique(data.y)}  # however much they look like amounts
-        model: Model
         if self.steps:
             model = Pipeline(*self.steps, trainer).train(data, **hooks)
             model.weights = model.weights.in_precision(FLOAT32)
@@ -214,7 +212,7 @@ class Session:
         ):
             model.training.solution = replace(model.solution, places=None, duals=None)
         model.training.classes_fixed = False
-        return model
+        return cast(Model, model)
 
     def _judge(self, model: Model, held: Dataset, trained_on: Any) -> dict[str, Any] | None:
         """Score the held-out rows, and only then set thresholds by them."""
@@ -242,15 +240,16 @@ class Session:
         return model
 
     def _run_on_stream(self, source: Any) -> Model:
-        """Hold out a sample from all over, in a first pass. Its rows are then never trained on."""
+        """One pass samples the rows to choose by, and one holds some out, never to train on."""
         given = self.given
         if given.time or given.standardize:
             raise ValueError(
                 "time and standardize need all the rows at once, and these are streamed"
             )
-        first = next(iter(source), None)
-        if first is None:
+        sample: list[Dataset] = []
+        if not sum(map(len, sampling(source, sample))):
             raise DataError("there are no rows to learn from")
+        first = joined(sample)
         self.given = given = replace(given, standardize=None if is_raw(first.raw) else False)
         self._prepare(first, True)
 
@@ -273,3 +272,8 @@ class Session:
         model.layout = first.layout
         scores = self._judge(model, held, held.y) if len(held) else None
         return self._finish(model, model.history[-1].rows + len(held), scores)
+
+
+def _as_table(X: Any) -> Table:
+    named = is_table(X) or isinstance(next(iter(X), None), dict)
+    return as_table(X) if named else Table({"text": as_documents(X)})

@@ -3,9 +3,9 @@
 import os
 from typing import Any
 
-from ..data import Dataset, as_dataset
-from ..data.stream import Batches
-from ..data.table import as_table
+from ..data import Dataset
+from ..data.stream import as_source
+from ..data.table import Table, as_arrow, as_table, is_table
 from ..errors import DataError
 from ..io.fitting import whole_if_it_fits
 from ..io.streams import stream
@@ -33,29 +33,32 @@ def train(
         verbose: Whether to print. `model.summary` has the same.
         **choices: Any of `bolt.auto.choices.Choices`.
     """
-    chosen, name = Choices(**choices), label if isinstance(label, str) else None
-    if isinstance(data, str | os.PathLike):
+    chosen, given = Choices(**choices), hasattr(label, "__len__") and not isinstance(label, str)
+    name = None if given or label is None else str(label)
+    if is_table(data):
+        data, given = _from_table(as_table(data), name or label, weight, multilabel), False
+    elif isinstance(data, str | os.PathLike):
         data = whole_if_it_fits(
             stream(data, label=name, weight=weight, multilabel=multilabel), None
         )
-    if label is not None and name is None:
-        data = as_dataset(data, label)
-    elif not isinstance(data, Batches | Dataset):
-        data = _from_table(data, name, weight, multilabel)
-    model = Session(data, chosen).run()
+    elif name is not None or weight is not None or multilabel:
+        raise ValueError("a column's name, weight and multilabel are for a path or a table")
+    model = Session(as_source(data, label if given else None), chosen).run()
     if verbose:
         print(model.summary)
     return model
 
 
-def _from_table(table: Any, label: str | None, weight: str | None, several: bool) -> Dataset:
+def _from_table(table: Table, label: Any, weight: str | None, several: bool) -> Dataset:
     from ..io.raw_streams import with_labels
 
-    data = Dataset(as_table(table))
     if label is None:
-        raise DataError(
-            f"name the column to learn with label=, from {', '.join(map(repr, data.raw.columns))}"
-        )
+        names = ", ".join(map(repr, table.columns))
+        raise DataError(f"name the column to learn with label=, from {names}")
+    if not isinstance(label, str):  # a frame's own column must not stay among its features
+        name = str(getattr(label, "name", None) or "the labels")
+        table, label = Table(table.columns | {name: as_arrow(label)}), name
+    data = Dataset(table)
     data.layout = {"format": "csv", "label": label, "weight": weight, "text": None}
     data, empty = with_labels(data, data.layout, several)
     if empty.any():

@@ -67,7 +67,9 @@ def train(
     for flag in automatic.given() * (start is not None):
         raise click.UsageError(f"{flag} does not apply to a model that is carried on from")
     chooses = start is validation is None and all(
-        value is None for name, value in flags.items() if name not in ("seed", "backend")
+        value is None
+        for name, value in flags.items()
+        if name not in ("seed", "backend", "class_weight")
     )
     if model_path is not None:
         check_destination(Path(model_path), MAGIC, "a model")
@@ -102,6 +104,7 @@ def train(
                 "trainer": None if chooses else trainer,
                 "seed": flags["seed"] or 0,
                 "backend": flags["backend"],
+                "class_weight": flags["class_weight"] if chooses else None,
             }
             model = Session(data, automatic.choices(data, **own), hooks).run()
         elif model is not None and model.features:

@@ -1,5 +1,6 @@
 """A table's cells as numbers, categories or labels. Spaces around a cell never matter."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,11 @@ NO_NUMBER = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-")
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$"
 _DRESSED_NUMBER = (
     r"^[-+(−]?[$€£]? ?(\d{1,3}([,.' \x{a0}\x{202f}]\d{3})+|\d+)([,.]\d+)? ?[%$€£]?\)?$"
-    r"|^[-+]?inf(inity)?$"
+    r"|^[-+]?inf(inity)?$|^[-+]?\d+(\.\d+ ?| )[a-z°/]{1,4}$"
 )
+_THOUSANDS = r"^\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*$"
+# What other programs add to the same value: 1.0 for 1, and midnight to a date.
+_PADDING = re.compile(r"(?:(?<=^\d)|(?<=\d\d)|(?<=^-\d))(?:\.0+|[ T]00:00:00(?:\.0+)?)$")
 _LEADING_ZERO = r"^0\d"
 
 
@@ -61,15 +65,21 @@ def _filled(table: Table, name: str) -> Any:
 def numbers(table: Table, name: str) -> Array:
     """Return a column as float64, with NaN for its empty cells."""
     cells = as_arrow(table[name])
+    if table.decimal_comma and is_text(cells):
+        cells = _with_points(cells, name)
+        table = Table({name: cells}, first_row=table.first_row)
     try:
         try:
             cells = cells.cast(pa.float64(), safe=False)
-        except pa.ArrowException:  # spaces, or words for "no number"
-            cells = _filled(table, name).cast(pa.float64())
+        except pa.ArrowException:  # spaces, truth values, or words for "no number"
+            cells = pc.replace_substring_regex(_filled(table, name), "^true$", "1")
+            cells = pc.replace_substring_regex(cells, "^false$", "0").cast(pa.float64())
         values: Array = cells.to_numpy(zero_copy_only=False)
         bad = np.isinf(values)
     except pa.ArrowInvalid:
-        good = pc.match_substring_regex(_filled(table, name), _NUMBER).fill_null(True)
+        good = pc.match_substring_regex(
+            _filled(table, name), f"{_NUMBER}|^(true|false)$"
+        ).fill_null(True)
         bad = ~good.to_numpy(zero_copy_only=False)
     if bad.any():
         row = int(bad.argmax())
@@ -81,11 +91,28 @@ def numbers(table: Table, name: str) -> Array:
     return values
 
 
+def _with_points(cells: Any, name: str) -> Any:
+    dotted = cells.filter(pc.match_substring(cells, "."))
+    if (
+        1 < len(dotted) < len(cells)
+        and pc.all(pc.match_substring_regex(dotted, _THOUSANDS)).as_py()
+    ):
+        raise DataError(
+            f"in column {name!r}, the point in {dotted[0].as_py()!r} may be for thousands or for "
+            "decimals; leave it out, or make it a comma"
+        )
+    return pc.replace_substring_regex(cells, r"^(\s*[-+]?\d+),(\d+([eE][-+]?\d+)?\s*)$", r"\1.\2")
+
+
 def categories(table: Table, name: str) -> tuple[list[str], Array]:
     """Return a column's distinct cells as text, and each row's position among them."""
     coded = trimmed(table, name).dictionary_encode()
     spelt = [
-        cell.lower() if cell in ("TRUE", "True", "FALSE", "False") else cell
+        cell.lower()
+        if cell in ("TRUE", "True", "FALSE", "False")
+        else _PADDING.sub("", cell)
+        if cell[-2:] in (".0", "00") and len(cell) < 40
+        else cell
         for cell in coded.dictionary.to_pylist()
     ]
     return spelt, coded.indices.to_numpy()
@@ -149,6 +176,10 @@ def labels(
         worded = (
             few and is_text(cells) and pc.any(pc.match_substring_regex(cells, r"(?i)none")).as_py()
         )
+        spelt = set(categories(table, name)[0]) if few and is_text(cells) else set()
+        worded = worded or any(
+            "." in cell and f"{cell}0" in spelt for cell in spelt
+        )  # 1.1 and 1.10
         as_text = bool(codes or worded) or numeric_share(table, name) < (1 if few else 0.9)
     if as_text:
         distinct, places = categories(table, name)

@@ -12,7 +12,7 @@ from .dataset import BatchSource, Dataset, as_dataset
 from .labels import require_alike
 from .matrix import INT64, NO_COLUMNS, NO_STARTS, as_sparse, rows_between
 from .multilabel import LabelLists, as_lists
-from .table import Table
+from .table import Table, as_table, is_raw, is_table
 
 
 class Batches(BatchSource, ABC):
@@ -61,10 +61,12 @@ def joined(batches: Sequence[Dataset]) -> Dataset:
         y = LabelLists.joined([as_lists(each.labels()) for each in batches])
     elif unlabelled is None:
         y = joined_labels([each.y for each in batches])
-    raw = isinstance(batches[0].raw, Table)
+    raw = is_table(batches[0].raw)
     X: Any = (
-        Table.joined([each.raw for each in batches])
+        Table.joined([as_table(each.raw) for each in batches])
         if raw
+        else [x for each in batches for x in each.raw]
+        if is_raw(batches[0].raw)
         else stacked([each.rows() for each in batches])
     )
     columns = (

@@ -15,12 +15,17 @@ class Table:
     Attributes:
         columns: Each column's cells.
         first_row: How many rows of the file came before these, for messages.
+        decimal_comma: Whether a comma in a number is its point.
     """
 
     def __init__(
-        self, columns: Mapping[str, Any], height: int | None = None, first_row: int = 0
+        self,
+        columns: Mapping[str, Any],
+        height: int | None = None,
+        first_row: int = 0,
+        decimal_comma: bool = False,
     ) -> None:
-        self.columns, self.first_row = dict(columns), first_row
+        self.columns, self.first_row, self.decimal_comma = dict(columns), first_row, decimal_comma
         heights = {len(cells) for cells in self.columns.values()} or {height or 0}
         if len(heights) > 1:
             raise DataError(f"the columns have different lengths: {sorted(heights)}")
@@ -48,11 +53,16 @@ class Table:
         return f"<Table of {len(self):,} rows: {', '.join(self.columns)}>"
 
     def only(self, names: Sequence[str]) -> Self:
-        return type(self)({name: self[name] for name in names}, len(self), self.first_row)
+        return type(self)(
+            {name: self[name] for name in names}, len(self), self.first_row, self.decimal_comma
+        )
 
     def take(self, rows: Array) -> Self:
         return type(self)(
-            {name: take(cells, rows) for name, cells in self.columns.items()}, len(rows)
+            {name: take(cells, rows) for name, cells in self.columns.items()},
+            len(rows),
+            0,
+            self.decimal_comma,
         )
 
     @classmethod
@@ -64,11 +74,27 @@ class Table:
             pa.table({name: as_arrow(cells) for name, cells in each.columns.items()})
             for each in tables
         ]
-        try:
+        text = {
+            field.name for part in parts for field in part.schema if field.type == pa.large_string()
+        }
+        try:  # a column that is text in any part is text in all
+            parts = [
+                part.cast(
+                    pa.schema(
+                        f.with_type(pa.large_string()) if f.name in text else f for f in part.schema
+                    )
+                )
+                for part in parts
+            ]
             whole = pa.concat_tables(parts, promote_options="permissive")
         except pa.ArrowException as error:
             raise DataError(f"a column changes its type from part to part: {error}") from None
-        return cls(dict(zip(whole.column_names, whole.columns, strict=True)), sum(map(len, tables)))
+        return cls(
+            dict(zip(whole.column_names, whole.columns, strict=True)),
+            sum(map(len, tables)),
+            0,
+            tables[0].decimal_comma,
+        )
 
 
 def take(cells: Any, rows: Array) -> Any:
@@ -122,9 +148,12 @@ def as_table(X: Any) -> Table:
     names = (
         list(X) if isinstance(X, Mapping) else list(getattr(X, "column_names", None) or X.columns)
     )
-    require_distinct(list(map(str, names)))
+    require_distinct([str(name).strip() for name in names])
     return Table(
-        {str(name): X[name] if isinstance(X[name], list) else as_arrow(X[name]) for name in names}
+        {
+            str(name).strip(): X[name] if isinstance(X[name], list) else as_arrow(X[name])
+            for name in names
+        }
     )
 
 

@@ -22,7 +22,6 @@ from .text_blocks import TextBlock, decoded
 
 _DELIMITERS = ",\t;|"
 _SAMPLE_CHARACTERS, _SAMPLE_ROWS = 1 << 16, 200
-_DECIMAL_COMMA = r"^\s*([-+]?\d+),(\d+([eE][-+]?\d+)?)\s*$"
 
 
 class Dialect(NamedTuple):
@@ -175,12 +174,10 @@ def _parse(dialect: Dialect, name: str, skipped: Skipped | None, block: TextBloc
         skipped.add(len(wrong), partial(str, f"{name}, line {line}"), cause, line)
     if table.num_rows and not pc.all(_is_filled(table.column(0))).as_py():
         table = table.filter(reduce(pc.or_, map(_is_filled, table.columns)))
-    if dialect.delimiter == ";":  # where the comma is not the delimiter because it is the point
-        columns = [
-            pc.replace_substring_regex(cells, _DECIMAL_COMMA, r"\1.\2") for cells in table.columns
-        ]
-        table = pa.table(columns, names)
-    return table
+    # Semicolons part the cells where the comma is taken, as the decimal point.
+    return table.replace_schema_metadata(
+        {"decimal_comma": ""} if dialect.delimiter == ";" else None
+    )
 
 
 def _is_filled(cells: Any) -> Any:

@@ -53,19 +53,8 @@ def whole_if_it_fits(
                 source.report(skipped)
             return source
     source.report(skipped)
-    return _counted(
-        joined(
-            batches
-            or [
-                Dataset(
-                    Table({}) if source.layout else np.zeros((0, 0)),
-                    np.zeros(0),
-                    source=source.name,
-                )
-            ]
-        ),
-        source,
-    )
+    nothing = Table({}) if source.layout else np.zeros((0, 0))
+    return _counted(joined(batches or [Dataset(nothing, np.zeros(0), source=source.name)]), source)
 
 
 def _counted(whole: Dataset, source: Stream) -> Dataset:

@@ -43,6 +43,11 @@ class RawStream(Stream):
             | layout
             | _OWN_COLUMNS.get(layout["format"], {})
         )
+        for key, own in _OWN_COLUMNS.get(layout["format"], {}).items():
+            if layout[key] not in (None, own):
+                raise ValueError(
+                    f"{self.name} is in {layout['format']} format, which has its own {key}s"
+                )
         if self._cache_path is not None or self._reading.label_weights:
             raise ValueError("a row cache and label_weights are for svmlight, and not for raw rows")
         return self
@@ -64,7 +69,8 @@ class RawStream(Stream):
                 if self.layout["format"] == "jsonl":  # a key may be missing from a whole block
                     known |= dict.fromkeys(columns)
                     columns = {key: columns.get(key, [None] * len(arrow)) for key in known}
-                table, row = Table(columns, len(arrow), row), row + len(arrow)
+                commas = b"decimal_comma" in (arrow.schema.metadata or ())
+                table, row = Table(columns, len(arrow), row, commas), row + len(arrow)
                 if len(table):
                     try:
                         data = self._labelled(
@@ -114,7 +120,13 @@ def with_labels(data: Dataset, layout: dict[str, Any], several: bool) -> tuple[D
     table, label, weight = data.raw, layout["label"], layout["weight"]
     if layout["format"] == "vw":
         several |= any("," in cell for cell in cells.categories(table, label)[0])
-    y, empty = cells.labels(table, label, several, layout["text"])
+    try:
+        y, empty = cells.labels(table, label, several, layout["text"])
+    except DataError as error:  # its advice is for a feature
+        raise DataError(
+            str(error).partition("; write")[0]
+            + "; labels are all numbers, or text from the first rows on" * ("; write" in str(error))
+        ) from None
     if isinstance(y, LabelLists) and not several and (np.diff(y.starts) == 1).all():
         y = y.labels
     if layout["text"] is None and not empty.all():

@@ -38,6 +38,9 @@ def read_json_lines(
         try:
             options = pyarrow.json.ReadOptions(use_threads=False, block_size=len(block.text) + 1)
             table = pyarrow.json.read_json(pa.BufferReader(block.text), options)
+            if dates := [field.name for field in table.schema if pa.types.is_timestamp(field.type)]:
+                as_text = pyarrow.json.ParseOptions(pa.schema(dict.fromkeys(dates, pa.string())))
+                table = pyarrow.json.read_json(pa.BufferReader(block.text), options, as_text)
             table.validate(full=True)
         except pa.ArrowException:  # a bad line, which Arrow does not name, or a key of two types
             rows = _by_line(block, name, skipped, _json_object)

@@ -68,7 +68,8 @@ def choose_abstention(
 ) -> Model:
     """Have the model answer as many rows as it can at this accuracy; see `model.abstains`."""
     require_number("accuracy", accuracy, positive=True, most=1)
-    model.require_probabilities()
+    if model.classes is not None:
+        model.require_probabilities()
     if model.multilabel:
         raise ValueError("abstaining is for one label a row; several labels take a threshold")
     scores, truth, weights = _scored(model, X, y, sample_weight)
