@@ -10,6 +10,7 @@ import workloads
 import bolt
 
 _RACES = defaultdict(list)
+_OWN = ("hogwild", "no options", "AdaGrad", "FTRL", "PassiveAggressive")  # Bolt's other ways
 
 
 def pytest_addoption(parser):
@@ -64,9 +65,15 @@ def pytest_terminal_summary(terminalreporter, config):
     terminalreporter.line(f"rcv1 is {source}")
     for title, entries in _RACES.items():
         terminalreporter.line(f"\n{title}")
-        peers = [seconds for name, seconds, _ in entries if name not in workloads.BACKENDS]
+        peers = [
+            seconds for name, seconds, _ in entries if name not in (*workloads.BACKENDS, *_OWN)
+        ]
         for name, seconds, note in entries:
-            ratio = f"{min(peers) / seconds:.1f}x" if peers and name in workloads.BACKENDS else ""
+            ratio = (
+                f"{min(peers) / seconds:.1f}x"
+                if peers and name in (*workloads.BACKENDS, *_OWN)
+                else ""
+            )
             size, unit = (
                 (1, "s") if seconds > 0.1 else (1e3, "ms") if seconds > 1e-4 else (1e6, "us")
             )

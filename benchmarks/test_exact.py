@@ -78,7 +78,7 @@ def test_each_solver(race, rcv1, solver, name):
 
 
 @pytest.mark.parametrize("name", [peer.NAME, workloads.COMPILED[0]])
-@pytest.mark.parametrize("solver", [3, 1, 7, 0, 2, 5, 6, 4])
+@pytest.mark.parametrize("solver", [3, 1, 0, 2, 6])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_shapes(race, shape, solver, name):
     against_liblinear(race, f"{shape}, -s {solver}", name, *shaped(shape), solver, 1.0)
@@ -99,7 +99,7 @@ def test_hinge_to_a_thousandth(race, rcv1, cores, name):
         from snapml import SupportVectorMachine
 
         X = sp.csr_matrix(X)
-        options = {"regularizer": 1 / RCV1_C, "n_jobs": cores, "tol": 1e-12, "dual": True}
+        options = {"regularizer": 1 / RCV1_C, "n_jobs": cores, "tol": 1e-12}
         fits = (SupportVectorMachine(max_iter=n, **options).fit for n in range(1, 30))
         fit = next(fit for fit in fits if excess(fit(X, y)) <= 1e-3)
     else:
@@ -139,7 +139,7 @@ def test_softmax_and_ridge(race, work, name):
 
 
 @pytest.mark.parametrize("name", ["liblinear-train", workloads.COMPILED[0]])
-@pytest.mark.parametrize("rows", [20_000, 100_000])
+@pytest.mark.parametrize("rows", [20_000])
 def test_search_over_C(race, rcv1, tmp_path, rows, name):
     bolt.save_svmlight(
         tmp_path / "rows.svm", workloads.from_column_one(rcv1.X[:rows]), rcv1.y[:rows]

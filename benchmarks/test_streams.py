@@ -30,8 +30,8 @@ def shell(line, folder, **options):
 
 
 @pytest.mark.parametrize("name", [DEFAULT, "Vowpal Wabbit"])
-@pytest.mark.parametrize("passes", [1, 5])
-def test_whole_process(race, folder, rcv1, passes, name):
+@pytest.mark.parametrize(("passes", "flag"), [(1, "--stream"), (5, "--stream"), (5, "")])
+def test_whole_process(race, folder, rcv1, passes, flag, name):
     vw, options = f"{sys.executable} -c '{VW}'", "--loss_function hinge --holdout_off -f m.vw"
     if name == DEFAULT:
         convert, predict = (
@@ -39,7 +39,7 @@ def test_whole_process(race, folder, rcv1, passes, name):
             f"{BOLT} predict m.bolt test.svm > out",
         )
         train = (
-            f"{BOLT} train train.{'svm' if passes == 1 else 'rows'} --stream -E {passes} -m m.bolt"
+            f"{BOLT} train train.{'svm' if passes == 1 else 'rows'} {flag} -E {passes} -m m.bolt"
         )
     else:
         convert, predict = (
@@ -54,14 +54,14 @@ def test_whole_process(race, folder, rcv1, passes, name):
         shell(predict, folder)
         return f"{accuracy(np.loadtxt(folder / 'out'), rcv1)}, peak {peak:.0f} MB"
 
-    title = "12: one streamed pass over 1 GB" if passes == 1 else "13: five passes from the cache"
+    title = "12: one streamed pass over 1 GB" if passes == 1 else f"13: five from the cache {flag}"
     race(
         title,
         name,
         partial(shell, train, folder),
         quality,
         cores=None,
-        rounds=3 if name == DEFAULT else 1,
+        rounds=3 if name == DEFAULT else 2,
     )
 
 

@@ -135,6 +135,8 @@ def test_tf_idf_drops_unseen_and_rare_columns_and_can_use_labels():
 def test_hash_features_gives_scikit_learns_matrix():
     rows = [{"age": 3, "city": "Oslo", "zero": 0}, {}, {"é": -1.5}]
     assert_same(HashFeatures(signed=True).transform(rows), FeatureHasher().transform(rows))
+    alike = [{"n": k / 2, "c": "ab"[k % 2]} for k in range(9)]
+    assert_same(HashFeatures(signed=True).transform(alike), FeatureHasher().transform(alike))
     tokens = [["a", "b", "a"], []]
     assert_same(
         HashFeatures(signed=True).transform(tokens),

@@ -133,6 +133,7 @@ class Session:
             self.chosen = replace(
                 self.chosen,
                 trainer=trainer,
+                class_weight=None,
                 calibrate=by_margin or None if given.calibrate is None else given.calibrate,
                 threshold_for=given.threshold_for or ("f1" if self.several else None),
             )

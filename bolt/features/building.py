@@ -58,7 +58,8 @@ def first_origins(out: Building, wanted: Array) -> Iterable[tuple[int, list[int]
 
 def in_parallel(make: Callable[[Any], Rows], jobs: Iterable[Any]) -> Rows:
     """Make each job's rows, on every core, and put them end to end."""
-    return stacked(list(map_in_order(make, jobs)))
+    jobs = list(jobs)
+    return make(jobs[0]) if len(jobs) == 1 else stacked(list(map_in_order(make, jobs)))
 
 
 def reweighed(rows: Rows, how: Weighing, width: int) -> Rows:

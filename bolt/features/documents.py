@@ -69,6 +69,11 @@ def normalised(documents: list[str], tokens: str, lowercase: bool) -> list[str]:
 
 
 def encoded(strings: list[str]) -> Texts:
+    if len(strings) == 1:  # as in `predict_one`
+        text = strings[0].encode(errors="surrogatepass")
+        return Texts(
+            np.frombuffer(text + bytes(16), np.uint8), np.array([0, len(text)], np.int64), 1
+        )
     joined = "".join(strings)
     text = joined.encode(errors="surrogatepass")
     sizes = (

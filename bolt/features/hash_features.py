@@ -23,6 +23,7 @@ from .documents import as_cells, as_documents, encoded, in_spans
 from .step import Names, Step
 
 Namer = Callable[[int], str]  # of the feature with this number
+Coded = tuple[list[str], Array, Array | float]  # a column's names, and each row's name and value
 Job = Callable[[], tuple[Named, Namer]]
 
 _SPAN_CELLS = 1 << 17
@@ -113,6 +114,33 @@ def hashes_of(names: list[str]) -> Array:
 
 
 def _from_objects(rows: list[Any], first_row: int) -> tuple[Named, Namer]:
+    if len(rows) > 1 and set(map(type, rows)) == {dict} and len(set(map(tuple, rows))) == 1:
+        columns = dict(
+            zip(map(str, rows[0]), zip(*map(dict.values, rows), strict=True), strict=True)
+        )
+        kinds = [set(map(type, cells)) for cells in columns.values()]
+        if len(columns) == len(rows[0]) and all(
+            kind == {str} or kind <= {int, float, bool} for kind in kinds
+        ):
+            return _from_columns(
+                {key: _coded(key, cells) for key, cells in columns.items()}, len(rows)
+            )
+    return _row_by_row(rows, first_row)
+
+
+def _coded(key: str, cells: tuple[Any, ...]) -> Coded:
+    if not isinstance(cells[0], str):
+        values = np.array(cells, float)
+        return [key], np.zeros(len(cells), np.intp), np.where(np.isnan(values), 0.0, values)
+    places = {cell: k for k, cell in enumerate(dict.fromkeys(cells))}
+    return (
+        [f"{key}={cell}" for cell in places],
+        np.fromiter(map(places.__getitem__, cells), np.intp, len(cells)),
+        1.0,
+    )
+
+
+def _row_by_row(rows: list[Any], first_row: int) -> tuple[Named, Namer]:
     names, keys, values, starts = list[str](), list[str](), list[float](), [0]
     for number, row in enumerate(rows, first_row):
         if isinstance(row, str | bytes) or not isinstance(row, Iterable):
@@ -155,22 +183,26 @@ def _from_categories(table: Table) -> tuple[Named, Namer]:
         return _from_objects(
             [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)], 0
         )
-    count, coded = len(table.columns), []
-    hashes = np.empty((len(table), count), INT64)
-    for k, name in enumerate(table.columns):
+    coded: dict[str, Coded] = {}
+    for name in table.columns:
         distinct, places = categories(table, name)
-        coded.append(([f"{name}={cell}" for cell in distinct], places))
-        hashes[:, k] = hashes_of(coded[-1][0])[places]
+        coded[name] = [f"{name}={cell}" for cell in distinct], places, 1.0
+    return _from_columns(coded, len(table))
+
+
+def _from_columns(columns: dict[str, Coded], height: int) -> tuple[Named, Namer]:
+    """Where every row has the same keys, each distinct name is hashed only once."""
+    count, coded = len(columns), list(columns.values())
+    hashes, values = np.empty((height, count), INT64), np.empty((height, count))
+    for k, (names, places, own) in enumerate(coded):
+        hashes[:, k], values[:, k] = hashes_of(names)[places], own
 
     def name_of(feature: int) -> str:
-        names, places = coded[feature % count]
+        names, places, _ = coded[feature % count]
         return str(names[places[feature // count]])
 
-    fields, starts = (
-        np.tile(hashes_of(list(table.columns)), len(table)),
-        np.arange(len(table) + 1) * count,
-    )
-    return Named(hashes.ravel(), fields, np.ones(hashes.size), starts), name_of
+    fields, starts = np.tile(hashes_of(list(columns)), height), np.arange(height + 1) * count
+    return Named(hashes.ravel(), fields, values.ravel(), starts), name_of
 
 
 def _from_namespaces(lines: list[str]) -> tuple[Named, Namer]:

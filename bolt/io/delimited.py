@@ -117,7 +117,7 @@ def _whole_rows(blocks: Iterator[TextBlock], delimiter: str, name: str) -> Itera
     held, size, opened = list[TextBlock](), 0, 0
     for block in blocks:
         closing = rest.match(block.text) if held else None
-        if closing or not held:
+        if (closing or not held) and b'"' in block.text:
             end = next(closed.finditer(block.text, closing.end() if closing else 0)).end()
             opened = block.line_of(end) if end < len(block.text) else 0
         held.append(block)

@@ -15,7 +15,7 @@ from .reading import Skipped
 from .text_blocks import TextBlock, lines_of
 
 _PARQUET_ROWS = 1 << 14
-_FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
+_FASTTEXT_LABEL = re.compile(r"__label__(?<!\S__label__)(\S+)")
 
 
 def read_parquet(path: Any, name: str) -> Iterator[Any]:

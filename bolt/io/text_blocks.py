@@ -13,7 +13,7 @@ class TextBlock(NamedTuple):
     line: int  # of its first
 
     def line_of(self, offset: int) -> int:
-        returns = self.text.count(b"\r", 0, offset)
+        returns = self.text.count(b"\r", 0, offset) if b"\r" in self.text else 0
         return (
             self.line
             + self.text.count(b"\n", 0, offset)
@@ -51,4 +51,7 @@ def decoded(block: TextBlock, name: str) -> str:
 
 def lines_of(block: TextBlock, name: str) -> list[str]:
     """Return a block's lines. Only a line feed or a carriage return ends one."""
-    return decoded(block, name).replace("\r\n", "\n").replace("\r", "\n").split("\n")[:-1]
+    text = decoded(block, name)
+    return (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).split("\n")[
+        :-1
+    ]

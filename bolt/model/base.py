@@ -232,7 +232,8 @@ class Model(ABC):
     def one_row(self, x: Any) -> Any:
         """Return one raw example as its features' columns and values."""
         rows = self.features_of(self.alone(x))
-        return rows.values if rows.dense else (rows.columns, rows.values)
+        values = rows.values.astype(self.weights.precision, copy=False)
+        return values if rows.dense else (rows.columns, values)
 
     def all_scored(self, X: Any, finish: Callable[[Array, slice], Result]) -> list[Result]:
         """Return all that `scored` yields, batch after batch. There is always something."""

@@ -15,8 +15,8 @@ from ..data.matrix import rows_worth, spans
 from .hessian import CALL_COST
 from .problem import Point, Problem, inner
 
-_SLICE_WORK = 1 << 21
-_FOCUS = 0.01  # of the last gap on all rows: how far the active rows go before all are scored again
+_SLICE_WORK, _SCATTERED = 1 << 21, 4096
+_FOCUS = 1e-4  # of the last gap on all rows: how far the active rows go before all are scored again
 
 
 def spread_start(problem: Problem) -> Point:
@@ -61,8 +61,11 @@ def trade(problem: Problem, start: Point, tol: float, most_passes: float) -> Poi
             active = problem.order
             continue
         takers, givers = _pairs(room > 0, held > 0)
+        pairs = ranked[takers], ranked[givers]
+        if len(takers) > _SCATTERED:  # any taker suits any giver, and memory is faster in order
+            pairs = np.sort(pairs[0]), np.sort(pairs[1])
         for span in spans(len(takers), rows_worth(design.rows, _SLICE_WORK)):
-            low, high = ranked[takers[span]], ranked[givers[span]]
+            low, high = pairs[0][span], pairs[1][span]
             design.bind(trade_pairs)(examples, alpha, W, low, high, len(low))
             design.tick()
         errors = np.abs(own[np.concatenate([[last], takers, givers])])

@@ -113,7 +113,7 @@ def newton_passes(problem: Problem) -> float:
     sampled = min(first_sample(problem), rows / 10 if problem.is_kinked else rows)
     conjugate = 12 + (0 if problem.terms.loss in _LOG_LOSSES else math.sqrt(problem.stiffness))
     direction = min(matrix_cost(problem, sampled, outputs) / one_pass, conjugate)
-    iterations = 40 if problem.is_kinked else 7
+    iterations = 40 if problem.is_kinked else 3 if problem.terms.loss == Loss.SQUARED else 7
     return iterations * (1 + direction + 5 * CALL_COST / one_pass)
 
 
