@@ -1,6 +1,6 @@
 """Files in every released format keep opening, whole. They are never written again.
 
-Each was trained on `rows()`, and sits beside its scores then and after one more batch.
+Each model sits beside its scores when it was saved and, if it learns online, after one more batch.
 """
 
 import json
@@ -22,7 +22,13 @@ RECIPES = {
         2**30,
         [["abc"[k], "d"][: 1 + k % 2] for k in LABELS],
     ),
+    "format-1-ftrl": (bolt.FTRL(), 6, LABELS > 0),
 }
+DOCUMENTS = [f"{['Très bon', 'so-so', 'awful'][k]} film, take {i}" for i, k in enumerate(LABELS)]
+TABLE = [
+    {"review": text, "city": "xyz"[i % 3], "price": i / 7 if i % 5 else None}
+    for i, text in enumerate(DOCUMENTS)
+]
 
 
 def rows(width):
@@ -40,3 +46,22 @@ def test_it_predicts_and_carries_on_as_it_did(name):
     np.testing.assert_allclose(
         trainer.train(X, y, model=model).decision_function(X[:3]), after, 1e-9
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "inputs"),
+    [
+        ("format-1-exact", rows(6)),
+        ("format-1-vocabulary", DOCUMENTS),
+        ("format-1-table", TABLE),
+    ],
+)
+def test_it_predicts_as_it_did(name, inputs):
+    scores = bolt.load_model(FOLDER / f"{name}.bolt").decision_function(inputs[:3])
+    np.testing.assert_allclose(scores, json.loads((FOLDER / f"{name}.json").read_text()), 1e-5)
+
+
+def test_a_row_cache_holds_its_rows():
+    data = bolt.load(FOLDER / "format-1.rows")
+    np.testing.assert_allclose(data.X.toarray(), rows(6).toarray(), rtol=1e-6)
+    np.testing.assert_array_equal(data.y, LABELS)
