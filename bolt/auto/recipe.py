@@ -25,8 +25,8 @@ FEW_WORDS = 300_000  # in all; with more, a pair that only one row has is not wo
 def features_for(
     table: Table, roles: Roles, crosses: Any, syntax: str | None, contrast: bool
 ) -> Columns:
+    seen = TfIdf(idf=False, sublinear=False, norm=None, min_rows=1)
     if syntax == "vw":
-        seen = TfIdf(idf=False, sublinear=False, norm=None, min_rows=1)
         return Columns(
             [("features", [HashFeatures(crosses, n_features=1 << 22, syntax="vw"), seen])]
         )
@@ -37,7 +37,6 @@ def features_for(
                 f"crosses are of categories, which are {', '.join(roles['category']) or 'none'}"
             )
     if roles["category"]:
-        seen = TfIdf(idf=False, sublinear=False, norm=None, min_rows=1)
         blocks.append((roles["category"], [HashFeatures(crosses, n_features=1 << 22), seen]))
     for name in roles["text"]:
         sample = table.only([name]).take(np.arange(0, len(table), len(table) // 1000 + 1))

@@ -23,7 +23,7 @@ from ..model import Model
 from ..pipeline import Pipeline, replayed, sampling
 from ..selection import search_C
 from ..selection.deciding import calibrate, choose_abstention, choose_threshold
-from ..selection.splits import held_out, row_keys, together
+from ..selection.splits import MIXER, held_out, row_keys, together
 from ..trainer import LinearSVM, LogisticRegression
 from .choices import Choices
 from .recipe import NARROW, column_scales, features_for, scaled, trainer_for, unscale
@@ -173,16 +173,15 @@ class Session:
         if len(data) < FEWEST_ROWS:
             return None
         try:
-            held = held_out(
+            trains, scored = held_out(
                 data, max(PARTS, len(data) // MOST_HELD), given.seed, self.regression, times
             )
         except DataError:
             if given.group or given.time:
                 raise
             return None
-        scored = held if data.groups is None else held & ~np.isin(data.groups, data.groups[~held])
-        learnable = self.regression or self.several or len(np.unique(data.y[~held])) > 1
-        return (~held, scored) if learnable else None
+        learnable = self.regression or self.several or len(np.unique(data.y[trains])) > 1
+        return (trains, scored) if learnable else None
 
     def _search(self, data: Dataset) -> None:
         """Choose C. A sample will do, since the best C changes little with the number of rows."""
@@ -256,7 +255,7 @@ class Session:
 
         def is_held(data: Dataset, every: int) -> Array:
             keys = row_keys(data, [given.group]) if given.group else self._keys(data)
-            return (keys * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(33)) % np.uint64(every) == 0  # type: ignore[no-any-return]
+            return (keys * MIXER >> np.uint64(33)) % np.uint64(every) == 0  # type: ignore[no-any-return]
 
         every, parts, size = 2 * PARTS, list[Dataset](), 0
         for data in source:

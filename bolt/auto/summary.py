@@ -8,6 +8,7 @@ import numpy as np
 
 from ..data import Dataset, LabelLists
 from ..data.multilabel import as_lists
+from ..io.formats import OWN_LABELS
 from ..metrics import evaluate, precision_at_k, r2
 from ..model import Model
 from ..trainer.flags import flags_of
@@ -94,7 +95,7 @@ def _columns(chosen: Any) -> dict[str, list[str]]:
 def column_flags(chosen: Any, layout: dict[str, Any] | None) -> list[str]:
     named = (
         {}
-        if layout is None or layout["format"] in ("fasttext", "vw")
+        if layout is None or layout["format"] in OWN_LABELS
         else {key: layout[key] for key in ("label", "weight")}
     )
     named |= {"task": chosen.task, "group": chosen.group, "time": chosen.time}

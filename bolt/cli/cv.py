@@ -43,6 +43,7 @@ def cv(
     The trainer is an exact SVM unless -c, --solver or -l calls for another.
     """
     from ..selection import cross_validate, search_C
+    from ..selection.validation import bare
     from ..trainer.flags import flags_of
 
     threads, flags["threads"] = flags["threads"], None
@@ -67,7 +68,7 @@ def cv(
         table = {f"{C:g}": {s.metric: s.mean, "std": s.std} for C, s in search.scores.items()}
     else:
         best = cross_validate(trainer, data, **options)
-    trainer = trainer.trainer if hasattr(trainer, "steps") else trainer
+    trainer = bare(trainer)
     facts: dict[str, Any] = {
         "rows": len(data),
         "folds": folds,

@@ -13,7 +13,7 @@ from .common import (
     label_weights_option,
     report,
 )
-from .inputs import Inputs, format_option, label_option, skip_option
+from .inputs import Inputs, format_option, label_option, skip_option, weight_option
 
 
 @click.command(
@@ -30,7 +30,7 @@ Examples:
     "--report", "page", metavar="FILE.html", help="Also write a page of curves and errors."
 )
 @label_option
-@click.option("--weight", metavar="COLUMN", help="A column of sample weights.")
+@weight_option
 @format_option
 @label_weights_option
 @skip_option

@@ -17,9 +17,10 @@ format_option = click.option(
     help="svmlight, csv (any delimiter), jsonl, parquet, fasttext or vw.  [default: as it looks]",
 )
 label_option = click.option("--label", metavar="COLUMN", help="The column to learn.")
+weight_option = click.option("--weight", metavar="COLUMN", help="A column of sample weights.")
 reading_options = options(
     label_option,
-    click.option("--weight", metavar="COLUMN", help="A column of sample weights."),
+    weight_option,
     format_option,
     click.option(
         "--multilabel", is_flag=True, help="Rows have any number of labels, even if none has two."
@@ -77,7 +78,7 @@ class Inputs(FlagGroup):
         self.float64, self.multilabel = model.weights.precision == "float64", model.multilabel
 
     def stream(self, files: Sequence[str], labelled: bool = True, **more: Any) -> Any:
-        from ..io.formats import format_of
+        from ..io.formats import OWN_LABELS, format_of
         from ..io.streams import stream
 
         names = ("multilabel", "label_weights", "skip_bad_lines", "label", "weight", "format")
@@ -87,7 +88,7 @@ class Inputs(FlagGroup):
             if given["format"] == "svmlight":
                 raise click.UsageError(f"the model takes raw rows, and {files[0]} is svmlight")
             given["label"] = (
-                None if given["format"] in ("fasttext", "vw") else self.label or layout["label"]
+                None if given["format"] in OWN_LABELS else self.label or layout["label"]
             )
         source: Any = stream(
             files[0] if len(files) == 1 else files,

@@ -53,6 +53,7 @@ def predict(
     tabs, and a list of labels by commas. Where the model abstains, the prediction is empty.
     """
     from ..data import LabelLists
+    from ..io.formats import OWN_LABELS
     from ..io.output_lines import OutputLines
     from ..store import load_model
 
@@ -62,7 +63,7 @@ def predict(
     source = inputs.stream(files or ["-"], labelled=False)
     if (keep and source.layout is None) or (as_csv and as_json):
         raise click.UsageError("--keep is for rows with named columns, and --csv excludes --json")
-    is_table = source.layout and source.layout["format"] not in ("fasttext", "vw")
+    is_table = source.layout and source.layout["format"] not in OWN_LABELS
     as_csv, lines, header = (
         as_csv or (not as_json and (is_table or bool(keep))),
         OutputLines(model.classes, as_json),

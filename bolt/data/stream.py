@@ -14,6 +14,8 @@ from .matrix import INT64, NO_COLUMNS, NO_STARTS, as_sparse, rows_between
 from .multilabel import LabelLists, as_lists
 from .table import Table, as_table, is_raw, is_table
 
+ROW_BYTES = 48  # what training keeps for each, beside its entries
+
 
 class Batches(BatchSource, ABC):
     layout: dict[str, Any] | None = None  # as in a `Dataset`
@@ -41,7 +43,7 @@ def size_of(data: Dataset) -> int:
             getattr(cells, "nbytes", 8 * len(cells)) for cells in data.raw.columns.values()
         )
     rows = data.rows()
-    return rows.values.nbytes + rows.columns.nbytes + 48 * rows.height
+    return rows.values.nbytes + rows.columns.nbytes + ROW_BYTES * rows.height
 
 
 def between(data: Dataset, start: int, stop: int) -> Dataset:

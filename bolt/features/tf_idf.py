@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from bolt_backends.datatypes import FLOAT32, Array, Rows
+from bolt_backends.datatypes import FLOAT32, FLOAT64, Array, Rows
 from bolt_backends.loops.reweigh import Count, Weighing, count_rows
 from bolt_backends.registry import fastest
 
@@ -93,10 +93,13 @@ class TfIdf(Step):
         counts = int(Count.LOG if self.sublinear else Count.RAW)
         return Weighing(counts, True, lookup, self.width, factors, NORMS[self.norm])
 
+    @cached_property
+    def _weighing64(self) -> Weighing:
+        return self._weighing._replace(factors=self._weighing.factors.astype(FLOAT64))
+
     def rows(self, X: Any) -> Rows:
-        rows, how = as_rows(X), self._weighing
-        if rows.values.dtype != FLOAT32:
-            how = how._replace(factors=how.factors.astype(rows.values.dtype))
+        rows = as_rows(X)
+        how = self._weighing if rows.values.dtype == FLOAT32 else self._weighing64
         if len(rows.values) <= _SPAN_WORK:
             return reweighed(rows, how, len(how.factors))
         parts = spans(rows.height, rows_worth(rows, _SPAN_WORK))

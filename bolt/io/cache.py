@@ -16,6 +16,7 @@ from bolt_backends.datatypes import PRECISIONS, Array, Rows
 
 from ..data import Dataset, LabelLists
 from ..data.matrix import INT32, INT64, MAX_HEIGHT, MAX_WIDTH, NO_COLUMNS, NO_STARTS
+from ..data.stream import ROW_BYTES
 from ..errors import DataError, DataWarning
 from .windows import Range
 
@@ -23,7 +24,6 @@ MAGIC = b"\x89BROWS\r\n"
 VERSION = 1
 PREFIX = struct.Struct("<8sIQ")
 WINDOW_BYTES = 1 << 24
-_ROW_BYTES = 48  # what training keeps for each, beside its entries
 SECTION_TYPES: dict[str, np.dtype[Any]] = {
     "starts": INT64,
     "columns": INT32,
@@ -49,7 +49,7 @@ class RowCache:
         self.total, self.width = facts["rows"], facts["width"]
         values = sections["values"]
         self._entry_bytes = values.dtype.itemsize + 4 * ("columns" in sections)
-        self.size = values.size * self._entry_bytes + self.total * _ROW_BYTES
+        self.size = values.size * self._entry_bytes + self.total * ROW_BYTES
         self.windows = max(-(-self.size // WINDOW_BYTES), 1)
 
     def boundary(self, window: int) -> int:
@@ -58,8 +58,7 @@ class RowCache:
 
         def bytes_before(row: int) -> int:
             return (
-                int(self._take("starts", [(row, row + 1)])[0]) * self._entry_bytes
-                + row * _ROW_BYTES
+                int(self._take("starts", [(row, row + 1)])[0]) * self._entry_bytes + row * ROW_BYTES
             )
 
         return bisect_left(range(self.total), self.size * window // self.windows, key=bytes_before)

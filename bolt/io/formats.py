@@ -7,7 +7,8 @@ from typing import Any
 from .cache import is_cache
 from .lines import LineReader
 
-FORMATS = ("svmlight", "csv", "jsonl", "parquet", "fasttext", "vw")
+OWN_LABELS = ("fasttext", "vw")  # their syntax marks the label, so no column is named for it
+FORMATS = ("svmlight", "csv", "jsonl", "parquet", *OWN_LABELS)
 _FIRST_LINE = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|#[^\r\n]*+)*+([^\r\n]*)")
 _BY_CONTENT = {
     "svmlight": re.compile(rb"[-+\d.,:eE]*(?:[ \t]+(?:qid|cost|\d+):[-+\d.eE]+)+[ \t]*(?:#|$)"),

@@ -16,7 +16,7 @@ from .folds import fold_numbers
 FEWEST_DISTINCT = (
     100  # with fewer different rows, copies are how the data is, and new rows repeat them
 )
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def row_keys(data: Dataset, columns: Sequence[str]) -> Array:
@@ -41,7 +41,7 @@ def row_keys(data: Dataset, columns: Sequence[str]) -> Array:
             table = Table({name: list(map(str, as_arrow(table[name]).to_pylist()))})
         cells, places = categories(table, name)
         hashes = hashes_of([cell.lower() for cell in cells]).astype(np.uint64)
-        keys = ((keys ^ (keys >> np.uint64(32))) + hashes[places]) * _MIXER
+        keys = ((keys ^ (keys >> np.uint64(32))) + hashes[places]) * MIXER
     return keys
 
 
@@ -64,15 +64,20 @@ def together(keys: Array, groups: Any) -> Array | None:
     return parts if np.bincount(parts).max() < len(parts) / 2 else groups
 
 
-def held_out(data: Dataset, parts: int, seed: int, regression: bool, times: Array | None) -> Array:
-    """Tell which rows are held out: about one part in `parts`, or the latest if rows have times."""
+def held_out(
+    data: Dataset, parts: int, seed: int, regression: bool, times: Array | None
+) -> tuple[Array, Array]:
+    """Tell which rows train, and which of the rest are new enough to score.
+
+    About one part in `parts` is held out, or the latest if rows have times.
+    """
     if times is None:
-        return fold_numbers(data, parts, seed, regression) == 0  # type: ignore[no-any-return]
-    held: Array = times >= np.sort(times)[-max(len(times) // parts, 1)]
-    if held.all():
-        raise DataError("nearly all rows have the same time, so none are later than the rest")
-    if data.groups is not None:  # a late row whose copy or group came earlier is not new
-        new = held & ~np.isin(data.groups, data.groups[~held])
-        if not new.any():
-            raise DataError("every late row has a copy or a group among the earlier ones")
-    return held
+        held = fold_numbers(data, parts, seed, regression) == 0
+    else:
+        held = times >= np.sort(times)[-max(len(times) // parts, 1)]
+        if held.all():
+            raise DataError("nearly all rows have the same time, so none are later than the rest")
+    new = held if data.groups is None else held & ~np.isin(data.groups, data.groups[~held])
+    if times is not None and not new.any():
+        raise DataError("every late row has a copy or a group among the earlier ones")
+    return ~held, new
