@@ -11,8 +11,10 @@ if TYPE_CHECKING:
 
     from . import features as features
     from . import metrics as metrics
+    from .auto import learning_curve as learning_curve
     from .auto import train as train
     from .data import Dataset as Dataset
+    from .data.sampling import sample as sample
     from .errors import DataError as DataError
     from .errors import DataWarning as DataWarning
     from .errors import FitWarning as FitWarning
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
     from .store.liblinear import load_liblinear as load_liblinear
     from .store.liblinear import save_liblinear as save_liblinear
     from .trainer import FTRL as FTRL
+    from .trainer import MLP as MLP
     from .trainer import OVA as OVA
     from .trainer import PEGASOS as PEGASOS
     from .trainer import SGD as SGD
@@ -50,10 +53,11 @@ if TYPE_CHECKING:
 _HOMES = {
     "bolt_backends.registry": ["BackendError", "available_backends"],
     "bolt.data": ["Dataset"],
+    "bolt.data.sampling": ["sample"],
     "bolt.errors": ["DataError", "DataWarning", "FitWarning", "ModelFileError"],
     "bolt.io": ["load", "save_svmlight", "stream"],
     "bolt.model": ["GeneralizedLinearModel", "LinearModel"],
-    "bolt.auto": ["train"],
+    "bolt.auto": ["learning_curve", "train"],
     "bolt.report": ["write_report"],
     "bolt.pipeline": ["Pipeline"],
     "bolt.selection": [
@@ -73,6 +77,7 @@ _HOMES = {
         "LinearSVM",
         "LinearSVR",
         "LogisticRegression",
+        "MLP",
         "MaxentSGD",
         "OVA",
         "PEGASOS",

@@ -9,6 +9,7 @@ TRAINERS = {
     "adagrad": "AdaGrad",
     "ftrl": "FTRL",
     "pa": "PassiveAggressive",
+    "mlp": "MLP",
     "svm": "LinearSVM",
     "logistic": "LogisticRegression",
     "svr": "LinearSVR",

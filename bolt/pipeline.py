@@ -1,22 +1,29 @@
 """Features and a trainer as one."""
 
+import math
 import pickle
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
 
 from .data import Dataset, as_dataset
+from .data.expanded import Expanded, Expansion, split_steps, through_steps
+from .data.order import permutation
 from .data.stream import Batches, as_source
 from .data.table import take
-from .features.step import Step, fit_in_turn, names_through, through
+from .features.step import Step, fit_in_turn, names_through
 from .io.streams import Stream
 from .model import Model
 from .model.explaining import strongest
+from .trainer import OVA
+from .trainer.online import OnlineTrainer
 
 NAMED_FEATURES, NAMED_IN_ALL = 30, 20_000  # for each class
+WHOLE_BYTES = 1 << 27  # larger features are made a block at a time, afresh for each epoch
 _NAMING_ROWS = 50_000
 
 
@@ -61,29 +68,66 @@ class Pipeline:
         steps = self.steps if model is None else model.features
         if not steps:
             raise ValueError("the model has no features, so a pipeline cannot carry on from it")
+        early, late = split_steps(steps)
         with ExitStack() as stack:
+            sample: list[Dataset] = []
             if isinstance(data, Batches):
-                sample: list[Dataset] = []
                 raw = stack.enter_context(replayed(data, not all(step.is_fitted for step in steps)))
-                steps, source = fit_in_turn(steps, lambda: sampling(raw.batches(), sample), False)
-                rows: Any = Stream.derived(source, raw, not raw.can_restart)
+                early, source = fit_in_turn(early, lambda: sampling(raw.batches(), sample), False)
+                rows: Any = Stream.derived(source, raw, not raw.can_restart) if early else raw
             else:
-                sample = [data]
-                steps, source = fit_in_turn(steps, sample.copy, True)
+                sample.append(data)
+                early, source = fit_in_turn(early, sample.copy, True)
                 [rows] = source()
+            late = fit_in_blocks(late, rows)
+            steps, trainer = (*early, *late), self.trainer
             if options.get("validation") is not None:
                 held = options["validation"]
                 held = held if isinstance(held, Dataset) else as_dataset(*held)
-                options["validation"] = held.with_X(through(steps, held.raw))
+                options["validation"] = through_steps(steps, held)
             if options.get("checkpoint") is not None:
                 options["checkpoint"].features = steps
-            trained = self.trainer.train(
-                rows, **options, **({} if model is None else {"model": model})
-            )
+            if late:
+                trainer, rows = _expanded(trainer, rows, Expansion(late), options)
+            trained = trainer.train(rows, **options, **({} if model is None else {"model": model}))
         trained.features = steps
         trained.layout = trained.layout or data.layout
-        name_strongest(trained, sample)
+        if trained.is_linear:
+            name_strongest(trained, sample)
         return trained
+
+
+def fit_in_blocks(steps: Sequence[Step], rows: Dataset | Batches) -> tuple[Step, ...]:
+    """Fit a step that expands its rows, and those after it, without holding all that it makes."""
+    done: list[Step] = []
+    for step in steps:
+        source = Expanded(rows, Expansion(tuple(done))) if done else rows
+        done.append(step if step.is_fitted else step.fit(source))
+    return tuple(done)
+
+
+def _expanded(
+    trainer: Any, rows: Dataset | Batches, expansion: Expansion, options: dict[str, Any]
+) -> tuple[Any, Dataset | Batches]:
+    """Return the features: whole if they are small or the trainer needs that, or else in blocks.
+
+    Blocks are a stream, which has no holdout. So the trainer's becomes a validation set.
+    """
+    inner = trainer.trainer if isinstance(trainer, OVA) else trainer
+    if isinstance(rows, Batches):
+        return trainer, Expanded(rows, expansion)
+    data = expansion.checked(rows)
+    if (
+        not isinstance(inner, OnlineTrainer)
+        or len(data) * expansion.bytes_a_row(data) <= WHOLE_BYTES
+    ):
+        return trainer, expansion.of(data)
+    if inner.holdout is not None and options.get("validation") is None:
+        order, count = permutation(len(data), inner.seed, -1), math.ceil(inner.holdout * len(data))
+        held, data = (data.take(np.sort(part)) for part in np.split(order, [count]))
+        options["validation"], changed = expansion.of(held), replace(inner, holdout=None)
+        trainer = changed if inner is trainer else replace(trainer, trainer=changed)
+    return trainer, Expanded(data, expansion)
 
 
 def name_strongest(model: Model, sample: list[Dataset]) -> None:
@@ -95,7 +139,7 @@ def name_strongest(model: Model, sample: list[Dataset]) -> None:
     for data in sample:
         some = (
             data.raw
-            if len(data) <= _NAMING_ROWS
+            if len(data) <= _NAMING_ROWS or not model.takes_raw
             else take(data.raw, np.linspace(0, len(data) - 1, _NAMING_ROWS).astype(int))
         )
         names |= names_through(model.features, some, np.setdiff1d(wanted, list(names)).astype(int))

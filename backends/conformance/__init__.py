@@ -12,7 +12,7 @@ import numpy as np
 from ..datatypes import FLOAT32, PRECISIONS, Precision, Record
 from ..interface import Backend
 from ..numpy_backend import NumpyBackend
-from . import exact_cases, feature_cases, kernel_cases, loop_cases
+from . import exact_cases, feature_cases, kernel_cases, loop_cases, non_linear_cases
 from .samples import Case, Samples
 
 GROUPS: dict[str, Callable[[Samples], Iterator[Case]]] = {
@@ -22,6 +22,7 @@ GROUPS: dict[str, Callable[[Samples], Iterator[Case]]] = {
         *loop_cases.GROUPS,
         *exact_cases.GROUPS,
         *feature_cases.GROUPS,
+        *non_linear_cases.GROUPS,
     )
 }
 

@@ -15,6 +15,7 @@ from ..data.labels import UNKNOWN, encode
 from ..data.multilabel import read_labels
 from ..data.stream import Batches, joined
 from ..data.table import Table, as_table, is_raw, is_table
+from ..data.task import are_amounts
 from ..errors import DataError, FitWarning
 from ..features.documents import as_documents
 from ..features.step import fit_in_turn
@@ -27,7 +28,7 @@ from ..selection.splits import MIXER, held_out, row_keys, together
 from ..trainer import LinearSVM, LogisticRegression
 from .choices import Choices
 from .recipe import NARROW, column_scales, features_for, scaled, trainer_for, unscale
-from .roles import ROLES, Roles, is_regression, roles_of
+from .roles import ROLES, Roles, roles_of
 from .summary import Summary, column_flags, held_out_scores
 
 FEWEST_ROWS = 20  # to hold any out
@@ -110,7 +111,7 @@ class Session:
             if given.task not in (None, "regression" if self.regression else "classes"):
                 raise ValueError(f"the task is {given.task}, which this trainer's loss is not for")
         else:
-            self.regression = given.task == "regression" if given.task else is_regression(data.y)
+            self.regression = given.task == "regression" if given.task else are_amounts(data.y)
         self.roles: Roles | None = None
         self.text_blocks = 0  # if there are no others
         self.steps, self.scales, self.searches = list[Any](), None, False

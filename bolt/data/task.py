@@ -130,3 +130,19 @@ class Task:
         if whole and not truth.counted:
             raise DataError("there are no rows to score")
         return truth
+
+
+def are_amounts(labels: Array | LabelLists) -> bool:
+    """Tell whether labels are amounts. Many whole numbers are, unless they number classes."""
+    if isinstance(labels, LabelLists) or labels.dtype.kind not in "iuf":
+        return False
+    values, counts = np.unique(labels, return_counts=True)
+    if (values % 1).any():
+        return len(values) > 2
+    if len(values) <= 20:
+        return bool(len(values) > max(len(labels) / 2, 5))
+    if np.ptp(values) > 2 * len(values) or len(labels) < 3 * len(values):
+        return True
+    # Neighbouring amounts are about equally common, and rise to a peak. Classes are not.
+    logs = np.log(counts) - np.log(counts).mean()
+    return bool(logs[1:] @ logs[:-1] > 0.7 * (logs @ logs) and counts[0] < counts.max() / 2)

@@ -10,6 +10,7 @@ import numpy as np
 from bolt_backends.datatypes import Array, Rows
 
 from ..data import Dataset, as_dataset
+from ..data.expanded import through_steps
 from ..data.matrix import as_matrix
 from ..data.stream import Batches
 from ..data.table import is_raw
@@ -22,6 +23,8 @@ class Step(ABC):
     """A frozen dataclass. Whatever it learns is in its fields, as plain data."""
 
     kinds: ClassVar[dict[str, type["Step"]]] = {}
+    expands: ClassVar[bool] = False  # its rows are far larger than those that it takes
+    mixes: ClassVar[bool] = False  # each of its columns is made from many
 
     def __init_subclass__(cls) -> None:
         if cls.__module__.startswith(__package__):  # a model file can name only Bolt's own
@@ -33,11 +36,19 @@ class Step(ABC):
 
     def transform(self, X: Any) -> Any:
         """Return a matrix with a row for each example. Its rows' columns may be in any order."""
-        return as_matrix(self.rows(X.raw if isinstance(X, Dataset) else X))
+        return as_matrix(self.rows(self.input_from(X) if isinstance(X, Dataset) else X))
 
     @property
     def is_fitted(self) -> bool:
         return True
+
+    @property
+    def takes_matrix(self) -> bool:
+        return False
+
+    def input_from(self, data: Dataset) -> Any:
+        """Return a dataset's rows in the form that `rows` takes."""
+        return data.raw
 
     def fitted(self, source: Source) -> Self:
         return self
@@ -56,6 +67,13 @@ class Step(ABC):
     def inputs_of(self, columns: Array) -> Array:
         """For a step that takes a matrix: return the column of it that each of its own is."""
         return columns
+
+    def described(self, wanted: Array, describe_inputs: Callable[[Array], Names]) -> Names:
+        """For a step that takes a matrix: name the wanted columns, given a way to name its own."""
+        inputs = self.inputs_of(wanted)
+        found = describe_inputs(inputs)
+        pairs = zip(wanted.tolist(), inputs.tolist(), strict=True)
+        return {column: found[own] for column, own in pairs if own in found}
 
     def require_fitted(self) -> None:
         if not self.is_fitted:
@@ -103,16 +121,15 @@ def fit_in_turn(
 
 def applied(step: Step, source: Source, in_memory: bool) -> Source:
     def batches() -> Iterable[Dataset]:
-        return (data.with_X(step.rows(data.raw)) for data in source())
+        return (through_steps([step], data) for data in source())
 
     return list(batches()).copy if in_memory else batches
 
 
 def names_through(steps: Sequence[Step], X: Any, wanted: Array) -> Names:
     """Trace columns back to the first step, which knows what they are made from."""
-    inputs = wanted
-    for step in reversed(steps[1:]):
-        inputs = step.inputs_of(inputs)
-    found = steps[0].names(X, inputs) if is_raw(X) else {}
-    pairs = zip(wanted.tolist(), inputs.tolist(), strict=True)
-    return {column: found[own] for column, own in pairs if own in found}
+    if not steps:
+        return {}
+    if len(steps) == 1 and is_raw(X) and not steps[0].takes_matrix:
+        return steps[0].names(X, wanted)
+    return steps[-1].described(wanted, lambda inputs: names_through(steps[:-1], X, inputs))

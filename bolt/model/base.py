@@ -15,9 +15,10 @@ from bolt_backends.loops.scoring import rank_classes
 from bolt_backends.registry import fastest, get_backend
 
 from ..data import Dataset, as_dataset
-from ..data.checks import refuse_row
+from ..data.checks import checked_rows, refuse_row
+from ..data.expanded import Expansion, split_steps, through_steps
 from ..data.matrix import INT32, as_rows, rows_between, rows_worth, spans, with_precision
-from ..data.row import alone
+from ..data.row import alone, as_row
 from ..data.stream import Batches
 from ..data.task import Task, Truth
 from ..errors import DataError
@@ -45,12 +46,14 @@ class Model(ABC):
     Attributes:
         classes: The sorted labels, or None for a regression.
         multilabel: Whether a row has any number of labels, and not exactly one.
-        features: The fitted steps of a `Pipeline`. With any, methods take raw data, not a matrix.
+        features: The fitted steps of a `Pipeline`. Methods take what the first of them does.
         names: What its strongest columns stand for.
         decision: Its calibration and thresholds.
     """
 
     kind: ClassVar[str]  # its name in a model file
+    store_kind: ClassVar[Any] = WeightStore
+    kind_by_class: ClassVar[Any] = None  # what it becomes with more classes, if not a linear model
 
     def __init__(
         self,
@@ -88,6 +91,16 @@ class Model(ABC):
     def n_features(self) -> int:
         """The number of columns."""
         return self.weights.n_features
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether its score is a sum of parts that each depend on one column, or word."""
+        return not any(step.mixes for step in self.features)
+
+    @property
+    def takes_raw(self) -> bool:
+        """Whether its methods take tables or documents, and not a matrix."""
+        return bool(self.features) and not self.features[0].takes_matrix
 
     @property
     def loss(self) -> str:
@@ -203,25 +216,40 @@ class Model(ABC):
     # From rows to scores.
 
     def datasets(self, X: Any) -> Iterator[Dataset]:
-        """Yield a stream's batches, read as suits the model; or anything else as one dataset."""
-        if isinstance(X, Batches):
-            yield from map(self.featured, X.batches(self.weights.precision, self.multilabel))
-        else:
-            yield self.featured(as_dataset(X))
+        """Yield the features of a stream's batches, read as suits the model, or of anything else.
+
+        Features that are far larger than their rows come a block at a time.
+        """
+        is_stream = isinstance(X, Batches)
+        early, late = split_steps(self.features)
+        for data in (
+            X.batches(self.weights.precision, self.multilabel) if is_stream else [as_dataset(X)]
+        ):
+            if data.is_featured or not late:
+                yield self.featured(data)
+            else:
+                expansion = Expansion(late)
+                yield from expansion.blocks(expansion.checked(through_steps(early, data)))
+
+    @property
+    def expands(self) -> bool:
+        return any(step.expands for step in self.features)
 
     def featured(self, data: Dataset) -> Dataset:
-        if not self.features or data.is_featured:
-            return data
-        return data.with_X(self.features_of(data.raw))
+        return data if data.is_featured else through_steps(self.features, data)
 
     def features_of(self, X: Any) -> Rows:
         for step in self.features:
             X = step.rows(X)
         return X  # type: ignore[no-any-return]
 
-    @staticmethod
-    def alone(x: Any) -> Any:
-        """Return one raw example as a batch."""
+    def alone(self, x: Any) -> Any:
+        """Return one example as a batch that the features take."""
+        if not self.takes_raw and isinstance(x, tuple | dict):  # it has no width of its own
+            rows = checked_rows(alone(as_row(x, self.weights.precision)), self._backend)[0]
+            return self.features[0].input_from(Dataset(rows, source="one row"))
+        if not self.takes_raw and not hasattr(x, "tocsr"):
+            return np.atleast_2d(x)
         return x if hasattr(x, "tocsr") or hasattr(x, "columns") else [x]
 
     def names_in(self, X: Any, columns: Array) -> dict[int, str]:
@@ -284,7 +312,7 @@ class Model(ABC):
 
     def for_each_row(self, X: Any, finish: Callable[[Array], Array]) -> Array:
         """Return finish(scores) for all rows, without ever holding all their scores."""
-        if isinstance(X, Batches):
+        if isinstance(X, Batches) or (self.features and self.expands):
             return np.concatenate(self.all_scored(X, lambda scores, _: finish(scores)))
         rows = self.rows_of(self.featured(as_dataset(X)))
         parts = self.scored(rows, lambda scores, span: (finish(scores), span))
@@ -386,13 +414,12 @@ class Model(ABC):
         named, classes = parts["objective"], parts["classes"]
         epsilon, l1, l2 = (float(named[key]) for key in ("epsilon", "l1", "l2"))
         objective = Objective(LOSSES[named["loss"]], epsilon, l1, l2, bool(named["bias"]))
-        weights = WeightStore.from_parts(parts["weights"])
+        weights = cls.store_kind.from_parts(parts["weights"])
         training = TrainingState.from_parts(parts["training"])
         outputs, multilabel = weights.view.outputs, bool(parts["multilabel"])
         shape = None if is_regression(objective) else (max(outputs, 2),)
-        suited = (
-            (outputs == 1 and not multilabel) if cls.kind == "linear" else (shape and outputs > 1)
-        )
+        by_class = cls.kind.startswith("generalized")
+        suited = (shape and outputs > 1) if by_class else (outputs == 1 and not multilabel)
         if not suited or shape != (None if classes is None else classes.shape):
             raise ValueError("the classes do not suit the loss and the weights")
         if training.class_weights is not None and np.shape(training.class_weights) != shape:

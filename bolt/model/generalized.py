@@ -158,6 +158,8 @@ def add_classes(model: Model, classes: Array) -> None:
     starts_low = model.objective.bias and model.objective.loss not in JOINT_LOSSES
     store.spread(len(classes), places, signs, -1.0 if starts_low and state.clock.steps else 0.0)
     state.make_way(len(classes), places.tolist())
-    model.__class__, model.classes = GeneralizedLinearModel, classes
+    if not isinstance(model, GeneralizedLinearModel):
+        model.__class__ = model.kind_by_class or GeneralizedLinearModel
+    model.classes = classes
     model.feed = model._score_row = None
     model.decision = Decision(model.decision.scale)

@@ -9,11 +9,12 @@ from bolt_backends.datatypes import Array
 from bolt_backends.registry import get_backend
 
 from ..model import GeneralizedLinearModel, LinearModel, Model
+from ..model.network import GeneralizedNetworkModel, NetworkModel
 from .container import describing, read_document, write_document
 
 _KINDS: dict[str, type[Model]] = {
-    LinearModel.kind: LinearModel,
-    GeneralizedLinearModel.kind: GeneralizedLinearModel,
+    each.kind: each
+    for each in (LinearModel, GeneralizedLinearModel, NetworkModel, GeneralizedNetworkModel)
 }
 
 

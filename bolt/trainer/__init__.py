@@ -4,6 +4,7 @@ from .adaptive import FTRL, AdaGrad
 from .avgperceptron import AveragedPerceptron
 from .logistic import LogisticRegression
 from .maxent import MaxentSGD
+from .mlp import MLP
 from .ova import OVA
 from .passive_aggressive import PassiveAggressive
 from .pegasos import PEGASOS
@@ -13,6 +14,7 @@ from .svm import LinearSVM, LinearSVR
 
 __all__ = [
     "FTRL",
+    "MLP",
     "OVA",
     "PEGASOS",
     "SGD",

@@ -11,12 +11,15 @@ from bolt_backends.datatypes import Array
 from bolt_backends.registry import get_backend
 
 from ..data import Dataset, LabelLists
+from ..data.expanded import Expanded, Expansion
 from ..data.importance import counted_rows, weights_of_classes
 from ..data.labels import find_classes, joined
 from ..data.multilabel import as_lists
+from ..data.order import permutation
 from ..data.task import Task
 from ..errors import DataError
 from ..io.cache_writer import CacheWriter
+from ..io.held import HeldStream
 from ..io.passes import Passes
 from ..io.streams import Stream
 from ..io.windows import Window
@@ -104,10 +107,14 @@ class StreamRun:
             self.stopping = Stopping(trainer.tol, trainer.patience, None)
         self.run: Run | None = None
         self.batch: Batch | None = None
+        self.expansion: Expansion | None = None
         self._watched_outputs = 0
 
     def train(self, stream: Any, model: Model | None) -> Model:
         trainer = self.trainer
+        if isinstance(stream, Expanded):
+            self.expansion, stream = stream.expansion, stream.source
+            stream = HeldStream(stream) if isinstance(stream, Dataset) else stream
         reading = stream.reading(
             model.weights.precision if model else None, bool(model and model.multilabel)
         )
@@ -222,7 +229,8 @@ class StreamRun:
             raise
         task = Task(per_class=request.per_class, multilabel=isinstance(data.y, LabelLists))
         task = Task() if classes is None else task.over(classes)
-        model = self.trainer.new_model(task, data.rows().values.dtype, request.classes is not None)
+        rows = self.expansion.probe(self.expansion.checked(data)) if self.expansion else data.rows()
+        model = self.trainer.new_model(task, rows.values.dtype, request.classes is not None)
 
         def all_windows(latest: list[Window]) -> Iterator[Window]:
             with closing(held):
@@ -234,10 +242,25 @@ class StreamRun:
         return model, all_windows([window])
 
     def _learn(self, model: Model, window: Window) -> None:
+        at, height = self.at, len(window.data)
+        draw = at.first_epoch + at.epoch + _WINDOW_DRAW * at.windows
+        at.windows, at.rows_read = at.windows + 1, at.rows_read + height
+        if height:
+            for part in self._expanded(window, draw) if self.expansion else [window]:
+                self._step(model, part, draw)
+
+    def _expanded(self, window: Window, draw: int) -> Iterator[Window]:
+        """Shuffle a window's rows, and then make their features a block at a time."""
+        assert self.expansion is not None
+        trainer, data, read = self.trainer, self.expansion.checked(window.data), self.at.rows_read
+        order = permutation(len(data), int(trainer.seed), draw) if trainer.shuffle else None
+        done, unit = read - len(data), trainer.rows_per_step
+        for block in self.expansion.blocks(data, order, unit, Dataset.with_checked_rows):
+            done += len(block)
+            yield Window(block, window.done and window.done * done / read)
+
+    def _step(self, model: Model, window: Window, draw: int) -> None:
         trainer, at = self.trainer, self.at
-        at.windows, at.rows_read = at.windows + 1, at.rows_read + len(window.data)
-        if not len(window.data):
-            return
         try:
             task, batch = prepare(window.data, model, self.request, self.backend)
         except DataError as error:
@@ -263,7 +286,6 @@ class StreamRun:
         )
         self._watch(model)
         size = int(rows_per_epoch or 0)
-        draw = at.first_epoch + at.epoch + _WINDOW_DRAW * (at.windows - 1)
         if task.per_class and not trainer.fused:
             loss = trainer.pass_apart(model, batch, draw, self.threads)
         else:
@@ -271,7 +293,7 @@ class StreamRun:
             self.run = trainer.on_threads(model, batch, step, size or count, self.run)
             order = (
                 Shuffler(batch, int(trainer.seed), size).order(draw)
-                if trainer.shuffle
+                if trainer.shuffle and not self.expansion
                 else batch.order
             )
             loss = sum(own for _, own in take_steps(trainer, model, batch, self.run, order))

@@ -1,0 +1,82 @@
+"""Cases for the loops of non-linear maps and of neural nets."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..datatypes import Array
+from ..loops import columns, network, partitions, random_maps
+from ..loops.losses import Loss
+from ..loops.schedule import Objective
+from .samples import WIDTH, Case, Samples
+
+_STRIDE = 16
+
+
+def _zeros(samples: Samples, size: int) -> Array:
+    return np.zeros(size, samples.precision)
+
+
+def scaled_columns(samples: Samples) -> Iterator[Case]:
+    cells, random = samples.vector(9 * 13), samples.random
+    cells[::13], cells[5::7] = 1, np.nan
+    sums = columns.Sums(random.normal(size=13), *np.zeros((5, 13)))
+    yield Case(columns.add_to_sums, (cells, 9, 13, sums))
+    for rows in samples.matrices():
+        scaling, out = random.normal(size=(2, 20)), _zeros(samples, 20 * rows.height)
+        order = samples.order(rows.height)
+        yield Case(columns.write_scaled, (rows, order, rows.height, *scaling, 20, out))
+
+
+def random_projections(samples: Samples) -> Iterator[Case]:
+    for rows in (samples.sparse(), samples.dense(37, 3), samples.sparse(1024)._replace(height=4)):
+        size = 1024 if rows.width == 1024 else 64
+        how = random_maps.Rotations(np.sign(samples.vector(3072)), samples.vector(), size, 70, 5)
+        room = (_zeros(samples, size), _zeros(samples, size))
+        yield Case(random_maps.rotate_rows, (rows, how, *room, _zeros(samples, 70 * rows.height)))
+        yield Case(random_maps.sketch_rows, (rows, 7, 11, _zeros(samples, 11 * rows.height)))
+    for width in (1, 40, 41):
+        turns, series = 9 * samples.vector(), random_maps._series_for(0.5, samples.precision)
+        yield Case(random_maps.write_waves, (turns, 3, width, series, 0.5, samples.vector()))
+
+
+def bins_and_leaves(samples: Samples) -> Iterator[Case]:
+    firsts = np.cumsum([0, *np.arange(WIDTH) % 6])
+    edges = np.concatenate([np.linspace(-1, 1, size) for size in np.diff(firsts)])
+    for rows in samples.matrices():
+        rows.values[::5] = 0
+        room = (np.zeros(len(rows.values), np.int32), np.zeros(rows.height + 1, np.int64))
+        yield Case(partitions.find_bins, (rows, edges, firsts, WIDTH - 9, *room), True)
+    roots, asked, children = (
+        np.array(each, np.int32)
+        for each in ([0, 5], [1, 0, 2, 0, 0, 0], [1, 2, 1, 1, 3, 4, 3, 3, 4, 4, 5, 5])
+    )
+    trees = partitions.Trees(roots, asked, np.linspace(-0.5, 0.5, 6), children, 2)
+    yield Case(partitions.find_leaves, (samples.vector(), 30, 3, trees, np.zeros(60, np.int32)))
+
+
+def layers(samples: Samples) -> Iterator[Case]:
+    for kind in network.Activation:
+        arrays = samples.vector(), samples.vector()
+        yield Case(network.add_biases, (arrays[0], 5, _STRIDE, arrays[1], kind == 0))
+        yield Case(network.pass_back, (*arrays, 5, _STRIDE, int(kind), samples.vector(_STRIDE)))
+    rows = samples.sparse(ascending=False)
+    examples, order = samples.examples(rows, True), samples.order(rows.height)
+    scores = samples.vector(rows.height * _STRIDE)
+    for loss, classes in ((Loss.SQUARED, 1), (Loss.SOFTMAX, 5), (Loss.LOG, 5)):
+        sets, targets = samples.label_sets(rows.height, 5, loss == Loss.LOG)
+        task = (Objective(int(loss), 0.0, 0.0, 0.0, True), samples.class_space(classes), sets)
+        batch = (examples._replace(targets=targets), order, rows.height, 0.5, 2.0)
+        yield Case(network.write_output_slopes, (*task, *batch, scores, _STRIDE, 0.1, 0 * scores))
+    w, room = samples.vector(WIDTH * _STRIDE), _zeros(samples, _STRIDE)
+    yield Case(network.multiply_rows, (rows, order, rows.height, w, _STRIDE, room, 0 * scores))
+    rows.values[::4] = 0
+    for rest in (0.0, 0.1):
+        rule = np.array([0.01, 0.1, 0.9, rest, 0.99, 0.01, 1e-3, 1e-15], samples.precision)
+        moving = network.Moving(w, w[::-1].copy(), w * w)
+        counts, seen, places = (np.zeros(len(rows.values), np.int32) for _ in range(3))
+        by = network.Transposed(counts, seen, 0 * rows.values, places)
+        yield Case(network.step_columns, (rule, moving, _STRIDE, rows, order, 9, scores, by, room))
+
+
+GROUPS = (scaled_columns, random_projections, bins_and_leaves, layers)

@@ -1,0 +1,55 @@
+"""Measuring columns, and writing rows out in full on a common scale. The columns are in range."""
+
+from typing import NamedTuple
+
+from ..datatypes import Index, Ints, RealBuffer, Reals, Rows, Values, Vector
+from ..numpy_backend.kernels import look_ahead_row
+from .examples import row_at
+
+
+class Sums(NamedTuple):
+    """For each column, over its cells that are not NaN. Cells are measured from `origins`."""
+
+    origins: Reals
+    counts: RealBuffer
+    totals: RealBuffer
+    squares: RealBuffer
+    peaks: RealBuffer  # the greatest magnitude
+    impurities: RealBuffer  # above zero once a cell is neither 0 nor 1
+
+
+def add_to_sums(cells: Values, height: Index, width: Index, sums: Sums) -> None:
+    """Each inner loop writes few arrays, so that compilers can vectorise it."""
+    for i in range(height):
+        first = i * width
+        for j in range(width):
+            gap = float(cells[first + j]) - float(sums.origins[j])
+            known = gap if gap == gap else 0.0
+            sums.totals[j] += known
+            sums.squares[j] += known * known
+        for j in range(width):
+            size = abs(float(cells[first + j]) - float(sums.origins[j]))
+            sums.peaks[j] = max(float(sums.peaks[j]), size if size == size else 0.0)
+        for j in range(width):
+            cell = float(cells[first + j])
+            sums.counts[j] += 1.0 if cell == cell else 0.0
+            sums.impurities[j] += 1.0 if abs(cell * (cell - 1.0)) > 0.0 else 0.0
+
+
+def write_scaled(
+    rows: Rows, order: Ints, size: Index, centres: Reals, scales: Reals, width: Index, out: Vector
+) -> None:
+    """Write (x - centres)·scales for `size` rows, cut or padded with zeros to this width."""
+    for k in range(size):
+        if k + 1 < size:
+            look_ahead_row(row_at(rows, int(order[k + 1])))
+        row, first = row_at(rows, int(order[k])), k * width
+        given = min(rows.width, width) if row.dense else 0
+        for j in range(given):
+            out[first + j] = (float(row.values[row.start + j]) - centres[j]) * scales[j]
+        for j in range(given, width):
+            out[first + j] = (0.0 - centres[j]) * scales[j]
+        for j in range(row.stop if row.dense else row.start, row.stop):
+            column = int(row.columns[j])
+            if column < width:
+                out[first + column] = (float(row.values[j]) - centres[column]) * scales[column]

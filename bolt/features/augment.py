@@ -1,0 +1,82 @@
+"""Non-linear features of a few columns, beside all the columns as they are."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from bolt_backends.datatypes import FLOAT32, Array, Rows
+
+from ..data import Dataset
+from ..data.columns import in_full, only_columns
+from ..data.matrix import INT32, as_rows, as_sparse, with_precision
+from ..validation import require_count
+from .building import side_by_side
+from .matrix_step import MatrixStep, hold_array
+from .step import Names, Step, step_from_parts
+
+
+@dataclass(frozen=True, eq=False)
+class Augment(MatrixStep):
+    """Keeps every column, and adds what a map makes of the strongest. The result is float32.
+
+    A table's numbers and common categories have the greatest mean squares. Its words and rare
+    categories would only blur a kernel, and so stay linear.
+
+    Attributes:
+        map: A step such as `RandomFourier`.
+        strongest: How many columns it takes, at most.
+    """
+
+    map: MatrixStep
+    strongest: int = 64
+    columns: Array | None = field(default=None, repr=False, kw_only=True)
+
+    expands: ClassVar[bool] = True
+    mixes: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.map, MatrixStep):
+            raise TypeError("Augment takes a map, as in Augment(RandomFourier())")
+        require_count("strongest", self.strongest)
+        super().__post_init__()
+        if self.is_fitted:
+            self.map.require_fitted()
+            hold_array(self, "columns", INT32, (self.map.width,), below=self.width)
+
+    @property
+    def sample_size(self) -> int:
+        return max(self.map.sample_size, 5000)
+
+    def learned(self, sample: Dataset) -> dict[str, Any]:
+        rows = as_sparse(sample.rows())
+        used, places = np.unique(np.append(rows.columns, 0), return_inverse=True)
+        squares = np.bincount(places, np.append(np.square(rows.values, dtype=float), 0))
+        columns = np.sort(used[np.argsort(-squares, kind="stable")[: self.strongest]])
+        some = sample.with_X(as_rows(in_full(only_columns(rows, columns))))
+        return {"columns": columns, "map": replace(self.map, width=None).fitted([some].copy)}
+
+    def mapped(self, rows: Rows) -> Rows:
+        assert self.columns is not None
+        rows = with_precision(rows, FLOAT32)
+        some = as_rows(in_full(only_columns(rows, self.columns)))
+        return side_by_side([rows, self.map.mapped(some)])
+
+    def described(self, wanted: Array, describe_inputs: Callable[[Array], Names]) -> Names:
+        assert self.width is not None and self.columns is not None
+        width, columns = self.width, self.columns
+
+        def describe_chosen(places: Array) -> Names:
+            found = describe_inputs(columns[places])
+            return {k: found.get(columns[k], f"column {columns[k]}") for k in places.tolist()}
+
+        added = self.map.described(wanted[wanted >= width] - width, describe_chosen)
+        return describe_inputs(wanted[wanted < width]) | {width + k: v for k, v in added.items()}
+
+    def to_parts(self) -> dict[str, Any]:
+        return super().to_parts() | {"map": self.map.to_parts()}
+
+    @classmethod
+    def from_parts(cls, parts: dict[str, Any]) -> Step:
+        return super().from_parts(parts | {"map": step_from_parts(parts["map"])})

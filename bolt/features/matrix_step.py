@@ -1,0 +1,184 @@
+"""What the steps that take a matrix share: its width, its checks, a sample, and threads."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from bolt_backends.datatypes import Array, Rows
+from bolt_backends.registry import fastest_backend
+
+from ..data import Dataset
+from ..data.checks import checked_importance, checked_rows
+from ..data.columns import BLOCK_CELLS, with_width
+from ..data.matrix import MAX_WIDTH, as_rows, rows_between, spans
+from ..data.sampling import drawn
+from ..data.table import is_raw
+from ..errors import DataError
+from ..memory import memory_limit
+from ..parallel import map_in_order
+from ..validation import require_count
+from .step import Names, Source, Step
+
+MOST_FEATURES = 1 << 20
+_JOB_CELLS = 1 << 21
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MatrixStep(Step):
+    """A step from a sparse or dense matrix to another of the same precision.
+
+    Attributes:
+        seed: Decides what is random, and the sample that it is fitted on.
+    """
+
+    seed: int = 0
+    width: int | None = field(default=None, repr=False)  # of its input, once it is fitted
+
+    def __post_init__(self) -> None:
+        require_count("seed", self.seed, 0, 2**32 - 1)
+        if self.width is not None:
+            require_count("width", self.width, most=MAX_WIDTH)
+
+    @property
+    def is_fitted(self) -> bool:
+        return self.width is not None
+
+    @property
+    def takes_matrix(self) -> bool:
+        return True
+
+    @property
+    def sample_size(self) -> int:
+        return 400
+
+    def input_from(self, data: Dataset) -> Any:
+        return data.raw if self.width is None else matrix_from(data, self.width)
+
+    def fitted(self, source: Source) -> Self:
+        widths = [0]
+
+        def counted() -> Iterator[Dataset]:
+            for data in source():
+                rows = self._checked(data.raw, None if data.source else widths[-1] or None)
+                widths.append(rows.width)
+                data = data.with_rows(rows, data.y, data.sample_weight, None)
+                weights = checked_importance(data.sample_weight, rows.height)
+                yield data if weights is None else data.take(np.flatnonzero(weights))
+
+        sample = drawn(counted(), self.sample_size, self.seed)
+        if not max(widths):
+            raise DataError("there are no features to learn from")
+        sample.X = with_width(sample.rows(), max(widths))
+        return replace(self, width=max(widths), **self.learned(sample))
+
+    @abstractmethod
+    def learned(self, sample: Dataset) -> dict[str, Any]:
+        """Return the fields that depend on the data."""
+
+    def rows(self, X: Any) -> Rows:
+        self.require_fitted()
+        return self.mapped(self.checked(X))
+
+    def checked(self, X: Any) -> Rows:
+        return self._checked(X, self.width)
+
+    def _checked(self, X: Any, width: int | None) -> Rows:
+        rows = as_rows(X)
+        require_width(rows, width)
+        return checked_rows(rows, fastest_backend())[0]
+
+    @abstractmethod
+    def mapped(self, rows: Rows) -> Rows:
+        """Return the features of checked rows."""
+
+
+@dataclass(frozen=True, eq=False)
+class DenseMap(MatrixStep):
+    """A step whose every feature is made from all the columns.
+
+    Attributes:
+        n_features: How many it makes.
+    """
+
+    n_features: int = 2048
+
+    expands: ClassVar[bool] = True
+    mixes: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        require_count("n_features", self.n_features, most=MOST_FEATURES)
+        super().__post_init__()
+
+    @abstractmethod
+    def write(self, rows: Rows, out: Array) -> None:
+        """Write the features of a few checked rows."""
+
+    def rows_at_once(self, rows: Rows) -> int:
+        """Return how many rows `write` is best given."""
+        return BLOCK_CELLS // self.n_features + 1
+
+    @property
+    def uses_blas(self) -> bool:
+        """Whether most of the work is a matrix product, which brings its own threads."""
+        return False
+
+    def mapped(self, rows: Rows) -> Rows:
+        shape = rows.height, self.n_features
+        require_room(shape, rows.values.dtype, "the features", "use an online trainer")
+        out, size = np.empty(shape, rows.values.dtype), self.rows_at_once(rows)
+
+        def write(job: slice) -> None:
+            with np.errstate(all="ignore"):  # whoever takes the features checks them
+                for first in range(job.start, job.stop, size):
+                    span = slice(first, min(first + size, job.stop))
+                    self.write(rows_between(rows, span), out[span])
+
+        jobs = spans(rows.height, max(_JOB_CELLS // self.n_features, size))
+        list(map_in_order(write, jobs, 1 if self.uses_blas else None))
+        return as_rows(out)
+
+    def described(self, wanted: Array, describe_inputs: Callable[[Array], Names]) -> Names:
+        return {column: f"{type(self).__name__} {column}" for column in wanted.tolist()}
+
+
+def matrix_from(data: Dataset, width: int) -> Any:
+    """Return a dataset's rows. A file's width is only its largest index, so it becomes this one."""
+    if data.source is None or is_raw(data.raw):
+        return data.raw
+    return with_width(data.rows(), width)
+
+
+def require_width(rows: Rows, width: int | None) -> None:
+    if width not in (None, rows.width):
+        raise DataError(f"X has {rows.width:,} columns, but the features were fitted on {width:,}")
+
+
+def require_room(shape: tuple[int, int], dtype: Any, what: str, way_out: str) -> None:
+    size = shape[0] * shape[1] * np.dtype(dtype).itemsize
+    if size > memory_limit():
+        raise MemoryError(
+            f"{what}, {shape[0]:,} by {shape[1]:,}, would take {size / 1e9:,.1f} GB, and the limit "
+            f"is {memory_limit() / 1e9:,.1f} GB; make fewer features, or {way_out}"
+        )
+
+
+def hold_array(
+    step: Step, name: str, dtype: Any, shape: tuple[int | None, ...], below: int | None = None
+) -> Array:
+    """Make a field an array that loops can trust, since it may come from a file. Return it.
+
+    None in the shape stands for any size. With `below`, it holds positions from 0 up to that.
+    """
+    given = np.asarray(getattr(step, name))
+    sizes = zip(shape, given.shape, strict=False)
+    fits = given.ndim == len(shape) and all(size in (None, own) for size, own in sizes)
+    if not fits or np.isnan(given).any() or (below is not None and given.dtype.kind not in "iu"):
+        raise ValueError(f"the {name} of {type(step).__name__} are not of the right form")
+    if below is not None and given.size and not 0 <= given.min() <= given.max() < below:
+        raise ValueError(f"the {name} of {type(step).__name__} are out of range")
+    array = np.require(given, dtype, "CA")
+    object.__setattr__(step, name, array)
+    return array

@@ -1,0 +1,47 @@
+"""Putting the columns of sparse data on one scale."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from bolt_backends.datatypes import FLOAT64, Array, Rows
+
+from ..data import Dataset
+from ..data.columns import in_full, largest_magnitudes
+from ..data.matrix import INT32, as_rows
+from .matrix_step import MatrixStep, hold_array
+
+
+@dataclass(frozen=True, eq=False)
+class Rescale(MatrixStep):
+    """Shrinks each column into the range from -1 to 1, going by a sample. Zeros stay zeros."""
+
+    columns: Array | None = field(default=None, repr=False, kw_only=True)  # that leave the range
+    scales: Array | None = field(default=None, repr=False, kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.is_fitted:
+            columns = hold_array(self, "columns", INT32, (None,), below=self.width)
+            hold_array(self, "scales", FLOAT64, columns.shape)
+
+    @property
+    def sample_size(self) -> int:
+        return 20_000
+
+    def learned(self, sample: Dataset) -> dict[str, Any]:
+        columns, peaks = largest_magnitudes(sample.rows())
+        return {"columns": columns, "scales": 1 / peaks}
+
+    def mapped(self, rows: Rows) -> Rows:
+        assert self.columns is not None and self.scales is not None
+        if not len(self.columns):
+            return rows
+        if rows.dense:
+            scales = np.ones(rows.width)
+            scales[self.columns] = self.scales
+            return as_rows(in_full(rows, np.zeros(rows.width), scales))
+        places = self.columns[:-1].searchsorted(rows.columns)
+        scales = np.where(self.columns[places] == rows.columns, self.scales[places], 1.0)
+        return rows._replace(values=np.multiply(rows.values, scales, dtype=rows.values.dtype))

@@ -1,0 +1,163 @@
+"""The arrays behind a neural net, with the methods that trainers ask of any weights."""
+
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+
+from bolt_backends.datatypes import Array, Precision, Rows
+from bolt_backends.interface import Backend, stride_of
+
+from ..data.columns import in_full
+from ..data.matrix import INT32, MAX_WIDTH, NO_COLUMNS, as_sparse
+from ..memory import memory_limit
+from .column_map import ColumnMap
+from .layers import ACTIVATIONS, Layer, activate, padded, sparse_product
+from .weights import WeightStore
+
+NARROW, DENSE_ENOUGH = 256, 0.05  # columns, and the share of non-zeros, for a dense first layer
+
+
+class NetworkWeights(WeightStore):
+    """Layers, the last of which gives the scores. The first has a row for each slot.
+
+    The first batch decides its kind. A dense one takes rows in full, less `centres` and times
+    `scales`. A sparse one has a column map, and only scales them. A scale of 0 marks a column that
+    has yet to vary. A regression's value is `centre` + `spread`·score.
+    """
+
+    def __init__(
+        self, precision: Precision, outputs: int, hidden: tuple[int, ...], activation: str
+    ) -> None:
+        super().__init__(precision, outputs)
+        sizes = pairwise((0, *hidden, outputs))
+        self.activation, self.centre, self.spread_of_targets = activation, 0.0, 1.0
+        self.require_room(0, (*hidden, outputs))
+        self.layers = [Layer.blank(inputs, units, self.precision) for inputs, units in sizes]
+        self.centres, self.scales = np.zeros((2, 0))
+        self.updates = 0  # how many steps the moments have seen
+
+    @property
+    def hidden(self) -> tuple[int, ...]:
+        return tuple(layer.units for layer in self.layers[:-1])
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.column_map is not None
+
+    def require_room(self, slots: int, units: tuple[int, ...]) -> None:
+        count = sum(a * padded(b) for a, b in pairwise((slots, *units)))
+        if (size := 4 * count * self.precision.itemsize) > memory_limit():
+            raise MemoryError(
+                f"a net of {count:,} weights would take {size / 1e9:,.1f} GB, and the limit is "
+                f"{memory_limit() / 1e9:,.1f} GB; use fewer units, or hash into fewer columns"
+            )
+
+    def make_room(self, rows: Rows, width: int, averaging: bool, outputs: int) -> Rows:
+        if not self.n_features and width > NARROW:
+            cells, least = rows.values, DENSE_ENOUGH * rows.height * width
+            if len(cells) < least or np.count_nonzero(cells) < least:
+                self.column_map = ColumnMap(NO_COLUMNS)
+        before, needed = self.slots, width
+        if self.column_map is not None:
+            rows = as_sparse(rows)
+            columns, needed = self.column_map.assign(rows.columns), self.column_map.slots
+            rows = rows._replace(columns=columns, width=needed)
+        if needed > (room := len(self.layers[0].w)):
+            room = max(needed, room * 3 // 2)  # so that feeding stays linear
+            try:
+                self.require_room(room, (*self.hidden, outputs))
+            except MemoryError:
+                if self.column_map is not None:
+                    self.column_map = ColumnMap(self.column_map.columns()[: before - 1])
+                raise
+            self.layers[0] = self.layers[0].with_inputs(room)
+            more = (0, room - len(self.scales))
+            self.centres, self.scales = np.pad(self.centres, more), np.pad(self.scales, more)
+        self.n_features = max(self.n_features, width)
+        return rows
+
+    def spread(self, outputs: int, places: Array, signs: Array, new_bias: float) -> None:
+        last = self.layers[-1]
+        layer = Layer.blank(len(last.w), outputs, self.precision)
+        layer.b[:] = new_bias
+        layer.w[:, places], layer.b[places] = last.w * signs, last.b * signs
+        self.layers[-1] = layer
+        self.view = self.view._replace(outputs=outputs, stride=stride_of(outputs))
+
+    def scaled(self, rows: Rows) -> Rows:
+        """Return a sparse first layer's input, from checked rows whose columns are slots."""
+        scales = self.scales.take(rows.columns)
+        return rows._replace(values=np.multiply(rows.values, scales, dtype=self.precision))
+
+    def scores(self, rows: Rows, backend: Backend) -> Array:
+        """Return those of checked rows whose columns are slots, with a column for each output."""
+        first, slots = self.layers[0], self.slots
+        if self.is_sparse:
+            z = np.empty((rows.height, padded(first.units)), self.precision)
+            order = np.arange(rows.height, dtype=INT32)
+            sparse_product(self.scaled(rows), order, first.weights[0], z, backend)
+        else:
+            z = in_full(rows, self.centres[:slots], self.scales[:slots]) @ first.weights[0, :slots]
+        for layer, following in pairwise(self.layers):
+            activate(z, layer.biases[0], self.activation, backend)
+            z = z[:, : layer.units] @ following.weights[0]
+        last = self.layers[-1]
+        scores: Array = np.add(z[:, : last.units], last.b, dtype=float)
+        return self.centre + self.spread_of_targets * scores if last.units == 1 else scores
+
+    def plain_layers(self) -> list[tuple[Array, Array]]:
+        """Return each layer's weights and biases, for rows and targets as they are."""
+        layers, slots = [(each.w.copy(), each.b.copy()) for each in self.layers], self.slots
+        w, b = layers[0]
+        w = (w[:slots] * self.scales[:slots, None]).astype(self.precision)
+        b -= (self.centres[:slots] @ w).astype(self.precision)
+        if self.column_map is not None:
+            w, slotted = np.zeros((self.n_features, len(b)), self.precision), w
+            w[self.column_map.columns()] = slotted[1:]
+        layers[0] = w, b
+        w, b = layers[-1]
+        layers[-1] = w * self.spread_of_targets, b * self.spread_of_targets + self.centre
+        return layers
+
+    def norms(self) -> tuple[float, float]:
+        """Return 0 for ‖w‖₁, which no net is penalised by, and ‖w‖² in the units of the loss."""
+        squares = sum(float(np.square(layer.w).sum(dtype=float)) for layer in self.layers)
+        return 0.0, squares * self.spread_of_targets**2
+
+    def to_parts(self) -> dict[str, Any]:
+        slots = self.slots
+        return {
+            "n_features": self.n_features,
+            "columns": None if self.column_map is None else self.column_map.columns(),
+            "activation": self.activation,
+            "layers": [self.layers[0].to_parts(slots), *(x.to_parts() for x in self.layers[1:])],
+            "scaling": np.array([self.centres[:slots], self.scales[:slots]]),
+            "updates": self.updates,
+            "targets": [self.centre, self.spread_of_targets],
+        }
+
+    @classmethod
+    def from_parts(cls, parts: dict[str, Any]) -> Self:
+        shapes = [layer["weights"].shape for layer in parts["layers"]]
+        units, precision = tuple(shape[2] for shape in shapes), parts["layers"][0]["weights"].dtype
+        store = cls(precision, units[-1], units[:-1], parts["activation"])
+        store.n_features, columns = int(parts["n_features"]), parts["columns"]
+        if columns is not None:
+            if len(columns) and not 0 <= columns.min() <= columns.max() < store.n_features:
+                raise ValueError("the column map is out of range")
+            store.column_map = ColumnMap(np.array(columns, INT32).ravel())
+        store.require_room(store.slots, units)
+        if (
+            [shape[1] for shape in shapes] != [store.slots, *units[:-1]]
+            or store.n_features > MAX_WIDTH
+            or store.activation not in ACTIVATIONS
+            or any(layer["weights"].dtype != precision for layer in parts["layers"])
+            or parts["scaling"].shape != (2, store.slots)
+        ):
+            raise ValueError("the layers do not match their description")
+        store.layers = list(map(Layer.from_parts, parts["layers"]))
+        store.centres, store.scales = np.array(parts["scaling"], float)
+        store.updates = max(int(parts["updates"]), 0)
+        store.centre, store.spread_of_targets = map(float, parts["targets"])
+        return store
