@@ -15,4 +15,13 @@ TRAINERS = {
     "svr": "LinearSVR",
     "ridge": "Ridge",
 }
+ROUTES = {
+    "rbf": "RandomFourier",
+    "nystroem": "Nystroem",
+    "poly": "TensorSketch",
+    "chi2": "AdditiveChi2",
+    "net": "RandomNet",
+    "bins": "Bins",
+    "forest": "Forest",
+}
 SHORT_FLAGS = {"loss": "-l", "penalty": "-n", "reg": "-r", "epochs": "-E"}

@@ -3,10 +3,11 @@
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
+from functools import cache
 from itertools import chain, islice
-from threading import Event
-from typing import TypeVar
+from threading import Event, Lock
+from typing import Any, TypeVar
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -78,3 +79,37 @@ def one_ahead(items: Generator[Result, None, None]) -> Iterator[Result]:
         while arrived := coming.result():
             coming = pool.submit(list, islice(items, 1))
             yield arrived[0]
+
+
+class _BlasLimit:
+    """BLAS has one setting for the process, so it is restored when the last user is done."""
+
+    lock, users = Lock(), 0
+    original: Any = None
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS to the calling thread.
+
+    Its own threads spin while they wait. For small products, or beside other threads, that can
+    make them a hundred times slower than one.
+    """
+    with _BlasLimit.lock:
+        if not _BlasLimit.users:
+            _BlasLimit.original = _blas().limit(limits=1)
+        _BlasLimit.users += 1
+    try:
+        yield
+    finally:
+        with _BlasLimit.lock:
+            _BlasLimit.users -= 1
+            if not _BlasLimit.users:
+                _BlasLimit.original.restore_original_limits()

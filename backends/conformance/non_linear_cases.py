@@ -26,6 +26,10 @@ def scaled_columns(samples: Samples) -> Iterator[Case]:
         scaling, out = random.normal(size=(2, 20)), _zeros(samples, 20 * rows.height)
         order = samples.order(rows.height)
         yield Case(columns.write_scaled, (rows, order, rows.height, *scaling, 20, out))
+        yield Case(columns.raise_peaks, (rows, np.full(WIDTH, 0.1)))
+    rows, scales = samples.sparse(), random.normal(size=WIDTH)
+    room = (0 * rows.values, 0 * rows.columns, 0 * rows.starts)
+    yield Case(columns.gather_scaled, (rows, samples.order(rows.height), 30, scales, *room))
 
 
 def random_projections(samples: Samples) -> Iterator[Case]:

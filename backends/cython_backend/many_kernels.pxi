@@ -9,6 +9,16 @@ cdef inline Lanes load_shrunk(const Value* w, Lanes limit, bint shrunk) noexcept
     return weights - clamp(weights, limit) if shrunk else weights
 
 
+cdef inline Lanes four_columns(
+    const Value* w, int64_t stride, const Value* x, Lanes limit, bint shrunk
+) noexcept nogil:
+    """Their sum does not wait for the total so far, as one column's after another would."""
+    cdef Lanes total = splat(x[0]) * load_shrunk(w, limit, shrunk)
+    for c in range(1, 4):
+        total += splat(x[c]) * load_shrunk(w + c * stride, limit, shrunk)
+    return total
+
+
 cdef inline bint dot_vectors(
     const Value* w, int64_t stride, int64_t width, Row row, Lanes limit, Value* out,
     int vectors, bint shrunk,
@@ -16,11 +26,17 @@ cdef inline bint dot_vectors(
     """Keep up to eight vectors of sums in registers. The last two arguments are constants."""
     cdef Lanes sums[8]
     cdef Lanes x
-    cdef int64_t column, v
+    cdef int64_t column = 0, v, j
     cdef bint known = True
     for v in range(vectors):
         sums[v] = NO_LANES
-    for j in range(row.start, row.stop):
+    while row.dense and vectors < 8 and column + 4 <= min(row.stop - row.start, width):
+        for v in range(vectors):
+            sums[v] += four_columns(
+                w + column * stride + v * LANES, stride, row.values + row.start + column, limit, shrunk
+            )
+        column += 4
+    for j in range(row.start + column, row.stop):
         column = j - row.start if row.dense else row.columns[j]
         if <uint64_t> column >= <uint64_t> width:
             known = False
@@ -121,18 +137,31 @@ cdef void predict_many(const Value* w, int64_t stride, Row rows, Value* out) noe
         predict_vectors(w + k, stride, rows.values + rows.start, width, out + k, 1)
 
 
+cdef inline bint any_step(const Value* steps) noexcept nogil:
+    cdef bint found = False
+    for i in range(LANES):
+        found |= steps[i] != 0
+    return found
+
+
 cdef void update_many(
     Value* w, int64_t stride, Row row, const Value* steps, double factor
 ) noexcept nogil:
-    cdef int64_t k = 0, column, i
+    cdef int64_t k = 0, column
     cdef Lanes step
-    cdef bint moves
+    cdef Lanes second, x
+    cdef Lanes* weights
     while k < stride:
-        moves = False
-        for i in range(LANES):
-            moves |= steps[k + i] != 0
-        if moves:
-            step = load(steps + k) * splat(factor)
+        step = load(steps + k) * splat(factor)
+        if k + LANES < stride and any_step(steps + k) and any_step(steps + k + LANES):
+            second = load(steps + k + LANES) * splat(factor)  # the two share a cache line
+            for j in range(row.start, row.stop):
+                column = j - row.start if row.dense else row.columns[j]
+                weights, x = <Lanes*> (w + column * stride + k), splat(row.values[j])
+                weights[0] += step * x
+                weights[1] += second * x
+            k += LANES
+        elif any_step(steps + k):
             for j in range(row.start, row.stop):
                 column = j - row.start if row.dense else row.columns[j]
                 (<Lanes*> (w + column * stride + k))[0] += step * splat(row.values[j])

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from ..datatypes import Index, Ints, RealBuffer, Reals, Rows, Values, Vector
+from ..datatypes import Index, IntBuffer, Ints, LongBuffer, RealBuffer, Reals, Rows, Values, Vector
 from ..numpy_backend.kernels import look_ahead_row
-from .examples import row_at
+from .examples import column_at, row_at
 
 
 class Sums(NamedTuple):
@@ -53,3 +53,34 @@ def write_scaled(
             column = int(row.columns[j])
             if column < width:
                 out[first + column] = (float(row.values[j]) - centres[column]) * scales[column]
+
+
+def gather_scaled(
+    rows: Rows,
+    order: Ints,
+    size: Index,
+    scales: Reals,
+    values: Vector,
+    columns: IntBuffer,
+    starts: LongBuffer,
+) -> None:
+    """Copy `size` sparse rows, one after another, times their columns' scales."""
+    end = 0
+    for k in range(size):
+        if k + 2 < size:
+            look_ahead_row(row_at(rows, int(order[k + 2])))
+        row = row_at(rows, int(order[k]))
+        for j in range(row.start, row.stop):
+            values[end] = float(row.values[j]) * scales[row.columns[j]]
+            columns[end] = row.columns[j]
+            end += 1
+        starts[k + 1] = end
+
+
+def raise_peaks(rows: Rows, peaks: RealBuffer) -> None:
+    """Raise each column's peak to its greatest magnitude."""
+    for i in range(rows.height):
+        row = row_at(rows, i)
+        for j in range(row.start, row.stop):
+            column = column_at(row, j)
+            peaks[column] = max(float(peaks[column]), abs(float(row.values[j])))

@@ -21,6 +21,7 @@ from ..numpy_backend.kernels import high_product, low_product
 from .examples import column_at, row_at
 
 HADAMARD_ROUNDS = 3
+BLOCK_SIZES = (64, 256, 1024, 4096)
 SKETCH_MIXER, SKETCH_STIRRER = 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D
 WHOLE_TURN = 2.0 * math.pi
 SERIES_TERMS = 6
@@ -28,7 +29,7 @@ COSINES, ROUNDER, LOWEST_TURN, HIGHEST_TURN = SERIES_TERMS, *range(12, 15)  # pl
 
 
 class Rotations(NamedTuple):
-    """Blocks of `size` outputs, a power of 4 from 64. Each has `size` signs for each round."""
+    """Blocks of `size` outputs, one of BLOCK_SIZES. Each has `size` signs for each round."""
 
     signs: Values
     lengths: Values  # one for each output
@@ -88,17 +89,15 @@ def hadamard(x: Vector, y: Vector, size: Index) -> bool:
     """
     butterflies(x, y, 0, size >> 2, 1, 4)
     butterflies(y, x, 0, size >> 2, 1, 4)
-    for group in range(size >> 6):
-        butterflies(x, y, 64 * group, 16, 16, 1)  # with a constant gap, the loop unrolls
-    gap = 64
-    in_y = True
-    while gap < size:
-        for group in range(size // (4 * gap)):
-            butterflies(y, x, 4 * gap * group, gap, gap, 1)
-        x, y = y, x
-        in_y = not in_y
-        gap *= 4
-    return in_y
+    for group in range(size >> 6):  # with constant gaps, compilers need few checks for overlap
+        butterflies(x, y, 64 * group, 16, 16, 1)
+    for group in range(size >> 8):
+        butterflies(y, x, 256 * group, 64, 64, 1)
+    for group in range(size >> 10):
+        butterflies(x, y, 1024 * group, 256, 256, 1)
+    if size == 4096:
+        butterflies(y, x, 0, 1024, 1024, 1)
+    return size == 64 or size == 1024
 
 
 def rotate_rows(rows: Rows, how: Rotations, x: Vector, y: Vector, out: Vector) -> None:

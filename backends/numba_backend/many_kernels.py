@@ -18,6 +18,16 @@ def _add_weights(total: Any, x: Any, w: Values, i: Index, limit: Any) -> Any:
     return add_product(total, x, load(w, i) if limit is None else shrink(load(w, i), limit))
 
 
+def _add_four_columns(
+    total: Any, values: Values, j: Index, w: Values, i: Index, stride: Index, limit: Any
+) -> Any:
+    """Their sum does not wait for the total so far, as one column's after another would."""
+    own = splat(Value(0))
+    for c in range(4):
+        own = _add_weights(own, splat(values[j + c]), w, i + c * stride, limit)
+    return add_product(total, own, splat(Value(1)))
+
+
 def _dot_vectors(
     w: Values,
     stride: Index,
@@ -30,8 +40,17 @@ def _dot_vectors(
 ) -> bool:
     """Keep `count` vectors of sums, from output k, in registers. The count is a constant."""
     a = b = c = d = splat(Value(0))
-    known = True
-    for j in range(row.start, row.stop):
+    known, grouped = True, min(row.stop - row.start, width) >> 2 if row.dense else 0
+    for group in range(grouped):
+        j, i = row.start + 4 * group, 4 * group * stride + k
+        a = _add_four_columns(a, row.values, j, w, i, stride, limit)
+        if count > 1:
+            b = _add_four_columns(b, row.values, j, w, i + OUTPUT_GROUP, stride, limit)
+        if count > 2:
+            c = _add_four_columns(c, row.values, j, w, i + 2 * OUTPUT_GROUP, stride, limit)
+        if count > 3:
+            d = _add_four_columns(d, row.values, j, w, i + 3 * OUTPUT_GROUP, stride, limit)
+    for j in range(row.start + 4 * grouped, row.stop):
         column = j - row.start if row.dense else int(row.columns[j])
         if np.uint64(column) >= np.uint64(width):
             known = False
@@ -146,13 +165,33 @@ def predict_many(w: Values, stride: Index, rows: Row, out: Vector) -> None:
             _predict_vectors(w, stride, rows, out, k, False)
 
 
+def _any_step(steps: Values, k: Index) -> bool:
+    found = False
+    for i in range(OUTPUT_GROUP):
+        found |= steps[k + i] != 0
+    return found
+
+
+def _update_vectors(
+    w: Vector, stride: Index, row: Row, steps: Values, factor: Real, k: Index, both: bool
+) -> None:
+    """Add to one vector of outputs, or to two, which share a cache line. `both` is a constant."""
+    zero, scale, later = splat(Value(0)), splat(Value(factor)), OUTPUT_GROUP * both
+    first = add_product(zero, load(steps, k), scale)
+    second = add_product(zero, load(steps, k + later), scale)
+    for j in range(row.start, row.stop):
+        i = (j - row.start if row.dense else int(row.columns[j])) * stride + k
+        x = splat(row.values[j])
+        store(w, i, add_product(load(w, i), first, x))
+        if both:
+            store(w, i + later, add_product(load(w, i + later), second, x))
+
+
 def update_many(w: Vector, stride: Index, row: Row, steps: Values, factor: Real) -> None:
-    for k in range(0, stride, OUTPUT_GROUP):
-        moves = False
-        for i in range(OUTPUT_GROUP):
-            moves |= steps[k + i] != 0
-        if moves:
-            step = add_product(splat(Value(0)), load(steps, k), splat(Value(factor)))
-            for j in range(row.start, row.stop):
-                i = (j - row.start if row.dense else int(row.columns[j])) * stride + k
-                store(w, i, add_product(load(w, i), step, splat(row.values[j])))
+    for k in range(0, stride, 2 * OUTPUT_GROUP):
+        first = _any_step(steps, k)
+        second = k + OUTPUT_GROUP < stride and _any_step(steps, k + OUTPUT_GROUP)
+        if first and second:
+            _update_vectors(w, stride, row, steps, factor, k, True)
+        elif first or second:
+            _update_vectors(w, stride, row, steps, factor, k + OUTPUT_GROUP * second, False)

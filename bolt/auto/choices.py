@@ -6,6 +6,7 @@ from typing import Any
 
 from ..validation import require_choice, require_number
 from .roles import ROLES
+from .routes import map_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +19,8 @@ class Choices:
         crosses: Pairs of categories, or of Vowpal Wabbit's namespaces, to multiply.
         group: A column whose equal cells stay on one side of a split. It is not learned from.
         time: A column of numbers or ISO dates. The latest rows are held out. Nor is this.
+        features: "linear"; a route such as "rbf" or "poly:degree=3"; or a map of `bolt.features`.
+            By default a table, or a narrow matrix, takes "rbf" or "bins" if that is clearly better.
         trainer: One to use as it is.
         standardize: Whether to scale the columns of a matrix. The model still takes them unscaled.
         calibrate: Whether to calibrate. By default a chosen trainer is, unless its loss is log.
@@ -35,6 +38,7 @@ class Choices:
     crosses: Sequence[tuple[str, str]] = ()
     group: str | None = None
     time: str | None = None
+    features: Any = None
     trainer: Any = None
     standardize: bool | None = None
     calibrate: bool | None = None
@@ -46,6 +50,8 @@ class Choices:
 
     def __post_init__(self) -> None:
         require_choice("task", self.task, (None, "classes", "regression"))
+        if self.features is not None:
+            map_of(self.features, self.seed)
         if self.abstain is not None:
             require_number("abstain", self.abstain, positive=True, most=1)
         if self.trainer is not None and self.class_weight is not None:

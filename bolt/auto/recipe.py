@@ -8,7 +8,7 @@ from bolt_backends.datatypes import Array
 
 from ..data import Dataset
 from ..data.matrix import as_matrix, as_rows
-from ..data.table import Table
+from ..data.table import Table, as_arrow
 from ..features import Columns, HashFeatures, HashText, Standardize, TfIdf
 from ..features.documents import as_documents
 from ..model import Model
@@ -19,6 +19,7 @@ SHORT_WORDS = 60  # on average; beyond, character n-grams cost much and add litt
 TEXT_C = 0.6  # for rows of unit length; each block adds 1 to their squared length
 TEXT_TOL, TOL = 0.05, 1e-3
 NARROW = 2048  # columns
+FEW_VALUES = 200  # of all categories together
 FEW_WORDS = 300_000  # in all; with more, a pair that only one row has is not worth its weights
 
 
@@ -49,6 +50,16 @@ def features_for(
             for step, least in hashers
         ]
     return Columns(blocks)
+
+
+def is_narrow(table: Table, roles: Roles) -> bool:
+    """Tell whether a table has no text, and so few categories that a kernel can take them all."""
+    from ..data.cells import categories, is_list
+
+    some = table.take(np.arange(0, len(table), len(table) // 5000 + 1))
+    if roles["text"] or any(is_list(as_arrow(some[name])) for name in roles["category"]):
+        return False
+    return sum(len(categories(some, name)[0]) for name in roles["category"]) <= FEW_VALUES
 
 
 def trainer_for(

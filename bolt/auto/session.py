@@ -17,7 +17,9 @@ from ..data.stream import Batches, joined
 from ..data.table import Table, as_table, is_raw, is_table
 from ..data.task import are_amounts
 from ..errors import DataError, FitWarning
+from ..features import Standardize
 from ..features.documents import as_documents
+from ..features.matrix_step import MatrixStep
 from ..features.step import fit_in_turn
 from ..io.streams import Stream
 from ..model import Model
@@ -25,13 +27,24 @@ from ..pipeline import Pipeline, replayed, sampling
 from ..selection import search_C
 from ..selection.deciding import calibrate, choose_abstention, choose_threshold
 from ..selection.splits import MIXER, held_out, row_keys, together
-from ..trainer import LinearSVM, LogisticRegression
+from ..trainer import MLP, LinearSVM, LogisticRegression
 from .choices import Choices
-from .recipe import NARROW, column_scales, features_for, scaled, trainer_for, unscale
+from .recipe import NARROW, column_scales, features_for, is_narrow, scaled, trainer_for, unscale
 from .roles import ROLES, Roles, roles_of
+from .routes import (
+    cheap_maps,
+    exact_trainer,
+    linear_rival,
+    map_of,
+    route_of,
+    step_on_table,
+    steps_on_matrix,
+    trainer_at,
+)
 from .summary import Summary, column_flags, held_out_scores
+from .trial import Trial
 
-FEWEST_ROWS = 20  # to hold any out
+FEWEST_ROWS, FEWEST_TRIED = 20, 200  # to hold any out, and to try non-linear features
 PARTS, MOST_HELD, MOST_SEARCHED = 5, 20_000, 30_000
 MOST_CALIBRATED = 4_000_000  # scores
 
@@ -50,30 +63,39 @@ class Session:
         if isinstance(self.data, Batches):
             with replayed(self.data) as source:
                 return self._run_on_stream(source)
-        data = self._prepare(self.data, False)
-        decides = self.chosen.calibrate or self.chosen.threshold_for or self.chosen.abstain
-        scores = None
-        if self.given.trainer is None or decides or self.given.group or self.given.time:
-            held = self._split(data)
-            if held is None and (
-                self.given.calibrate or self.given.threshold_for or self.given.abstain
-            ):
+        data, given, scores = self._prepare(self.data, False), self.given, None
+        decides = given.calibrate or given.threshold_for or given.abstain
+        if given.trainer is None or decides or given.group or given.time:
+            rest, held = self._settle(data)
+            if rest is not None and held is not None:
+                trial = self.fit_quietly(rest)
+                scores = self._judge(trial, held, rest.y)
+            elif decides:
                 raise DataError("there are too few rows of each class to hold any out")
-            if held is not None:
-                rest, scored = (data.take(np.flatnonzero(part)) for part in held)
-                if self.searches:
-                    self._search(rest)
-                with warnings.catch_warnings(
-                    action="ignore", category=FitWarning
-                ):  # the last fit warns
-                    trial = self._fit(rest, {"progress": self.hooks.get("progress")})
-                scores = self._judge(trial, scored, rest.y)
             else:
                 self.chosen = replace(self.chosen, calibrate=None, threshold_for=None)
         model = self._fit(data, self.hooks)
         if scores is not None:
             model.decision = trial.decision
-        return self._finish(model, len(data), scores)
+        model.summary = self.summary(model, len(data), scores)
+        return model
+
+    def settle(self) -> tuple[Dataset | None, Dataset | None]:
+        """Make every choice. Return the rows that it went by, and those that are held out."""
+        return self._settle(self._prepare(self.data, False))
+
+    def _settle(self, data: Dataset) -> tuple[Dataset | None, Dataset | None]:
+        if (parts := self._split(data)) is None:
+            return None, None
+        rest, held = (data.take(np.flatnonzero(part)) for part in parts)
+        self._choose_route(rest, len(data), False)
+        if self.searches:
+            self._search(rest)
+        return rest, held
+
+    def fit_quietly(self, data: Dataset) -> Model:
+        with warnings.catch_warnings(action="ignore", category=FitWarning):  # the last fit warns
+            return self._fit(data, {"progress": self.hooks.get("progress")})
 
     def for_folds(self) -> tuple[Any, Dataset]:
         """Return the pipeline and the rows, grouped, to cross-validate."""
@@ -105,40 +127,108 @@ class Session:
         data = data.with_rows(
             X, read_labels(data.labels(), len(data)), data.sample_weight, data.groups
         )
-        self.several, trainer = isinstance(data.y, LabelLists), given.trainer
-        if trainer is not None:
-            self.regression = getattr(getattr(trainer, "trainer", trainer), "is_regression", False)
-            if given.task not in (None, "regression" if self.regression else "classes"):
-                raise ValueError(f"the task is {given.task}, which this trainer's loss is not for")
-        else:
-            self.regression = given.task == "regression" if given.task else are_amounts(data.y)
+        self.several, self.route = isinstance(data.y, LabelLists), None
+        trainer = self._suited(given.trainer, data)
         self.roles: Roles | None = None
         self.text_blocks = 0  # if there are no others
         self.steps, self.scales, self.searches = list[Any](), None, False
+        step = None if given.features is None else map_of(given.features, given.seed)
         if isinstance(X, Table):
             narrow = self._choose_features(X, (data.layout or {}).get("format"), streams)
         else:
             data = data.with_checked_rows()
-            narrow = not self.several and (data.rows().dense or data.rows().width <= NARROW)
-            if given.standardize or (given.standardize is None and trainer is None and narrow):
-                self.scales = column_scales(data)
-        self.chosen = replace(
-            given, standardize=self.scales is not None or None, **self.roles or {}
-        )
+            self.is_narrow = data.rows().dense or data.rows().width <= NARROW
+            narrow = self.is_narrow and not self.several
+            scales = given.standardize or (given.standardize is None and trainer is None and narrow)
+            if scales and not (step or isinstance(trainer, MLP)):
+                if streams and given.standardize:
+                    raise ValueError(
+                        "standardize needs all the rows, or features; these are streamed"
+                    )
+                self.scales = None if streams else column_scales(data)
+        settled = {"standardize": self.scales is not None or None, "features": None}
+        self.chosen = replace(given, trainer=trainer, **settled, **self.roles or {})
+        self.linear_steps = self.steps
         if trainer is None:
-            options = {name: getattr(given, name) for name in ("seed", "backend", "class_weight")}
             trainer, self.searches = trainer_for(
-                self.regression, self.text_blocks, narrow, streams, **options
+                self.regression, self.text_blocks, narrow, streams, **self._options
             )
-            by_margin = isinstance(trainer, LinearSVM) and given.class_weight is None
-            self.chosen = replace(
-                self.chosen,
-                trainer=trainer,
-                class_weight=None,
-                calibrate=by_margin or None if given.calibrate is None else given.calibrate,
-                threshold_for=given.threshold_for or ("f1" if self.several else None),
-            )
+            self._take_trainer(trainer, isinstance(trainer, LinearSVM))
+        if step is not None:
+            self._take_route(step, 1.0, len(data), streams)
         return data
+
+    def _suited(self, trainer: Any, data: Dataset) -> Any:
+        """Settle the task. Return the user's trainer, if any, with what it leaves to the data."""
+        task, standardize = self.given.task, self.given.standardize
+        if trainer is None:
+            self.regression = task == "regression" if task else are_amounts(data.y)
+            return None
+        if isinstance(trainer, MLP):
+            loss = trainer.loss or {"classes": "log", "regression": "squared"}.get(task or "")
+            scales = trainer.standardize if standardize is None else standardize
+            trainer = replace(trainer, loss=loss, standardize=scales).suited_to(data.y)
+        self.regression = getattr(getattr(trainer, "trainer", trainer), "is_regression", False)
+        if task not in (None, "regression" if self.regression else "classes"):
+            raise ValueError(f"the task is {task}, which this trainer's loss is not for")
+        return trainer
+
+    @property
+    def _options(self) -> dict[str, Any]:
+        return {name: getattr(self.given, name) for name in ("seed", "backend", "class_weight")}
+
+    def _take_trainer(self, trainer: Any, by_margin: bool) -> None:
+        given = self.given
+        calibrates = (by_margin and given.class_weight is None) or None
+        self.chosen = replace(
+            self.chosen,
+            trainer=trainer,
+            class_weight=None,
+            calibrate=calibrates if given.calibrate is None else given.calibrate,
+            threshold_for=given.threshold_for or ("f1" if self.several else None),
+        )
+
+    def _steps_with(self, step: MatrixStep) -> list[Any]:
+        if not self.linear_steps:
+            return steps_on_matrix(step, self.is_narrow, self.given.standardize)
+        numbers = len(self.roles["number"]) if self.roles else 0
+        return [
+            *self.linear_steps,
+            step_on_table(step, numbers, not self.is_narrow and numbers > 0),
+        ]
+
+    def _take_route(self, step: MatrixStep, C: float, rows: int, streams: bool) -> None:
+        self.steps, self.scales, self.searches = self._steps_with(step), None, False
+        self.chosen = replace(self.chosen, features=step, standardize=self.given.standardize)
+        if self.given.trainer is None:
+            exact = exact_trainer(self.regression, C=C, **self._options)
+            self._take_trainer(trainer_at(exact, step, rows, streams), not self.regression)
+
+    def _choose_route(self, data: Dataset, rows: int, streams: bool) -> None:
+        """Choose C for the user's map; or try cheap maps, and take one that is clearly better."""
+        given, step = self.given, self.chosen.features
+        has_numbers = bool(self.roles and self.roles["number"])
+        may_try = given.features is None and not self.several and (self.is_narrow or has_numbers)
+        if given.trainer is not None or not (step or (may_try and len(data) >= FEWEST_TRIED)):
+            return
+        exact = exact_trainer(self.regression, **self._options)
+        with suppress(DataError):  # too few rows of each class
+            trial = Trial(data, given.seed, self.regression)
+            if step is not None:
+                self._take_route(step, trial.run(self.steps, exact)[0], rows, streams)
+                return
+            linear = trial.run(self.steps or [Standardize()], linear_rival(exact))[1]
+            tried = [
+                (*trial.run(self._steps_with(cheap), exact), full)
+                for cheap, full in cheap_maps(given.seed)
+            ]
+            C, merits, step = max(tried, key=lambda each: each[1].score)
+            if merits.clearly_beats(linear):
+                self._take_route(step, C, rows, streams)
+                self.route = (
+                    f"{route_of(step, given.seed)}, which scored {merits.score:.3f} on a sample "
+                    f"where a linear model scored {linear.score:.3f}; --features linear turns it off"
+                )
 
     def _choose_features(self, table: Table, syntax: str | None, streams: bool) -> bool:
         """Set the steps. Tell whether they suit logistic regression better than a margin."""
@@ -156,10 +246,11 @@ class Session:
         contrast = only_text and not (self.regression or self.several or streams)
         self.steps = [features_for(table, self.roles or {}, given.crosses, syntax, contrast)]
         self.text_blocks = len(self.steps[0].blocks) * only_text
+        self.is_narrow = self.roles is not None and is_narrow(table, self.roles)
         return not (self.several or (self.roles and self.roles["text"]))
 
     def _keys(self, data: Dataset) -> Array:
-        if not self.steps:
+        if not self.linear_steps:
             return row_keys(data, ())
         return row_keys(data.with_X(_as_table(data.raw)), self.steps[0].inputs)
 
@@ -204,7 +295,8 @@ class Session:
             hooks = hooks | {"classes": np.unique(data.y)}  # however much they look like amounts
         if self.steps:
             model = Pipeline(*self.steps, trainer).train(data, **hooks)
-            model.weights = model.weights.in_precision(FLOAT32)
+            if model.solution is not None:
+                model.weights = model.weights.in_precision(FLOAT32)
         else:
             model = trainer.train(scaled(data, self.scales), **hooks)
             unscale(model, self.scales)
@@ -217,7 +309,7 @@ class Session:
 
     def _judge(self, model: Model, held: Dataset, trained_on: Any) -> dict[str, Any] | None:
         """Score the held-out rows, and only then set thresholds by them."""
-        chosen, held = self.chosen, model.featured(held)
+        chosen, held = self.chosen, held if model.expands else model.featured(held)
         if model.classes is not None and not self.several:
             known = encode(held.y, model.classes) != UNKNOWN
             if not known.any():
@@ -236,23 +328,20 @@ class Session:
             scores["answered"] = 1 - float(model.abstains(some).mean())
         return scores
 
-    def _finish(self, model: Model, rows: int, scores: dict[str, Any] | None) -> Model:
-        model.summary = Summary.of(self.chosen, model, rows, scores, isinstance(self.data, Batches))
-        return model
+    def summary(self, model: Model, rows: int, scores: dict[str, Any] | None) -> Summary:
+        streams = isinstance(self.data, Batches)
+        return replace(Summary.of(self.chosen, model, rows, scores, streams), route=self.route)
 
     def _run_on_stream(self, source: Any) -> Model:
         """One pass samples the rows to choose by, and one holds some out, never to train on."""
         given = self.given
-        if given.time or given.standardize:
-            raise ValueError(
-                "time and standardize need all the rows at once, and these are streamed"
-            )
+        if given.time:
+            raise ValueError("time needs all the rows at once, and these are streamed")
         sample: list[Dataset] = []
-        if not sum(map(len, sampling(source, sample))):
+        if not (count := sum(map(len, sampling(source, sample)))):
             raise DataError("there are no rows to learn from")
         first = joined(sample)
-        self.given = given = replace(given, standardize=None if is_raw(first.raw) else False)
-        self._prepare(first, True)
+        self._choose_route(self._prepare(first, True), count, True)
 
         def is_held(data: Dataset, every: int) -> Array:
             keys = row_keys(data, [given.group]) if given.group else self._keys(data)
@@ -272,7 +361,8 @@ class Session:
         model, held = self._fit(Stream.derived(rest, self.data), self.hooks), joined(parts)
         model.layout = first.layout
         scores = self._judge(model, held, held.y) if len(held) else None
-        return self._finish(model, model.history[-1].rows + len(held), scores)
+        model.summary = self.summary(model, model.history[-1].rows + len(held), scores)
+        return model
 
 
 def _as_table(X: Any) -> Table:

@@ -13,6 +13,7 @@ from ..metrics import evaluate, precision_at_k, r2
 from ..model import Model
 from ..trainer.flags import flags_of
 from .roles import ROLES
+from .routes import route_of
 
 RARE = 0.4  # of an even share; the recall of such classes is shown
 _SHOWN = 5
@@ -55,6 +56,7 @@ class Summary:
         columns: The columns in each role.
         held_out: Scores on rows that the choices and the scored model never saw; None if too few.
         flags: The flags for `bolt train` that repeat the run.
+        route: If Bolt chose non-linear features, which and why.
     """
 
     rows: int
@@ -62,6 +64,7 @@ class Summary:
     columns: dict[str, list[str]]
     held_out: dict[str, Any] | None
     flags: list[str]
+    route: str | None = None
 
     @classmethod
     def of(cls, chosen: Any, model: Model, rows: int, scores: Any, streamed: bool) -> Self:
@@ -74,12 +77,14 @@ class Summary:
             "stream": streamed,
         }
         flags += [f"--{name}" for name, is_on in switches.items() if is_on]
+        flags += ["--no-standardize"] * (chosen.standardize is False and bool(chosen.features))
         task = f"{count:,} labels, any number a row" if model.multilabel else f"{count:,} classes"
         return cls(rows, task if count else "regression", columns, scores, flags)
 
     def __str__(self) -> str:
         lines = [f"{self.rows:,} rows, {self.task}"]
         lines += [f"{role}: {', '.join(names)}" for role, names in self.columns.items()]
+        lines += [f"features: {self.route}"] * bool(self.route)
         scores = (
             f"{name.replace('_', ' ')} {_rounded(value)}"
             for name, value in (self.held_out or {}).items()
@@ -99,6 +104,7 @@ def column_flags(chosen: Any, layout: dict[str, Any] | None) -> list[str]:
         else {key: layout[key] for key in ("label", "weight")}
     )
     named |= {"task": chosen.task, "group": chosen.group, "time": chosen.time}
+    named["features"] = chosen.features and route_of(chosen.features, chosen.seed)
     named |= {"threshold-for": chosen.threshold_for, "abstain": chosen.abstain}
     flags = [f"--{key}={value}" for key, value in named.items() if value is not None]
     for role, names in _columns(chosen).items():

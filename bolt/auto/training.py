@@ -33,20 +33,25 @@ def train(
         verbose: Whether to print. `model.summary` has the same.
         **choices: Any of `bolt.auto.choices.Choices`.
     """
-    chosen, given = Choices(**choices), hasattr(label, "__len__") and not isinstance(label, str)
+    chosen = Choices(**choices)
+    model = Session(read(data, label, weight, multilabel, whole=True), chosen).run()
+    if verbose:
+        print(model.summary)
+    return model
+
+
+def read(data: Any, label: Any, weight: str | None, multilabel: bool, whole: bool) -> Any:
+    """Return a dataset or a stream. With `whole`, a path is read into memory if it fits."""
+    given = hasattr(label, "__len__") and not isinstance(label, str)
     name = None if given or label is None else str(label)
     if is_table(data):
         data, given = _from_table(as_table(data), name or label, weight, multilabel), False
     elif isinstance(data, str | os.PathLike):
-        data = whole_if_it_fits(
-            stream(data, label=name, weight=weight, multilabel=multilabel), None
-        )
+        data = stream(data, label=name, weight=weight, multilabel=multilabel)
+        data = whole_if_it_fits(data, None) if whole else data
     elif name is not None or weight is not None or multilabel:
         raise ValueError("a column's name, weight and multilabel are for a path or a table")
-    model = Session(as_source(data, label if given else None), chosen).run()
-    if verbose:
-        print(model.summary)
-    return model
+    return as_source(data, label if given else None)
 
 
 def _from_table(table: Table, label: Any, weight: str | None, several: bool) -> Dataset:

@@ -12,18 +12,20 @@ import click
 
 from .. import __version__
 from .convert import convert
+from .curve import curve
 from .cv import cv
 from .demo import demo
 from .evaluate import evaluate
 from .inspect import explain, inspect
 from .predict import predict
+from .sample import sample
 from .train import train
 
 _INTERRUPTED = 130
 
 
 @click.group(
-    commands=[train, predict, evaluate, inspect, explain, cv, convert, demo],
+    commands=[train, predict, evaluate, inspect, explain, cv, sample, curve, convert, demo],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="""\b
 Examples:

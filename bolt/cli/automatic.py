@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from ..names import ROUTES
 from .common import options
 from .inputs import FlagGroup
 
@@ -23,6 +24,11 @@ feature_options = options(
         "--cross", multiple=True, metavar="A,B", help="Multiply two categories or namespaces."
     ),
     click.option("--group", metavar="COLUMN", help="Keep its equal cells on one side of a split."),
+    click.option(
+        "--features",
+        metavar="ROUTE[:KEY=VALUE,...]",
+        help=f"linear, or a non-linear map: {', '.join(ROUTES)}. As in poly:degree=3.",
+    ),
 )
 automatic_options = options(
     feature_options,
@@ -47,6 +53,7 @@ class Automatic(FlagGroup):
     ignore: tuple[str, ...] = ()
     cross: tuple[str, ...] = ()
     group: str | None = None
+    features: str | None = None
     time: str | None = None
     standardize: bool | None = None
     calibrate: bool | None = None

@@ -33,7 +33,7 @@ def inspect(model_path: str, top: int, as_json: bool) -> None:
     from ..store import load_model
 
     model = load_model(model_path)
-    strongest, decision = model.top_features(top), vars(model.decision)
+    strongest, decision = model.top_features(top) if model.is_linear else {}, vars(model.decision)
     facts = {
         "task": "regression"
         if model.classes is None
@@ -66,6 +66,7 @@ def inspect(model_path: str, top: int, as_json: bool) -> None:
             "strongest": {
                 label: ", ".join(name for name, _ in own) for label, own in strongest.items()
             }
+            or None
         },
         False,
     )
@@ -116,7 +117,7 @@ def explain(
     from ..store import load_model
 
     model, inputs = load_model(model_path), Inputs(**flags)
-    if (file is None) == (text is None) or (text is not None and not model.features):
+    if (file is None) == (text is None) or (text is not None and not model.takes_raw):
         raise click.UsageError("give either a FILE or, to a model of text, --text")
     x: Any = text
     if file is not None:
@@ -125,7 +126,7 @@ def explain(
         for batch in inputs.stream([file], labelled=False).batches():
             if left < len(batch):
                 one = batch.take(np.array([left]))
-                x = one.raw if model.features else (one.rows().columns, one.rows().values)
+                x = one.raw if model.takes_raw else (one.rows().columns, one.rows().values)
                 break
             left -= len(batch)
         else:

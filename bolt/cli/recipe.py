@@ -32,6 +32,12 @@ def _solver(context: click.Context, option: click.Parameter, name: str | None) -
     return int(name) if name and name.isdecimal() else name
 
 
+def _sizes(context: click.Context, option: click.Parameter, text: str | None) -> Any:
+    if text is None:
+        return None
+    return tuple(click.INT.convert(size, option, context) for size in text.split(",") if size)
+
+
 def _class_weight(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
     if texts in ((), ("balanced",)):
         return texts[0] if texts else None
@@ -56,7 +62,7 @@ FLAGS = [
         callback=_trainer_name,
         metavar="NAME",
         help="Online: sgd (the default if flags set its options), pegasos, ova, "
-        "avgperc, maxent, adagrad, ftrl, pa. "
+        "avgperc, maxent, adagrad, ftrl, pa, mlp. "
         "Exact: svm, logistic, svr, ridge.",
     ),
     _flag(
@@ -99,7 +105,11 @@ FLAGS = [
     _flag("--beta", type=float, help="Damps adagrad's and ftrl's first steps.  [default: 1]"),
     _flag("--l1", type=float, help="ftrl's L1 penalty, on the summed loss.  [default: 0.1]"),
     _flag("--l2", type=float, help="ftrl's L2 penalty.  [default: 0]"),
-    _flag("--batch-size", type=int, help="Rows in each PEGASOS step.  [default: 1]"),
+    _flag("--batch-size", type=int, help="Rows in each step.  [default: pegasos 1, mlp 128]"),
+    _flag("--hidden", callback=_sizes, metavar="N,...", help="Units in each of mlp's layers."),
+    _flag("--activation", metavar="relu|tanh|logistic|identity", help="[default: relu]"),
+    _flag("--optimizer", metavar="adam|momentum", help="For mlp.  [default: adam]"),
+    _flag("--momentum", type=float, help="For mlp.  [default: 0.9]"),
     click.Option(
         ["--class-weight"],
         multiple=True,

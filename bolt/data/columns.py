@@ -3,10 +3,10 @@
 import numpy as np
 
 from bolt_backends.datatypes import Array, Rows
-from bolt_backends.loops.columns import Sums, add_to_sums, write_scaled
+from bolt_backends.loops.columns import Sums, add_to_sums, gather_scaled, raise_peaks, write_scaled
 from bolt_backends.registry import fastest
 
-from .matrix import INT32, as_matrix, as_rows, rows_between, spans
+from .matrix import INT32, INT64, as_matrix, as_rows, rows_between, spans
 
 BLOCK_CELLS = 1 << 18  # fit in the cache
 
@@ -100,14 +100,20 @@ class Moments:
         return shifts
 
 
-def largest_magnitudes(rows: Rows) -> tuple[Array, Array]:
-    """Return the columns of checked rows that have a magnitude above 1, and the largest of each."""
-    if rows.dense:
-        X = as_matrix(rows)
-        peaks = np.maximum(X.max(axis=0, initial=0), -X.min(axis=0, initial=0), dtype=float)
-        return np.flatnonzero(peaks > 1), peaks[peaks > 1]
-    large = np.flatnonzero(np.abs(rows.values) > 1)
-    columns, places = np.unique(rows.columns[large], return_inverse=True)
-    peaks = np.ones(len(columns))
-    np.maximum.at(peaks, places, np.abs(rows.values[large], dtype=float))
-    return columns, peaks
+def largest_magnitudes(rows: Rows) -> Array:
+    """Return that of each column of checked rows, or 1 if that is more."""
+    peaks = np.ones(rows.width)
+    fastest(raise_peaks, rows.values.dtype)(rows, peaks)
+    return peaks
+
+
+def scaled_rows(rows: Rows, order: Array, scales: Array) -> Rows:
+    """Return a copy of some checked sparse rows, times their columns' scales."""
+    size = (rows.starts[1:].take(order) - rows.starts.take(order)).sum()
+    arrays = (
+        np.empty(size, rows.values.dtype),
+        np.empty(size, INT32),
+        np.zeros(len(order) + 1, INT64),
+    )
+    fastest(gather_scaled, rows.values.dtype)(rows, order, len(order), scales, *arrays)
+    return Rows(*arrays, len(order), rows.width, False)

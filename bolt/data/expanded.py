@@ -1,6 +1,6 @@
 """Rows whose features are made a block at a time, because all of them would be too large."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from bolt_backends.datatypes import Array, Precision, Rows
 
-from ..parallel import available_cores, map_in_order
+from ..parallel import available_cores, map_in_order, one_ahead
 from .checks import checked_importance
 from .dataset import Dataset
 from .matrix import spans
@@ -57,25 +57,35 @@ class Expansion:
         rows = self.probe(data)
         return (rows.values.nbytes + rows.columns.nbytes) / max(rows.height, 1) + 1
 
-    def blocks(
-        self,
-        data: Dataset,
-        order: Array | None = None,
-        unit: int = 1,
-        finish: Callable[[Dataset], Dataset] = lambda block: block,
-    ) -> Iterator[Dataset]:
-        """Yield a checked batch's features in this order, made ahead on threads.
+    def blocks(self, data: Dataset) -> Iterator[Dataset]:
+        """Yield a checked batch's features in order, made ahead on every core."""
+        if len(data) <= FEWEST_ROWS:
+            return iter([self.of(data)])
+        return self._made(self.of, data, np.arange(len(data)), 1, available_cores())
 
-        A block's height is a multiple of `unit`.
-        """
-        if len(data) <= FEWEST_ROWS and order is None:
-            return iter([finish(self.of(data))])
-        rows = np.arange(len(data)) if order is None else order
+    def blocks_to_learn(self, data: Dataset, order: Array, unit: int) -> Iterator[Dataset]:
+        """Yield them checked, in this order, in multiples of `unit`. One core is left to learn."""
+
+        def made() -> Generator[Dataset, None, None]:
+            threads = max(available_cores() - 1, 1)
+            yield from self._made(
+                lambda x: self.of(x).with_checked_rows(), data, order, unit, threads
+            )
+
+        return one_ahead(made())
+
+    def _made(
+        self,
+        make: Callable[[Dataset], Dataset],
+        data: Dataset,
+        order: Array,
+        unit: int,
+        threads: int,
+    ) -> Iterator[Dataset]:
         size = -(-max(int(BLOCK_BYTES / self.bytes_a_row(data)), FEWEST_ROWS) // unit) * unit
-        uses_blas = any(getattr(step, "uses_blas", False) for step in self.steps)
-        threads = 1 if uses_blas else min(available_cores(), MOST_THREADS)
+        threads = min(threads, MOST_THREADS)
         return map_in_order(
-            lambda span: finish(self.of(data.take(rows[span]))), spans(len(rows), size), threads
+            lambda own: make(data.take(order[own])), spans(len(order), size), threads
         )
 
 

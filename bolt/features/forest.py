@@ -42,7 +42,7 @@ class Forest(MatrixStep):
     """
 
     trees: int = 100
-    leaf_rows: int = 3
+    leaf_rows: int = 8
     sample: int = 20_000
     roots: Array | None = field(default=None, repr=False, kw_only=True)  # see `Trees`
     columns: Array | None = field(default=None, repr=False, kw_only=True)

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
@@ -18,7 +19,7 @@ from ..data.sampling import drawn
 from ..data.table import is_raw
 from ..errors import DataError
 from ..memory import memory_limit
-from ..parallel import map_in_order
+from ..parallel import map_in_order, serial_blas
 from ..validation import require_count
 from .step import Names, Source, Step
 
@@ -72,7 +73,8 @@ class MatrixStep(Step):
         if not max(widths):
             raise DataError("there are no features to learn from")
         sample.X = with_width(sample.rows(), max(widths))
-        return replace(self, width=max(widths), **self.learned(sample))
+        with serial_blas():
+            return replace(self, width=max(widths), **self.learned(sample))
 
     @abstractmethod
     def learned(self, sample: Dataset) -> dict[str, Any]:
@@ -120,11 +122,6 @@ class DenseMap(MatrixStep):
         """Return how many rows `write` is best given."""
         return BLOCK_CELLS // self.n_features + 1
 
-    @property
-    def uses_blas(self) -> bool:
-        """Whether most of the work is a matrix product, which brings its own threads."""
-        return False
-
     def mapped(self, rows: Rows) -> Rows:
         shape = rows.height, self.n_features
         require_room(shape, rows.values.dtype, "the features", "use an online trainer")
@@ -137,7 +134,8 @@ class DenseMap(MatrixStep):
                     self.write(rows_between(rows, span), out[span])
 
         jobs = spans(rows.height, max(_JOB_CELLS // self.n_features, size))
-        list(map_in_order(write, jobs, 1 if self.uses_blas else None))
+        with serial_blas() if rows.height > 1 else nullcontext():
+            list(map_in_order(write, jobs))
         return as_rows(out)
 
     def described(self, wanted: Array, describe_inputs: Callable[[Array], Names]) -> Names:

@@ -64,10 +64,6 @@ class Nystroem(DenseMap):
     def sample_size(self) -> int:
         return self.n_features
 
-    @property
-    def uses_blas(self) -> bool:
-        return True
-
     def learned(self, sample: Dataset) -> dict[str, Any]:
         from scipy.linalg import cholesky, lapack  # slow to import
 

@@ -10,11 +10,11 @@ from typing import Protocol
 import numpy as np
 
 from bolt_backends.datatypes import FLOAT32, Array, Precision, Rows
-from bolt_backends.loops.random_maps import HADAMARD_ROUNDS, Rotations, rotate_rows
+from bolt_backends.loops.random_maps import BLOCK_SIZES, HADAMARD_ROUNDS, Rotations, rotate_rows
 from bolt_backends.registry import fastest
 
 from ..data.matrix import as_matrix
-from ..model.layers import Matrix
+from ..model.layers import Matrix, aligned_zeros
 from .matrix_step import require_room
 
 STRUCTURED_BEYOND = 64  # columns; up to here, a matrix product is the faster
@@ -42,9 +42,8 @@ class Structured:
     def __init__(
         self, width: int, outputs: int, deviation: float, random: np.random.RandomState
     ) -> None:
-        size = 64
-        while size < min(width, max(outputs, _SKETCH_SIZE)):
-            size *= 4
+        needed = min(width, max(outputs, _SKETCH_SIZE), BLOCK_SIZES[-1])
+        size = next(size for size in BLOCK_SIZES if size >= needed)
         count = -(-outputs // size) * HADAMARD_ROUNDS * size
         signs = np.where(random.random_sample(count) < 0.5, -1.0, 1.0) / math.sqrt(size)
         lengths = deviation * np.sqrt(random.chisquare(size, outputs))
@@ -58,9 +57,7 @@ class Structured:
     def times(self, rows: Rows) -> Array:
         how = self._how[precision := rows.values.dtype]
         out = np.empty((rows.height, how.outputs), precision)
-        spare = np.empty(2 * how.size + 48, precision)  # on cache lines, and not 4 KB apart
-        first = -spare.__array_interface__["data"][0] % 64 // spare.itemsize
-        x, y = spare[first:], spare[first + how.size + 32 :]
+        x, y = aligned_zeros((2, how.size), precision)
         fastest(rotate_rows, precision)(rows, how, x, y, out.ravel())
         return out
 

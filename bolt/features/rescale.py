@@ -8,7 +8,7 @@ import numpy as np
 from bolt_backends.datatypes import FLOAT64, Array, Rows
 
 from ..data import Dataset
-from ..data.columns import in_full, largest_magnitudes
+from ..data.columns import in_full, largest_magnitudes, only_columns
 from ..data.matrix import INT32, as_rows
 from .matrix_step import MatrixStep, hold_array
 
@@ -31,8 +31,10 @@ class Rescale(MatrixStep):
         return 20_000
 
     def learned(self, sample: Dataset) -> dict[str, Any]:
-        columns, peaks = largest_magnitudes(sample.rows())
-        return {"columns": columns, "scales": 1 / peaks}
+        rows = sample.rows()
+        used = np.arange(rows.width) if rows.dense else np.union1d(rows.columns, 0)
+        peaks = largest_magnitudes(only_columns(rows, used))
+        return {"columns": used[peaks > 1], "scales": 1 / peaks[peaks > 1]}
 
     def mapped(self, rows: Rows) -> Rows:
         assert self.columns is not None and self.scales is not None

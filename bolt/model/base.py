@@ -190,6 +190,8 @@ class Model(ABC):
         """Return what drove one row's prediction, or its score for another `label`.
 
         The `score` is the `bias`, plus each part in `features`, largest first, plus the `rest`.
+        In a non-linear model a part is what the score loses without that feature, which for a
+        table's number means at its mean. The bias is the score without any.
         """
         return explaining.explain(self, x, count, label)
 
@@ -238,8 +240,8 @@ class Model(ABC):
     def featured(self, data: Dataset) -> Dataset:
         return data if data.is_featured else through_steps(self.features, data)
 
-    def features_of(self, X: Any) -> Rows:
-        for step in self.features:
+    def features_of(self, X: Any, steps: int | None = None) -> Rows:
+        for step in self.features[:steps]:
             X = step.rows(X)
         return X  # type: ignore[no-any-return]
 
@@ -252,10 +254,10 @@ class Model(ABC):
             return np.atleast_2d(x)
         return x if hasattr(x, "tocsr") or hasattr(x, "columns") else [x]
 
-    def names_in(self, X: Any, columns: Array) -> dict[int, str]:
+    def names_in(self, X: Any, columns: Array, steps: int) -> dict[int, str]:
         from ..features.step import names_through  # features are built on the same data as models
 
-        return names_through(self.features, X, columns)
+        return names_through(self.features[:steps], X, columns)
 
     def one_row(self, x: Any) -> Any:
         """Return one raw example as its features' columns and values."""

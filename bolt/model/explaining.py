@@ -1,18 +1,21 @@
 """Which features matter: to a class, and to one prediction."""
 
+import copy
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bolt_backends.datatypes import Array
+from bolt_backends.datatypes import Array, Rows
 
-from ..data.matrix import as_sparse
+from ..data import Dataset
+from ..data.matrix import as_rows, as_sparse, spans
 from ..data.row import alone, as_row
 
 if TYPE_CHECKING:
     from .base import Model
 
 _BLOCKS = 4  # for each feature wanted
+_REMOVALS = 256  # scored at once
 
 
 def strongest(model: "Model", count: int) -> list[tuple[Array, Array]]:
@@ -35,6 +38,8 @@ def strongest(model: "Model", count: int) -> list[tuple[Array, Array]]:
 
 
 def top_features(model: "Model", count: int) -> dict[Any, list[tuple[str, float]]]:
+    if not model.is_linear:
+        raise ValueError("a non-linear model has no strongest features; explain one row instead")
     labels = ["lower", "higher"] if model.classes is None else model.classes.tolist()
     return {
         label: [
@@ -46,33 +51,61 @@ def top_features(model: "Model", count: int) -> dict[Any, list[tuple[str, float]
 
 
 def explain(model: "Model", x: Any, count: int, label: Any) -> dict[str, Any]:
-    scores, classes = np.atleast_1d(model.decision_one(x)), model.classes
+    scores = np.atleast_1d(model.decision_one(x))
+    label, output, sign = _asked_about(model, scores, label)
     raw = model.alone(x) if model.features else None
-    rows = as_sparse(
-        model.features_of(raw) if model.features else alone(as_row(x, model.weights.precision))
-    )
-    output, sign = 0, 1.0
-    if classes is not None:
-        labels = classes.tolist()
-        if label is not None and label not in labels:
-            raise ValueError(f"{label!r} is not one of the model's classes")
-        best = model.best(scores[None] if len(scores) > 1 else scores)[0]
-        label = labels[int(best)] if label is None else label
-        output, sign = (
-            (labels.index(label), 1.0) if len(scores) > 1 else (0, 2.0 * labels.index(label) - 1)
-        )
-    parts = sign * rows.values * model.weights.of_columns(rows.columns)[:, output]
+    mixing = next((k for k, step in enumerate(model.features) if step.mixes), len(model.features))
+    rows = model.features_of(raw, mixing) if model.features else _as_matrix(model, x)
+    if model.is_linear:
+        rows, bias = as_sparse(rows), model.weights.biases()[output]
+        parts = rows.values * model.weights.of_columns(rows.columns)[:, output]
+    else:
+        rows, bias, parts = _by_removal(model, as_rows(rows), mixing, output)
     order = [j for j in np.argsort(-np.abs(parts), kind="stable")[:count] if parts[j]]
-    names = model.names_in(raw, rows.columns[order]) if model.features else {}
-    score, bias = sign * float(scores[output]), sign * float(model.weights.biases()[output])
-    features = [(_name(names, int(rows.columns[j])), float(parts[j])) for j in order]
-    return {
-        "label": label,
-        "score": score,
-        "bias": bias,
-        "features": features,
-        "rest": score - bias - sum(part for _, part in features),
-    }
+    names = model.names_in(raw, rows.columns[order], mixing) if model.features else {}
+    score, bias = sign * float(scores[output]), sign * float(bias)
+    features = [(_name(names, int(rows.columns[j])), sign * float(parts[j])) for j in order]
+    rest = score - bias - sum(part for _, part in features)
+    return {"label": label, "score": score, "bias": bias, "features": features, "rest": rest}
+
+
+def _as_matrix(model: "Model", x: Any) -> Rows:
+    return alone(as_row(x, model.weights.precision))
+
+
+def _asked_about(model: "Model", scores: Array, label: Any) -> tuple[Any, int, float]:
+    """Return the label, by default the best, with its output and the sign that speaks for it."""
+    if model.classes is None:
+        return label, 0, 1.0
+    labels = model.classes.tolist()
+    if label is None:
+        label = labels[int(model.best(scores[None] if len(scores) > 1 else scores)[0])]
+    elif label not in labels:
+        raise ValueError(f"{label!r} is not one of the model's classes")
+    place = labels.index(label)
+    return (label, place, 1.0) if len(scores) > 1 else (label, 0, 2.0 * place - 1)
+
+
+def _by_removal(model: "Model", row: Rows, mixing: int, output: int) -> tuple[Rows, float, Array]:
+    """Return a row's non-zeros, the score of a row of zeros, and what each one's removal costs.
+
+    The row has been through the features before the first that is `mixing`.
+    """
+    row, rest = as_sparse(row), copy.copy(model)
+    rest.features, size = model.features[mixing:], len(row.values)
+
+    def scores_of(values: Array) -> Array:
+        starts, columns = np.arange(len(values) + 1) * size, np.tile(row.columns, len(values))
+        rows = Rows(values.ravel(), columns, starts, len(values), row.width, False)
+        scores = rest.decision_function(Dataset(rows, source="one row"))
+        return scores.reshape(len(values), -1)[:, output]
+
+    whole, nothing = scores_of(np.array([row.values, 0 * row.values]))
+    parts = np.zeros(size)
+    for span in spans(size, _REMOVALS):
+        kept = np.arange(size) != np.arange(size)[span, None]
+        parts[span] = whole - scores_of(row.values * kept)
+    return row, nothing, parts
 
 
 def _name(names: dict[int, str], column: int) -> str:

@@ -1,5 +1,6 @@
 """The parts of a neural net: a matrix that multiplies rows, an activation, and a layer."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -24,7 +25,7 @@ def padded(units: int) -> int:
 
 def aligned_zeros(shape: tuple[int, ...], precision: Precision) -> Array:
     """Return zeros that start on a cache line."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     spare = np.zeros(size + _CACHE_LINE, precision)
     skip = -spare.__array_interface__["data"][0] % _CACHE_LINE // precision.itemsize
     return spare[skip : skip + size].reshape(shape)

@@ -1,5 +1,6 @@
 """Neural nets. Their scores come through hidden layers, and then mean what a linear model's do."""
 
+from contextlib import nullcontext
 from typing import Any, ClassVar, NoReturn
 
 import numpy as np
@@ -10,6 +11,7 @@ from bolt_backends.loops.checks import NO_ROW, check_rows
 from ..data.checks import refuse_row
 from ..data.matrix import rows_between, spans
 from ..data.row import alone, as_row
+from ..parallel import serial_blas
 from .base import Model
 from .generalized import GeneralizedLinearModel
 from .linear import LinearModel
@@ -52,7 +54,7 @@ class Network(Model):
             scores[bad_row] = np.nan
         else:
             widest = max(*store.hidden, 0 if store.is_sparse else store.slots, 1)
-            with np.errstate(all="ignore"):
+            with serial_blas() if rows.height > 1 else nullcontext(), np.errstate(all="ignore"):
                 for span in spans(rows.height, _BLOCK_CELLS // widest + 1):
                     scores[span] = store.scores(rows_between(rows, span), self._backend)
         return scores if scores.shape[1] > 1 else scores[:, 0], bool(np.isfinite(scores).all())

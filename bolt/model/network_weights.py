@@ -8,8 +8,8 @@ import numpy as np
 from bolt_backends.datatypes import Array, Precision, Rows
 from bolt_backends.interface import Backend, stride_of
 
-from ..data.columns import in_full
-from ..data.matrix import INT32, MAX_WIDTH, NO_COLUMNS, as_sparse
+from ..data.columns import in_full, scaled_rows
+from ..data.matrix import INT32, MAX_WIDTH, NO_COLUMNS, as_sparse, take_rows
 from ..memory import memory_limit
 from .column_map import ColumnMap
 from .layers import ACTIVATIONS, Layer, activate, padded, sparse_product
@@ -55,8 +55,8 @@ class NetworkWeights(WeightStore):
 
     def make_room(self, rows: Rows, width: int, averaging: bool, outputs: int) -> Rows:
         if not self.n_features and width > NARROW:
-            cells, least = rows.values, DENSE_ENOUGH * rows.height * width
-            if len(cells) < least or np.count_nonzero(cells) < least:
+            some = take_rows(rows, np.arange(0, rows.height, rows.height // 1000 + 1))
+            if np.count_nonzero(some.values) < DENSE_ENOUGH * some.height * width:
                 self.column_map = ColumnMap(NO_COLUMNS)
         before, needed = self.slots, width
         if self.column_map is not None:
@@ -85,18 +85,14 @@ class NetworkWeights(WeightStore):
         self.layers[-1] = layer
         self.view = self.view._replace(outputs=outputs, stride=stride_of(outputs))
 
-    def scaled(self, rows: Rows) -> Rows:
-        """Return a sparse first layer's input, from checked rows whose columns are slots."""
-        scales = self.scales.take(rows.columns)
-        return rows._replace(values=np.multiply(rows.values, scales, dtype=self.precision))
-
     def scores(self, rows: Rows, backend: Backend) -> Array:
         """Return those of checked rows whose columns are slots, with a column for each output."""
         first, slots = self.layers[0], self.slots
         if self.is_sparse:
             z = np.empty((rows.height, padded(first.units)), self.precision)
             order = np.arange(rows.height, dtype=INT32)
-            sparse_product(self.scaled(rows), order, first.weights[0], z, backend)
+            rows = scaled_rows(rows, order, self.scales)
+            sparse_product(rows, order, first.weights[0], z, backend)
         else:
             z = in_full(rows, self.centres[:slots], self.scales[:slots]) @ first.weights[0, :slots]
         for layer, following in pairwise(self.layers):

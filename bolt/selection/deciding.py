@@ -87,7 +87,7 @@ def _scored(model: Model, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Ar
     """Return the scores, which of them should be high, and the rows' weights."""
     if model.classes is None:
         raise ValueError("a regression has no probabilities or thresholds")
-    data = model.featured(as_dataset(X, y, sample_weight))
+    data = as_dataset(X, y, sample_weight)
     scores, task = model.decision_function(data), replace(model.task, class_weights=None)
     truth = task.truth_of(data, len(scores), model.weights.precision)
     weights = np.ones(len(scores)) if truth.importance is None else truth.importance

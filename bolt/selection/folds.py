@@ -10,13 +10,15 @@ from bolt_backends.datatypes import FLOAT64, Array, Rows
 
 from ..data import Dataset, LabelLists, as_dataset
 from ..data.checks import checked_importance, checked_targets
+from ..data.expanded import split_steps, through_steps
 from ..data.labels import describe, find_classes
 from ..data.matrix import INT32, rows_worth, spans, take_rows
 from ..data.multilabel import as_single, read_labels
 from ..data.order import permutation
 from ..data.table import is_raw
 from ..errors import DataError
-from ..features.step import fit_in_turn, through
+from ..features.step import fit_in_turn
+from ..pipeline import fit_in_blocks
 from ..validation import require_count
 
 _FOLD_DRAW = -2  # stands for an epoch's number, so that the draw is like no epoch's order
@@ -31,6 +33,7 @@ class Fold:
     rows: Array
     y: Array | LabelLists
     sample_weight: Array | None
+    steps: tuple[Any, ...] = ()  # fitted, and still to be applied
 
     def pieces(self) -> Iterator[Rows]:
         """Yield the held rows, a little at a time."""
@@ -99,8 +102,15 @@ def fold_numbers(data: Dataset, count: int, seed: int, regression: bool) -> Arra
     return numbers
 
 
-def featured(fold: Fold, steps: Any) -> Fold:
-    """Return a fold of raw rows as features, from steps that are fitted without its held rows."""
+def featured(fold: Fold, steps: Any, whole: bool) -> Fold:
+    """Return a fold of raw rows as features, from steps that are fitted without its held rows.
+
+    Unless they must be `whole`, the steps that expand rows are left for training to apply.
+    """
     data = fold.training
-    fitted = fit_in_turn(steps, [data.take(np.flatnonzero(data.sample_weight))].copy, True)[0]
-    return replace(fold, training=data.with_X(through(fitted, data.raw)).with_checked_rows())
+    early, late = split_steps(steps)
+    early, source = fit_in_turn(early, [data.take(np.flatnonzero(data.sample_weight))].copy, True)
+    late = fit_in_blocks(late, *source())
+    data = through_steps([*early, *late * whole], data).with_checked_rows()
+    data.is_featured = False
+    return replace(fold, training=data, steps=() if whole else late)

@@ -18,7 +18,17 @@ from ..trainer.exact import ExactTrainer, warn_unless_converged
 from ..trainer.exact_fit import ExactFit
 from ..validation import require_number
 from .folds import Fold
-from .validation import Scores, bare, for_each, outputs, prepare_folds, score, suited, train_without
+from .validation import (
+    Scores,
+    bare,
+    for_each,
+    outputs,
+    prepare_folds,
+    score,
+    suited,
+    train_without,
+    with_task,
+)
 
 PATIENCE = 2  # values of C in a row that gain nothing
 _GAIN = 1e-3  # of the held-out loss
@@ -73,7 +83,9 @@ def search_C(
         progress: Called as `progress(values_done, 0)`.
     """
     with_C(trainer, 1.0, 1)
-    dealt, metric = prepare_folds(trainer, as_dataset(X, y, sample_weight), folds, metric, seed)
+    data = as_dataset(X, y, sample_weight)
+    trainer = with_task(trainer, data)
+    dealt, metric = prepare_folds(trainer, data, folds, metric, seed)
     given = None if Cs is None else sorted(set(Cs))
     if given == []:
         raise ValueError("Cs is empty")

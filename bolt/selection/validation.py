@@ -13,15 +13,17 @@ from .. import metrics
 from ..data import LabelLists, as_dataset
 from ..data.labels import encode
 from ..data.matrix import as_matrix
+from ..data.multilabel import read_labels
 from ..errors import DataError
 from ..metrics.inputs import weighted_mean
 from ..metrics.scores import surprise
 from ..model import Model
 from ..parallel import map_in_order, stopper
 from ..pipeline import Pipeline
-from ..trainer import OVA
+from ..trainer import MLP, OVA
 from ..trainer.epochs import Progress
 from ..trainer.exact import ExactTrainer
+from ..trainer.online import OnlineTrainer
 from ..trainer.options import TrainerOptions
 from ..validation import require_choice
 from .folds import Fold, deal, featured
@@ -84,7 +86,9 @@ def cross_validate(
         seed: Decides the folds.
         threads: How many folds train at once. By default, one for each core.
     """
-    dealt, metric = prepare_folds(trainer, as_dataset(X, y, sample_weight), folds, metric, seed)
+    data = as_dataset(X, y, sample_weight)
+    trainer = with_task(trainer, data)
+    dealt, metric = prepare_folds(trainer, data, folds, metric, seed)
 
     def run(fold: Fold, keep_going: Progress) -> float:
         return score(train_without(suited(bare(trainer), fold), fold, keep_going), fold, metric)
@@ -117,7 +121,16 @@ def prepare_folds(
     fewest = {"r2": "two different targets", "auc": "both classes"}.get(metric)
     if fewest and any(len(_distinct(fold.y)) < 2 for fold in folds):
         raise DataError(f"{metric} needs {fewest} in each fold; use fewer folds, or another metric")
-    return [featured(fold, steps) for fold in folds] if steps else folds, metric
+    whole = not isinstance(inner, OnlineTrainer)
+    return [featured(fold, steps, whole) for fold in folds] if steps else folds, metric
+
+
+def with_task(trainer: Any, data: Any) -> Any:
+    """Have a trainer that tells its task from the labels do so once, from all of them."""
+    if not isinstance(inner := bare(trainer), MLP):
+        return trainer
+    inner = inner.suited_to(read_labels(data.labels(), len(data)))
+    return Pipeline(*trainer.steps, inner) if isinstance(trainer, Pipeline) else inner
 
 
 def bare(trainer: Any) -> Any:
@@ -151,6 +164,8 @@ def _distinct(y: Array | LabelLists) -> Any:
 
 def train_without(trainer: Any, fold: Fold, keep_going: Progress) -> Any:
     data = fold.training
+    if fold.steps:
+        return Pipeline(*fold.steps, trainer).train(data, progress=keep_going)
     if isinstance(trainer, OVA) and isinstance(trainer.trainer, TrainerOptions):
         return replace(trainer, threads=1).train(data, progress=keep_going)
     if isinstance(trainer, TrainerOptions):

@@ -32,6 +32,8 @@ def flags_of(
         if chosen["loss"] != "one_class":
             yield from ("--cost", repr(trainer.C).removesuffix(".0"))
     elif model is not None:
+        if "loss" in options and trainer.loss is None:
+            chosen["loss"] = "squared" if model.classes is None else "log"
         chosen["epochs"] = trainer.epochs or epochs or None
         if hasattr(trainer, "reg"):
             chosen["reg"] = trainer.reg_for(model.training.clock)
@@ -45,6 +47,8 @@ def flags_of(
         unusual = value != options[name] or (name in inherited and value != inherited[name])
         if isinstance(value, bool):
             yield from [f"--{flag}" if value else f"--no-{flag}"] * unusual
+        elif isinstance(value, tuple):
+            yield f"--{flag}={','.join(map(str, value))}"
         elif isinstance(value, dict):
             yield f"--{flag}={','.join(f'{label}={w!r}' for label, w in value.items())}"
         elif value is not None and (unusual or name in ("loss", "reg")):

@@ -51,9 +51,8 @@ def scale_new_columns(store: NetworkWeights, batch: Batch, standardize: bool) ->
         return
     rows = rows if len(batch.order) == rows.height else take_rows(rows, batch.order)
     if store.is_sparse:
-        found = np.ones(len(scales))
-        columns, peaks = largest_magnitudes(rows)
-        found[columns], found[0] = 1 / peaks, 0.0
+        found = 1 / largest_magnitudes(rows)
+        found[0] = 0.0  # the slot of all unseen columns
     else:
         found = _dense_scales(rows, store.centres[: len(scales)], scales == 0, store.updates == 0)
     np.copyto(scales, found, where=scales == 0)

@@ -4,6 +4,7 @@ The rules are in `bolt_backends.loops.network`. Matrices have a row for each exa
 """
 
 import math
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -15,12 +16,15 @@ from bolt_backends.loops.class_losses import LabelSets
 from bolt_backends.loops.columns import write_scaled
 from bolt_backends.loops.examples import Examples
 
-from ..data.matrix import INT32, spans, take_rows
+from ..data.columns import scaled_rows
+from ..data.matrix import INT32, spans
 from ..model.generalized import class_space
 from ..model.layers import ACTIVATIONS, activate, aligned_zeros, padded, sparse_product
 from ..model.network import Network
+from ..parallel import serial_blas
 
 BETA_2, EPSILON, FLOOR = 0.999, 1e-8, 1e-15
+THREADED_PRODUCT = 1 << 23  # multiplications; fewer gain nothing from threads
 WARM_UP = 0.02  # of a planned run; steps grow to their full size over it
 
 
@@ -62,8 +66,10 @@ class Backpropagation:
         )
 
     def __call__(self, examples: Examples, order: Array, size: int) -> float:
-        total = 0.0
-        with np.errstate(all="ignore"):  # the caller checks the loss
+        total, largest = 0.0, max(gradient.size for gradient in self.gradients)
+        is_small = largest * min(size, self.how.batch_size) < THREADED_PRODUCT
+        threads = serial_blas() if is_small and size > 1 else nullcontext()
+        with threads, np.errstate(all="ignore"):  # the caller checks the loss
             for span in spans(size, self.how.batch_size):
                 total += self.step(examples, order[span])
         return total
@@ -98,7 +104,7 @@ class Backpropagation:
         """Fill in each layer's outputs. Return the rows that a sparse first layer took."""
         store, x = self.store, self.inputs[0]
         if store.is_sparse:
-            rows = store.scaled(take_rows(rows, order))
+            rows = scaled_rows(rows, order, store.scales)
             weights = self.layers[0].weights[0]
             sparse_product(rows, self.own_order, weights, self.outputs[0], self.backend)
         else:

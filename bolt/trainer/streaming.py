@@ -253,9 +253,10 @@ class StreamRun:
         """Shuffle a window's rows, and then make their features a block at a time."""
         assert self.expansion is not None
         trainer, data, read = self.trainer, self.expansion.checked(window.data), self.at.rows_read
-        order = permutation(len(data), int(trainer.seed), draw) if trainer.shuffle else None
-        done, unit = read - len(data), trainer.rows_per_step
-        for block in self.expansion.blocks(data, order, unit, Dataset.with_checked_rows):
+        count, seed = len(data), int(trainer.seed)
+        order = permutation(count, seed, draw) if trainer.shuffle else np.arange(count)
+        done, unit = read - count, trainer.rows_per_step
+        for block in self.expansion.blocks_to_learn(data, order, unit):
             done += len(block)
             yield Window(block, window.done and window.done * done / read)
 

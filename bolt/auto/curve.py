@@ -1,0 +1,127 @@
+"""A learning curve: whether more rows would help."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data import Dataset, LabelLists
+from ..data.order import permutation
+from ..data.sampling import sample
+from ..data.stream import Batches
+from ..errors import DataError
+from ..validation import require_count
+from .choices import Choices
+from .session import Session
+from .training import read
+from .trial import Merits
+
+MOST_ROWS, POINTS, FEWEST_ROWS, MOST_SCORED = 200_000, 7, 20, 10_000
+WORTHWHILE, STANDARD_ERRORS, WIDE_GAP = 0.002, 2.0, 0.02  # of the metric
+
+
+class Point(NamedTuple):
+    rows: int
+    training: float
+    held_out: float
+    error: float  # the standard error of `held_out`
+
+
+@dataclass(frozen=True)
+class Curve:
+    """What `bolt.learning_curve` found.
+
+    Attributes:
+        metric: "accuracy", "precision_at_1" or "r2".
+        points: For each number of rows, the metric on those rows and on held-out ones.
+        gain: What each of the last two doublings added to the held-out metric.
+        error: The standard error of that, from the choice of held-out rows.
+        flags: The flags for `bolt train` that give the model that was tried.
+    """
+
+    metric: str
+    points: list[Point]
+    gain: float
+    error: float
+    flags: list[str]
+
+    @property
+    def helps(self) -> bool | None:
+        """Whether more rows would help, or None if too few were held out to tell."""
+        if self.gain > max(STANDARD_ERRORS * self.error, WORTHWHILE):
+            return True
+        return False if self.gain + STANDARD_ERRORS * self.error < 5 * WORTHWHILE else None
+
+    @property
+    def verdict(self) -> str:
+        last = self.points[-1]
+        trend = f"each of the last two doublings changed {self.metric.replace('_', ' ')} by "
+        trend += f"{self.gain:+.4f} ± {self.error:.4f}"
+        if self.helps:
+            return f"More rows would help: {trend}. Expect less from the next."
+        if self.helps is None:
+            return f"There are too few rows to tell, which is a reason to get more: {trend}."
+        overfits = last.training - last.held_out > WIDE_GAP
+        remedy = "stronger regularisation" if overfits else "richer features or another route"
+        return f"Rows beyond {last.rows:,} would help little: {trend}. Try {remedy}."
+
+    def plot(self, path: Any) -> None:
+        """Draw it as an SVG file."""
+        from ..report.learning_curve import write_plot
+
+        write_plot(self, path)
+
+
+def learning_curve(
+    data: Any,
+    label: Any = None,
+    *,
+    rows: int = MOST_ROWS,
+    weight: str | None = None,
+    multilabel: bool = False,
+    **choices: Any,
+) -> Curve:
+    """Train on ever more rows, doubling each time, and score each model on the same held-out ones.
+
+    It takes what `bolt.train` does, and settles each choice once, as that would.
+
+    Args:
+        data: As for `bolt.train`, and so are the other arguments.
+        label: The column to learn, or the labels.
+        rows: Larger data is sampled down to this many rows, in one pass.
+        weight: A column of sample weights.
+        multilabel: Whether commas part several labels in a cell.
+        **choices: Any of `bolt.auto.choices.Choices`.
+    """
+    chosen = Choices(**choices)
+    return curve_of(read(data, label, weight, multilabel, whole=False), chosen, rows)
+
+
+def curve_of(source: Dataset | Batches, choices: Choices, most: int) -> Curve:
+    require_count("rows", most)
+    session = Session(sample(source, size=most, seed=choices.seed), choices)
+    rest, held = session.settle()
+    if rest is None or held is None or len(rest) < 4 * FEWEST_ROWS:
+        raise DataError(
+            f"a learning curve needs {5 * FEWEST_ROWS} rows or more, of several classes"
+        )
+    order, points, merits = _nested(rest, session.regression, choices.seed), [], []
+    for halvings in reversed(range(POINTS)):
+        if (size := len(rest) >> halvings) >= FEWEST_ROWS:
+            model = session.fit_quietly(rest.take(np.sort(order[:size])))
+            merits.append(own := Merits.of(model, held))
+            seen = Merits.of(model, rest.take(np.sort(order[: min(size, MOST_SCORED)])))
+            error = own.gain_over(Merits(0 * own.each, own.weights))[1]
+            points.append(Point(size, seen.score, own.score, error))
+    gain, error = merits[-1].gain_over(merits[-3])
+    metric = "r2" if session.regression else "precision_at_1" if session.several else "accuracy"
+    return Curve(metric, points, gain / 2, error / 2, session.summary(model, len(rest), None).flags)
+
+
+def _nested(data: Dataset, regression: bool, seed: int) -> Any:
+    """Return a random order that starts with a row of each class, so that every sample has all."""
+    order = permutation(len(data), seed, -1)
+    if regression or isinstance(data.y, LabelLists):
+        return order
+    firsts = np.sort(np.unique(data.y[order], return_index=True)[1])
+    return np.concatenate([order[firsts], np.delete(order, firsts)])

@@ -1,0 +1,85 @@
+"""`bolt sample`."""
+
+import shutil
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import click
+
+from .common import label_weights_option, progress_bar
+from .inputs import Inputs, format_option, skip_option
+
+
+@click.command(
+    epilog="""\b
+Examples:
+  bolt sample 'logs/*.svm.gz' -n 100000 -o sample.svm
+  bolt sample reviews.csv -n 5000 --stratify --label sentiment > sample.csv""",
+)
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.option("-n", "--rows", type=click.IntRange(1), required=True, help="How many to draw.")
+@click.option("-o", "--output", metavar="FILE", help="[default: standard output]")
+@click.option("--stratify", is_flag=True, help="Give each class its share, and at least one row.")
+@click.option("--balance", is_flag=True, help="Give each class as many rows as the others.")
+@click.option("--label", metavar="COLUMN", help="The column of classes.")
+@click.option("--seed", type=click.IntRange(0), default=0, help="Decides the draw.")
+@click.option("--multilabel", is_flag=True, help="Rows have any number of labels.")
+@format_option
+@label_weights_option
+@skip_option
+def sample(
+    files: tuple[str, ...],
+    rows: int,
+    output: str | None,
+    stratify: bool,
+    balance: bool,
+    seed: int,
+    **flags: Any,
+) -> None:
+    """Draw rows at random in one pass, and write them in their own order and format."""
+    from ..data.sampling import drawn
+
+    source = Inputs(float64=True, **flags).stream(files, labelled=False)
+    for path in source.paths if output and Path(output).exists() else ():
+        if Path(path).samefile(str(output)):
+            raise click.UsageError(f"{output} is one of the files to draw from; name another")
+    strata = "balanced" if balance else "proportional" if stratify else None
+    if strata and source.layout is not None and source.layout["label"] is None:
+        raise click.UsageError("name the column of classes with --label")
+    with progress_bar(f"reading {source.name}", "B") as progress:
+        data = drawn(source.batches(progress=progress), rows, seed, strata, _labels)
+    if output not in (None, "-"):
+        _write(data, source, Path(output))
+        return
+    with TemporaryDirectory() as folder:
+        _write(data, source, path := Path(folder, "sample"))
+        with path.open("rb") as file:
+            shutil.copyfileobj(file, sys.stdout.buffer)
+
+
+def _labels(data: Any) -> Any:
+    from ..io.raw_streams import with_labels
+
+    if data.layout is None:
+        return data.labels()
+    labelled, empty = with_labels(data, data.layout, False)
+    if empty.any():
+        row = data.raw.first_row + int(empty.argmax()) + 1
+        raise ValueError(f"{data.source}: data row {row} has no label to stratify by")
+    return labelled.y
+
+
+def _write(data: Any, source: Any, path: Path) -> None:
+    if source.layout is None:
+        from ..io.svmlight_writer import save_svmlight
+
+        if data.is_partly_labelled:
+            data.labels()  # says which row has none
+        save_svmlight(path, data)
+        return
+    from ..io.row_writer import write_table
+
+    named = path if path.suffix else Path(next(iter(source.paths), ""))
+    write_table(data.raw, source.layout["format"], path, "\t" if ".tsv" in named.suffixes else ",")
