@@ -20,7 +20,8 @@ class Choices:
         group: A column whose equal cells stay on one side of a split. It is not learned from.
         time: A column of numbers or ISO dates. The latest rows are held out. Nor is this.
         features: "linear"; a route such as "rbf" or "poly:degree=3"; or a map of `bolt.features`.
-            By default a table, or a narrow matrix, takes "rbf" or "bins" if that is clearly better.
+            By default a table, or a narrow matrix, takes "rbf", "bins" or an `MLP` if that is
+            clearly better.
         trainer: One to use as it is.
         standardize: Whether to scale the columns of a matrix. The model still takes them unscaled.
         calibrate: Whether to calibrate. By default a chosen trainer is, unless its loss is log.

@@ -96,10 +96,15 @@ def cheap_maps(seed: int) -> list[tuple[MatrixStep, MatrixStep]]:
     return [(RandomFourier(384, seed=seed), RandomFourier(seed=seed)), (Bins(seed=seed),) * 2]
 
 
+def is_small(step: MatrixStep, rows: int, streams: bool) -> bool:
+    """Tell whether the features of all the rows may be held at once."""
+    each = 4 * step.n_features if isinstance(step, DenseMap) else 8 * getattr(step, "trees", 0)
+    return rows * each <= EXACT_BYTES and not streams
+
+
 def trainer_at(exact: Any, step: MatrixStep, rows: int, streams: bool) -> Any:
     """Return an exact trainer if its features are small, or else SGD on the same objective."""
-    each = 4 * step.n_features if isinstance(step, DenseMap) else 8 * getattr(step, "trees", 0)
-    if rows * each <= EXACT_BYTES and not streams:
+    if is_small(step, rows, streams):
         return exact
     options = {name: getattr(exact, name) for name in _SHARED}
     reg = float(f"{1 / (exact.C * rows):.2g}")

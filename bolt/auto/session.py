@@ -34,6 +34,7 @@ from .roles import ROLES, Roles, roles_of
 from .routes import (
     cheap_maps,
     exact_trainer,
+    is_small,
     linear_rival,
     map_of,
     route_of,
@@ -42,7 +43,7 @@ from .routes import (
     trainer_at,
 )
 from .summary import Summary, column_flags, held_out_scores
-from .trial import Trial
+from .trial import Merits, Trial
 
 FEWEST_ROWS, FEWEST_TRIED = 20, 200  # to hold any out, and to try non-linear features
 PARTS, MOST_HELD, MOST_SEARCHED = 5, 20_000, 30_000
@@ -211,24 +212,42 @@ class Session:
         may_try = given.features is None and not self.several and (self.is_narrow or has_numbers)
         if given.trainer is not None or not (step or (may_try and len(data) >= FEWEST_TRIED)):
             return
-        exact = exact_trainer(self.regression, **self._options)
         with suppress(DataError):  # too few rows of each class
             trial = Trial(data, given.seed, self.regression)
-            if step is not None:
+            if step is None:
+                self._try_routes(trial, rows, streams)
+            else:
+                exact = exact_trainer(self.regression, **self._options)
                 self._take_route(step, trial.run(self.steps, exact)[0], rows, streams)
-                return
-            linear = trial.run(self.steps or [Standardize()], linear_rival(exact))[1]
-            tried = [
-                (*trial.run(self._steps_with(cheap), exact), full)
-                for cheap, full in cheap_maps(given.seed)
-            ]
-            C, merits, step = max(tried, key=lambda each: each[1].score)
-            if merits.clearly_beats(linear):
-                self._take_route(step, C, rows, streams)
-                self.route = (
-                    f"{route_of(step, given.seed)}, which scored {merits.score:.3f} on a sample "
-                    f"where a linear model scored {linear.score:.3f}; --features linear turns it off"
-                )
+
+    def _try_routes(self, trial: Trial, rows: int, streams: bool) -> None:
+        exact, seed = exact_trainer(self.regression, **self._options), self.given.seed
+        linear = trial.run(self.steps or [Standardize()], linear_rival(exact))[1]
+        tried: list[tuple[float, Merits, Any]] = [
+            (*trial.run(self._steps_with(cheap), exact), full)
+            for cheap, full in cheap_maps(seed)
+            if is_small(full, rows, streams)
+            or not (full.expands and self.is_narrow)  # a net is cheaper
+        ]
+        if self.is_narrow:
+            net = self._suited(
+                MLP(loss="squared" if self.regression else "log", **self._options), trial.training
+            )
+            tried.append((0.0, trial.run_once(self.steps, net), net))
+        C, merits, best = max(tried, key=lambda each: each[1].score)
+        if not merits.clearly_beats(linear):
+            return
+        if isinstance(best, MLP):
+            self.scales, self.searches = None, False
+            self.chosen = replace(self.chosen, standardize=None)
+            self._take_trainer(best, False)
+        else:
+            self._take_route(best, C, rows, streams)
+        self.route = (
+            f"{'mlp' if isinstance(best, MLP) else route_of(best, seed)}, which scored "
+            f"{merits.score:.3f} on a sample against a linear model's {linear.score:.3f}; "
+            "--features linear keeps the model linear"
+        )
 
     def _choose_features(self, table: Table, syntax: str | None, streams: bool) -> bool:
         """Set the steps. Tell whether they suit logistic regression better than a margin."""

@@ -56,7 +56,7 @@ class Summary:
         columns: The columns in each role.
         held_out: Scores on rows that the choices and the scored model never saw; None if too few.
         flags: The flags for `bolt train` that repeat the run.
-        route: If Bolt chose non-linear features, which and why.
+        route: If Bolt chose a non-linear route, which and why.
     """
 
     rows: int
@@ -84,7 +84,7 @@ class Summary:
     def __str__(self) -> str:
         lines = [f"{self.rows:,} rows, {self.task}"]
         lines += [f"{role}: {', '.join(names)}" for role, names in self.columns.items()]
-        lines += [f"features: {self.route}"] * bool(self.route)
+        lines += [f"non-linear: {self.route}"] * bool(self.route)
         scores = (
             f"{name.replace('_', ' ')} {_rounded(value)}"
             for name, value in (self.held_out or {}).items()

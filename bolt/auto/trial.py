@@ -86,3 +86,8 @@ class Trial:
                 best, least = (C, model), loss
         assert best is not None
         return best[0], Merits.of(best[1], held)
+
+    def run_once(self, steps: Sequence[Step], trainer: Any) -> Merits:
+        steps, source = fit_in_turn(steps, [self.training].copy, True)
+        with warnings.catch_warnings(action="ignore", category=FitWarning):
+            return Merits.of(trainer.train(*source()), through_steps(steps, self.held))

@@ -18,6 +18,14 @@ from .weights import WeightStore
 NARROW, DENSE_ENOUGH = 256, 0.05  # columns, and the share of non-zeros, for a dense first layer
 
 
+def are_sparse(rows: Rows) -> bool:
+    """Tell whether rows suit a sparse first layer, by their cells and not by how they are held."""
+    if rows.width <= NARROW:
+        return False
+    some = take_rows(rows, np.arange(0, rows.height, rows.height // 1000 + 1))
+    return bool(np.count_nonzero(some.values) < DENSE_ENOUGH * some.height * rows.width)
+
+
 class NetworkWeights(WeightStore):
     """Layers, the last of which gives the scores. The first has a row for each slot.
 
@@ -54,10 +62,8 @@ class NetworkWeights(WeightStore):
             )
 
     def make_room(self, rows: Rows, width: int, averaging: bool, outputs: int) -> Rows:
-        if not self.n_features and width > NARROW:
-            some = take_rows(rows, np.arange(0, rows.height, rows.height // 1000 + 1))
-            if np.count_nonzero(some.values) < DENSE_ENOUGH * some.height * width:
-                self.column_map = ColumnMap(NO_COLUMNS)
+        if not self.n_features and are_sparse(rows):
+            self.column_map = ColumnMap(NO_COLUMNS)
         before, needed = self.slots, width
         if self.column_map is not None:
             rows = as_sparse(rows)

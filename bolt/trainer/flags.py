@@ -31,9 +31,9 @@ def flags_of(
         chosen["loss"] = trainer.goal(False).loss
         if chosen["loss"] != "one_class":
             yield from ("--cost", repr(trainer.C).removesuffix(".0"))
+    elif model is not None and "hidden" in options:  # its defaults follow the data alone
+        chosen["loss"] = "squared" if model.classes is None else "log"
     elif model is not None:
-        if "loss" in options and trainer.loss is None:
-            chosen["loss"] = "squared" if model.classes is None else "log"
         chosen["epochs"] = trainer.epochs or epochs or None
         if hasattr(trainer, "reg"):
             chosen["reg"] = trainer.reg_for(model.training.clock)

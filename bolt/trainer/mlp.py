@@ -21,7 +21,7 @@ from ..model import Model
 from ..model.layers import ACTIVATIONS
 from ..model.losses import LOSSES
 from ..model.network import GeneralizedNetworkModel, Network, NetworkModel
-from ..model.network_weights import NetworkWeights
+from ..model.network_weights import NetworkWeights, are_sparse
 from ..model.training import TrainingState
 from ..validation import require_choice, require_count, require_number
 from .batch import Batch
@@ -33,7 +33,9 @@ from .online import OnlineTrainer
 MOST_UNITS, MOST_LAYERS = 1 << 20, 100
 FEWEST_EPOCHS, MOST_EPOCHS, ENOUGH_UPDATES = 5, 200, 2000
 DEFAULT_STEPS = {"adam": 0.01, "momentum": 0.05}
+OPEN_SHARE, SPARSE_SHARE = 0.3, 0.5  # of those steps
 DEFAULT_REG = 1e-4
+FEWEST_TO_HOLD_OUT = 2000  # rows
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,10 @@ class MLP(OnlineTrainer):
         loss: "log" for classes, which is the softmax's for many, or "squared" for regression.
             By default the labels tell, as they do for `bolt.train`.
         reg: The strength of the L2 penalty, on weights for scaled inputs and targets.
+            By default 1e-4, or 0 on sparse data, where it would erase rare columns.
         optimizer: "adam", or "momentum", which is Nesterov's.
-        step: The learning rate.
+        step: The learning rate. By default 0.01 for Adam and 0.05 for momentum, times 0.3 on an
+            open schedule and 0.5 on sparse data.
         momentum: The share of the last steps that is kept: Adam's β₁.
         batch_size: The rows of each step.
         schedule: "planned" steps fall to zero at the last epoch, and "open" ones stay as they are.
@@ -55,7 +59,7 @@ class MLP(OnlineTrainer):
         standardize: Whether the net scales its inputs and targets, by the first batch.
     """
 
-    hidden: int | tuple[int, ...] = 128
+    hidden: int | tuple[int, ...] = (128, 64)
     activation: str = "relu"
     loss: str | None = None
     reg: float | None = None
@@ -99,13 +103,26 @@ class MLP(OnlineTrainer):
         if options.get("per_class"):
             raise ValueError("an MLP takes many classes by itself, without OVA")
         trainer, model = self, options.get("model")
-        if self.loss is None and isinstance(model, Model):
-            trainer = replace(self, loss="squared" if model.classes is None else "log")
-        elif self.loss is None and options.get("classes") is None:
-            first = data if isinstance(data, Dataset) else data.first_batch()
-            if first is not None and first.y is not None and len(first):
-                trainer = self.suited_to(read_labels(first.y, len(first)))
+        if isinstance(model, Model):
+            trainer = replace(
+                self, loss=self.loss or ("squared" if model.classes is None else "log")
+            )
+        elif (first := data if isinstance(data, Dataset) else data.first_batch()) and len(first):
+            if options.get("classes") is None:
+                trainer = self.suited_to(read_labels(first.labels(), len(first)))
+            if options.get("validation") is None and are_sparse(first.rows()):
+                trainer = trainer._wary(len(first) if first is data else None)
         return OnlineTrainer.learn_from(trainer, data, **options)
+
+    def _wary(self, rows: int | None) -> "MLP":
+        """A net soon learns rare columns by heart. So by default it stops early, or after a pass."""
+        if self.epochs or self.holdout or self.tol is not None or self.is_feed(False):
+            return self
+        if rows is None:
+            return replace(self, epochs=1)
+        return (
+            replace(self, holdout=min(0.1, 10_000 / rows)) if rows >= FEWEST_TO_HOLD_OUT else self
+        )
 
     def learn_one(self, x: Any, y: Any, model: Model, sample_weight: float = 1.0) -> None:
         """Take one step of an open-ended run, on one row. A batch's step costs little more."""
@@ -120,11 +137,8 @@ class MLP(OnlineTrainer):
         data = Dataset(rows, [y], [sample_weight]).with_X(rows)
         replace(self, epochs=1, tol=None, holdout=None, schedule="open").train(data, model=model)
 
-    def reg_for(self, clock: Clock) -> float:
-        return DEFAULT_REG if self.reg is None else self.reg
-
     def objective_for(self, clock: Clock) -> Objective:
-        return Objective(LOSSES[self.loss or "log"], 0.0, 0.0, float(self.reg_for(clock)), True)
+        return Objective(LOSSES[self.loss or "log"], 0.0, 0.0, float(self.reg or 0), True)
 
     def is_feed(self, carrying_on: bool) -> bool:
         return carrying_on if self.schedule == "auto" else self.schedule == "open"
@@ -147,15 +161,16 @@ class MLP(OnlineTrainer):
         store = NetworkWeights(precision, task.outputs, self.hidden, self.activation)
         kind = GeneralizedNetworkModel if task.outputs > 1 else NetworkModel
         state = TrainingState(classes_fixed=fixed)
-        return kind(store, task.classes, self._objective_of(task), state, task.multilabel)
+        return kind(store, task.classes, self.objective, state, task.multilabel)
 
     def adopt(self, model: Model, task: Task, backend: Backend) -> None:
         super().adopt(model, task, backend)
-        model.objective = self._objective_of(task)
-
-    def _objective_of(self, task: Task) -> Objective:
         is_joint = task.outputs > 1 and not task.multilabel
-        return self.objective._replace(loss=int(Loss.SOFTMAX)) if is_joint else self.objective
+        default = 0.0 if model.weights.column_map else DEFAULT_REG
+        model.objective = self.objective._replace(
+            loss=int(Loss.SOFTMAX) if is_joint else self.objective.loss,
+            l2=default if self.reg is None else float(self.reg),
+        )
 
     def plan(self, model: Any, batch: Batch, steps: int | None) -> None:
         store, clock, importance = model.weights, model.training.clock, batch.truth.importance
@@ -166,9 +181,8 @@ class MLP(OnlineTrainer):
                 scale_targets(store, batch)
         scale_new_columns(store, batch, self.standardize)
         clock.planned_steps = 0 if steps is None else clock.steps + steps
-        clock.first_step = self.step or DEFAULT_STEPS[self.optimizer] * (
-            0.3 if steps is None else 1
-        )
+        usual = DEFAULT_STEPS[self.optimizer] * (OPEN_SHARE if steps is None else 1.0)
+        clock.first_step = self.step or usual * (SPARSE_SHARE if store.is_sparse else 1.0)
 
     def stepper(self, model: Any, sets: LabelSets, backend: Backend) -> Stepper:
         how = Optimizer(self.optimizer == "adam", float(self.momentum), int(self.batch_size))

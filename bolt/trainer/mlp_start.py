@@ -51,7 +51,7 @@ def scale_new_columns(store: NetworkWeights, batch: Batch, standardize: bool) ->
         return
     rows = rows if len(batch.order) == rows.height else take_rows(rows, batch.order)
     if store.is_sparse:
-        found = 1 / largest_magnitudes(rows)
+        found = np.minimum(FURTHEST / largest_magnitudes(rows), 1.0)
         found[0] = 0.0  # the slot of all unseen columns
     else:
         found = _dense_scales(rows, store.centres[: len(scales)], scales == 0, store.updates == 0)
