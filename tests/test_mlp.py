@@ -142,7 +142,7 @@ def test_a_sparse_net_costs_only_the_columns_that_it_has_seen():
 @pytest.mark.parametrize("task", ["two", "many", "labels", "amount"])
 def test_saving_does_not_change_how_it_carries_on(task, width, tmp_path):
     X, y, _ = small(task, width)
-    net = bolt.MLP((6, 3), epochs=4, batch_size=5)
+    net = bolt.MLP((6, 3), epochs=40, batch_size=5)
     model = net.train(X, y)
     model.save(tmp_path / "m")
     copies = [bolt.load_model(tmp_path / "m"), pickle.loads(pickle.dumps(model)), model]
@@ -201,7 +201,7 @@ def test_a_stream_resumes(validates, tmp_path):
 
 def test_rows_of_weight_zero_change_nothing():
     X, y = checkers(100)
-    net = bolt.MLP(8, epochs=3)
+    net = bolt.MLP(8, epochs=60)
     padded = net.train(np.r_[X, 9 * X], np.r_[y, 1 - y], np.repeat([1, 0], 100))
     np.testing.assert_allclose(padded.decision_function(X), net.train(X, y).decision_function(X))
 

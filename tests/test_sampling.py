@@ -16,7 +16,9 @@ NUMBERS = np.arange(10_000.0)[:, None]
 
 
 def in_batches(y, size):
-    return bolt.stream((NUMBERS[k : k + size], y[k : k + size]) for k in range(0, len(y), size))
+    return bolt.stream(
+        (NUMBERS[: len(y)][k : k + size], y[k : k + size]) for k in range(0, len(y), size)
+    )
 
 
 @pytest.mark.parametrize(

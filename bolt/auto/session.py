@@ -59,6 +59,7 @@ class Session:
     hooks: dict[str, Any] = field(default_factory=dict)  # for the last call to `train`
 
     chosen: Choices = field(init=False)  # `given`, with nothing left open
+    route: str | None = field(init=False, default=None)
 
     def run(self) -> Model:
         if isinstance(self.data, Batches):
@@ -128,7 +129,7 @@ class Session:
         data = data.with_rows(
             X, read_labels(data.labels(), len(data)), data.sample_weight, data.groups
         )
-        self.several, self.route = isinstance(data.y, LabelLists), None
+        self.several = isinstance(data.y, LabelLists)
         trainer = self._suited(given.trainer, data)
         self.roles: Roles | None = None
         self.text_blocks = 0  # if there are no others
@@ -147,7 +148,7 @@ class Session:
                         "standardize needs all the rows, or features; these are streamed"
                     )
                 self.scales = None if streams else column_scales(data)
-        settled = {"standardize": self.scales is not None or None, "features": None}
+        settled: Any = {"standardize": self.scales is not None or None, "features": None}
         self.chosen = replace(given, trainer=trainer, **settled, **self.roles or {})
         self.linear_steps = self.steps
         if trainer is None:

@@ -35,7 +35,7 @@ def _solver(context: click.Context, option: click.Parameter, name: str | None) -
 def _sizes(context: click.Context, option: click.Parameter, text: str | None) -> Any:
     if text is None:
         return None
-    return tuple(click.INT.convert(size, option, context) for size in text.split(",") if size)
+    return tuple(click.INT(size, option, context) for size in text.split(",") if size)
 
 
 def _class_weight(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:

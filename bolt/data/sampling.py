@@ -157,7 +157,7 @@ class Proportional(Pool):
         classes, codes = find_classes(labels)
         ranks = _ranks_in_class(keys, codes)
         counts = np.array([self.counts[label] for label in classes.tolist()])
-        return ranks < _quotas(counts, self.size)[codes]  # type: ignore[no-any-return]
+        return ranks < _quotas(counts, self.size)[codes]
 
 
 def _quotas(counts: Array, size: int) -> Array:
@@ -171,7 +171,7 @@ def _quotas(counts: Array, size: int) -> Array:
             break
         small |= shares < 1
     quotas: Array = shares.astype(int)
-    return quotas + _lowest(quotas - shares, size - int(quotas.sum()))  # type: ignore[no-any-return]
+    return quotas + _lowest(quotas - shares, size - int(quotas.sum()))
 
 
 def _ranks_in_class(keys: Array, codes: Array) -> Array:

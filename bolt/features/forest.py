@@ -107,9 +107,15 @@ class Forest(MatrixStep):
         """The columns that the trees ask about, the trees, and each leaf node's feature."""
         assert self.children is not None and self.columns is not None
         used, columns = np.unique(self.columns, return_inverse=True)
-        parts: Any = (self.roots, columns.astype(INT32), self.thresholds, self.children.ravel())
+        parts: Any = (
+            self.roots,
+            columns.astype(INT32),
+            self.thresholds,
+            self.children.ravel(),
+            self.trees,
+        )
         is_leaf = self.children[:, 0] == np.arange(len(self.children))
-        return used, Trees(*parts, self.trees), np.cumsum(is_leaf, dtype=INT32) - 1
+        return used, Trees(*parts), np.cumsum(is_leaf, dtype=INT32) - 1
 
     def mapped(self, rows: Rows) -> Rows:
         (used, trees, features), find = self._prepared, fastest(find_leaves)
@@ -123,7 +129,7 @@ class Forest(MatrixStep):
                     with_precision(only_columns(rows_between(rows, span), used), FLOAT32)
                 )
                 nodes = np.empty((self.trees, len(cells)), INT32)
-                find(cells.ravel(), *cells.shape, trees, nodes.ravel())
+                find(cells.ravel(), len(cells), len(used), trees, nodes.ravel())
                 leaves[span] = features.take(nodes).T
 
         list(map_in_order(descend, spans(rows.height, _JOB_ROWS)))
@@ -148,5 +154,7 @@ def _targets(y: Array | LabelLists, seed: int) -> tuple[Array, bool]:
         return codes, True
     signs = np.random.default_rng(seed).choice([-1.0, 1.0], (len(classes), 16))
     sums = np.zeros((len(y), signs.shape[1]))
-    np.add.at(sums, y.row_numbers() if isinstance(y, LabelLists) else slice(None), signs[codes])
+    np.add.at(
+        sums, y.row_numbers() if isinstance(y, LabelLists) else np.arange(len(y)), signs[codes]
+    )
     return sums, False

@@ -177,6 +177,6 @@ def hold_array(
         raise ValueError(f"the {name} of {type(step).__name__} are not of the right form")
     if below is not None and given.size and not 0 <= given.min() <= given.max() < below:
         raise ValueError(f"the {name} of {type(step).__name__} are out of range")
-    array = np.require(given, dtype, "CA")
+    array: Array = np.require(given, dtype, ["C", "A"])
     object.__setattr__(step, name, array)
     return array

@@ -121,7 +121,7 @@ class Landmarks:
             matrix = as_scipy(only_columns(rows, self.used)).astype(FLOAT64)
         self.offsets = (gamma * (matrix * matrix).sum(axis=1)).astype(precision)
         self.doubled = (2 * gamma * matrix.T).astype(precision)
-        self.doubled = self.doubled if self.used is None else self.doubled.tocsr()  # type: ignore[attr-defined]
+        self.doubled = self.doubled if self.used is None else self.doubled.tocsr()
 
     def kernel(self, rows: Rows) -> Array:
         if self.used is None:

@@ -69,16 +69,16 @@ def squared_distances(rows: Rows) -> Array:
     products = X @ X.T if isinstance(X, np.ndarray) else (X @ X.T).toarray()
     lengths = products.diagonal()
     distances: Array = lengths[:, None] + lengths - 2 * products
-    return distances[distances > 1e-12 * lengths.max()]
+    return np.extract(distances > 1e-12 * lengths.max(), distances)
 
 
-def compact(rows: Rows) -> "Array":
+def compact(rows: Rows) -> Any:
     """Return a few rows as a float64 matrix without their empty columns; dense if that is small."""
     if not rows.dense:
         used, columns = np.unique(rows.columns, return_inverse=True)
         rows = rows._replace(columns=columns.astype(rows.columns.dtype), width=max(len(used), 1))
     X = as_matrix(rows).astype(float)
-    return X if rows.dense or rows.width > _SKETCH_SIZE else X.toarray()  # type: ignore[no-any-return]
+    return X if rows.dense or rows.width > _SKETCH_SIZE else X.toarray()
 
 
 def gamma_for(rows: Rows, reach: float) -> float:

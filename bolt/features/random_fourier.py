@@ -64,4 +64,4 @@ class RandomFourier(DenseMap):
     def write(self, rows: Rows, out: Array) -> None:
         turns, size = self.frequencies.times(rows).ravel(), math.sqrt(2 / self.n_features)
         series = _series(size, out.dtype)
-        fastest(write_waves, out.dtype)(turns, *out.shape, series, size, out.ravel())
+        fastest(write_waves, out.dtype)(turns, len(out), self.n_features, series, size, out.ravel())

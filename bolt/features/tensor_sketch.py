@@ -59,7 +59,8 @@ class TensorSketch(DenseMap):
         from scipy import fft  # slow to import
 
         assert self.gamma is not None
-        sketch, product = fastest(sketch_rows, out.dtype), None
+        sketch = fastest(sketch_rows, out.dtype)
+        product: Any = None
         rows = rows._replace(values=rows.values * math.sqrt(self.gamma))
         for salt, place, sign in self._draws:
             sketch(rows, salt, self.n_features, out.ravel())

@@ -34,7 +34,7 @@ def aligned_zeros(shape: tuple[int, ...], precision: Precision) -> Array:
 def activate(z: Array, biases: Array, activation: str, backend: Backend | None = None) -> Array:
     """Add biases to a contiguous matrix and apply an activation, in place. Return the matrix."""
     add = (backend or fastest_backend()).bind(add_biases, z.dtype)
-    add(z.ravel(), *z.shape, biases, activation == "relu")
+    add(z.ravel(), len(z), z.shape[1], biases, activation == "relu")
     if activation == "tanh":
         np.tanh(z, out=z)
     elif activation == "logistic":  # by tanh, which cannot overflow
@@ -70,7 +70,7 @@ class Matrix:
             self._padded[precision] = weights
         weights = self._padded[precision]
         if len(rows.values) >= SPARSE_BELOW * rows.height * rows.width:
-            return in_full(rows) @ weights[:, :units]  # type: ignore[no-any-return]
+            return in_full(rows) @ weights[:, :units]
         out = np.empty((rows.height, padded(units)), precision)
         sparse_product(rows, np.arange(rows.height, dtype=INT32), weights, out)
         return np.ascontiguousarray(out[:, :units])

@@ -115,7 +115,7 @@ class MLP(OnlineTrainer):
         return OnlineTrainer.learn_from(trainer, data, **options)
 
     def _wary(self, rows: int | None) -> "MLP":
-        """A net soon learns rare columns by heart. So by default it stops early, or after a pass."""
+        """A net soon learns rare columns by heart. So it stops early, or after one pass."""
         if self.epochs or self.holdout or self.tol is not None or self.is_feed(False):
             return self
         if rows is None:

@@ -39,7 +39,8 @@ class Backpropagation:
 
     def __init__(self, model: Network, how: Optimizer, sets: LabelSets, backend: Backend) -> None:
         self.model, self.how, self.sets, self.backend = model, how, sets, backend
-        self.store, self.clock = store, _ = model.weights, model.training.clock
+        store = self.store = model.weights
+        self.clock = model.training.clock
         self.layers, precision = store.layers, store.precision
         self.moving = [layer.moving() for layer in self.layers]
         self.space = class_space(store.view.outputs, precision)
@@ -54,16 +55,11 @@ class Backpropagation:
         ]
         self.bias_gradients = [np.zeros(padded(layer.units), precision) for layer in self.layers]
         self.height, self.counts = 0, np.zeros(store.slots * store.is_sparse, INT32)
-        self.gather, self.output_slopes, self.pass_back, self.move, self.move_columns = (
-            backend.bind(loop, precision)  # type: ignore[type-var]
-            for loop in (
-                write_scaled,
-                network.write_output_slopes,
-                network.pass_back,
-                network.step_parameters,
-                network.step_columns,
-            )
-        )
+        self.gather = backend.bind(write_scaled, precision)
+        self.output_slopes = backend.bind(network.write_output_slopes, precision)
+        self.pass_back = backend.bind(network.pass_back, precision)
+        self.move = backend.bind(network.step_parameters, precision)
+        self.move_columns = backend.bind(network.step_columns, precision)
 
     def __call__(self, examples: Examples, order: Array, size: int) -> float:
         total, largest = 0.0, max(gradient.size for gradient in self.gradients)
@@ -127,7 +123,12 @@ class Backpropagation:
         for k in reversed(range(len(self.layers))):
             slopes, kind = self.slopes[k], ACTIVATIONS[self._activation(k)]
             self.pass_back(
-                slopes.ravel(), self.outputs[k].ravel(), *slopes.shape, kind, self.bias_gradients[k]
+                slopes.ravel(),
+                self.outputs[k].ravel(),
+                height,
+                slopes.shape[1],
+                kind,
+                self.bias_gradients[k],
             )
             np.matmul(self.inputs[k].T, slopes, out=self.gradients[k])
             if k:
