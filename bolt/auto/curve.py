@@ -105,7 +105,7 @@ def curve_of(source: Dataset | Batches, choices: Choices, most: int) -> Curve:
         raise DataError(
             f"a learning curve needs {5 * FEWEST_ROWS} rows or more, of several classes"
         )
-    order, points, merits = _nested(rest, session.regression, choices.seed), [], []
+    order, points, merits = _nested(rest, session.plan.regression, choices.seed), [], []
     for halvings in reversed(range(POINTS)):
         if (size := len(rest) >> halvings) >= FEWEST_ROWS:
             model = session.fit_quietly(rest.take(np.sort(order[:size])))
@@ -114,7 +114,13 @@ def curve_of(source: Dataset | Batches, choices: Choices, most: int) -> Curve:
             error = own.gain_over(Merits(0 * own.each, own.weights))[1]
             points.append(Point(size, seen.score, own.score, error))
     gain, error = merits[-1].gain_over(merits[-3])
-    metric = "r2" if session.regression else "precision_at_1" if session.several else "accuracy"
+    metric = (
+        "r2"
+        if session.plan.regression
+        else "precision_at_1"
+        if session.plan.several
+        else "accuracy"
+    )
     return Curve(metric, points, gain / 2, error / 2, session.summary(model, len(rest), None).flags)
 
 

@@ -5,7 +5,7 @@ only the seed.
 """
 
 import math
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
