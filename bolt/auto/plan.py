@@ -90,7 +90,7 @@ class Plan:
                     )
                 self.scales = None if streams else column_scales(data)
         settled: Any = {"standardize": self.scales is not None or None, "features": None}
-        self.chosen = replace(given, trainer=trainer, **settled, **self.roles or {})
+        self.chosen = replace(given, trainer=trainer, **settled | (self.roles or {}))
         self.linear_steps = self.steps
         if trainer is None:
             trainer, self.searches = trainer_for(

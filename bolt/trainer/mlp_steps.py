@@ -5,7 +5,7 @@ The rules are in `bolt_backends.loops.network`. Matrices have a row for each exa
 
 import math
 from contextlib import nullcontext
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -115,10 +115,10 @@ class Backpropagation:
         """Fill in the slopes and the gradients of the batch's mean loss. Return its total loss."""
         store, scores, height = self.store, self.outputs[-1], self.height
         task = (self.model.objective, self.space, self.sets)
-        batch: Any = (examples, order, height, store.centre, store.spread_of_targets)
+        batch = (examples, order, height, store.centre, store.spread_of_targets)
         share = 1 / (height * self.clock.feature_unit)
         loss: float = self.output_slopes(
-            *task, *batch, scores.ravel(), scores.shape[1], share, self.slopes[-1].ravel()
+            *(task + batch), scores.ravel(), scores.shape[1], share, self.slopes[-1].ravel()
         )
         for k in reversed(range(len(self.layers))):
             slopes, kind = self.slopes[k], ACTIVATIONS[self._activation(k)]
@@ -156,5 +156,5 @@ class Backpropagation:
         seen, owners = np.empty((2, size), INT32)
         by = network.Transposed(self.counts, seen, np.empty(size, slopes.dtype), owners)
         layer = (self.rule, self.moving[0][0], slopes.shape[1])
-        batch: Any = (rows, self.own_order, rows.height, slopes.ravel())
-        self.move_columns(*layer, *batch, by, self.bias_gradients[0])
+        batch = (rows, self.own_order, rows.height, slopes.ravel())
+        self.move_columns(*(layer + batch), by, self.bias_gradients[0])
