@@ -129,7 +129,7 @@ def svmlight_file(rows, folder):
 @pytest.mark.parametrize("rows", [100, 10_000, 100_000, 1_000_000])
 @pytest.mark.parametrize("name", [COMPILED[0], "LIBLINEAR"])
 def test_whole_process(race, tmp_path_factory, rows, name):
-    """An exact SVM from a text file to a model. Ten times the rows should cost ten times at most."""
+    """An exact SVM from a text file to a model. Ten times the rows should cost ten times."""
     path = svmlight_file(rows, tmp_path_factory.getbasetemp())
     ours = [sys.executable, "-m", "bolt", "train", path, "-c", "svm", "--tol", "0.001", "-m"]
     command = ["liblinear-train", "-q", path] if name == "LIBLINEAR" else ours
