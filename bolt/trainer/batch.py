@@ -80,7 +80,7 @@ def prepare(
     else:
         task, truth = _classify(labels, importance, model, request)
         if data.source is not None and task.classes is not None:
-            _refuse_rounded(task.classes, data.source)
+            refuse_rounded(task.classes, data.source)
     order = counted_rows(truth.importance)
     order = np.arange(rows.height, dtype=INT32) if order is None else order
     if model is None and not len(order):
@@ -114,7 +114,7 @@ def _classify(
         if (np.bincount(codes + 1)[1:] == len(labels)).all():
             raise DataError("every row has every label; if y is a matrix, pass it as an array")
     if not (fixed or request.per_class or task.multilabel):
-        _refuse_continuous(classes, len(codes) + (model.training.clock.steps if model else 0))
+        refuse_continuous(classes, len(codes) + (model.training.clock.steps if model else 0))
 
     weights = weights_of_classes(
         request.class_weight, classes, codes, counts, fixed or not request.feed
@@ -144,13 +144,13 @@ def require_two_classes(classes: Array) -> None:
         )
 
 
-def _refuse_rounded(classes: Array, source: str) -> None:
+def refuse_rounded(classes: Array, source: str) -> None:
     """A file's labels are read as float64, which would merge long identifiers."""
     if classes.dtype.kind in "if" and np.abs(classes).max() >= 2**53:
         raise DataError(f"{source} has class labels beyond ±2^53, which lose digits; renumber them")
 
 
-def _refuse_continuous(classes: Array, rows: int) -> None:
+def refuse_continuous(classes: Array, rows: float) -> None:
     """A numeric target under the default loss would quietly become hundreds of classes."""
     if len(classes) > 20 and classes.dtype.kind in "iuf":
         if (classes % 1).any() or len(classes) > max(100, rows / 2):
