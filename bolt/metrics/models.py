@@ -1,7 +1,8 @@
 """Metrics of a model on labelled rows, which may be a stream."""
 
+import copy
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -42,13 +43,7 @@ def evaluate(model: Model, X: Any, y: Any = None, sample_weight: Any = None) -> 
     Among many classes, a label that the model lacks counts as missed, and adds no loss. On a stream
     of over two million rows, `auc` may be off by about 1e-5.
     """
-    tally, rows, losses = Tally(model), 0, Means()
-    for data, truth in _labelled(model, X, y, sample_weight):
-        rows += len(data)
-        if (own := tally.add(data, truth)) is not None and truth.counted:
-            losses.add(truth.counted, loss=truth.mean(own))
-    total = _mean_loss(losses) + _penalty(model)
-    return {"rows": rows, **tally.results(), "objective": total}
+    return Tally.of(model, X, y, sample_weight).results(model)
 
 
 def _labelled(model: Model, X: Any, y: Any, sample_weight: Any) -> Iterator[tuple[Dataset, Truth]]:
@@ -75,16 +70,37 @@ def _penalty(model: Model) -> float:
 
 
 class Tally:
-    """What the metrics need of the batches so far."""
+    """What the metrics need of the batches so far. It holds no model, so it is light to send."""
 
-    def __init__(self, model: Model) -> None:
-        self.model, self.means, self.errors = model, Means(), Errors()
+    def __init__(self) -> None:
+        self.rows, self.losses, self.means, self.errors = 0, Means(), Means(), Errors()
         self.ranking, self.confusion = Ranking(), Confusion()
         self.counts: ClassCounts | None = None
 
-    def add(self, data: Dataset, truth: Truth) -> Array | None:
+    @classmethod
+    def of(cls, model: Model, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        tally = cls()
+        for data, truth in _labelled(model, X, y, sample_weight):
+            tally.rows += len(data)
+            if (own := tally._add(model, data, truth)) is not None and truth.counted:
+                tally.losses.add(truth.counted, loss=truth.mean(own))
+        return tally
+
+    def absorb(self, other: Self) -> None:
+        """Take in the same model's tally of other rows, which stays as it is."""
+        self.rows += other.rows
+        for name in ("losses", "means", "errors", "ranking", "confusion"):
+            getattr(self, name).absorb(getattr(other, name))
+        if other.counts is not None:
+            self._add_counts(copy.copy(other.counts))
+
+    def results(self, model: Model) -> dict[str, Any]:
+        total = _mean_loss(self.losses) + _penalty(model)
+        return {"rows": self.rows, **self._metrics(model), "objective": total}
+
+    def _add(self, model: Model, data: Dataset, truth: Truth) -> Array | None:
         """Score a batch. Return its rows' losses, or None if none has any weight."""
-        model, weights = self.model, checked_importance(data.sample_weight, len(data))
+        weights = checked_importance(data.sample_weight, len(data))
         if not (weight := len(data) if weights is None else float(weights.sum())):
             return None
         if isinstance(model, GeneralizedLinearModel):
@@ -95,7 +111,7 @@ class Tally:
         else:
             positive, predicted = truth.targets > 0, model.best(scores)
             self.means.add(weight, accuracy=accuracy(positive, predicted, weights))
-            self._count(positive, predicted, weights)
+            self._count(model, positive, predicted, weights)
             self.ranking.add(positive, scores, weights)
             if model.has_probabilities:
                 chances = model.probabilities_from(scores)
@@ -143,19 +159,22 @@ class Tally:
                 results["log_loss"] = weighted_mean(surprise(right), weights)
         self.means.add(weight, **results)
         if not model.multilabel or len(labels.labels) or len(predicted.labels):  # type: ignore[union-attr]
-            self._count(labels, predicted, weights)
+            self._count(model, labels, predicted, weights)
         return np.asarray(losses)
 
-    def _count(self, labels: Any, predicted: Any, weights: Any) -> None:
-        counts = ClassCounts(labels, predicted, weights)
+    def _add_counts(self, counts: ClassCounts) -> ClassCounts:
         self.counts = counts if self.counts is None else self.counts.add(counts)
-        if not self.model.multilabel and len(self.counts.classes) <= _LARGEST_CONFUSION:
+        return self.counts
+
+    def _count(self, model: Model, labels: Any, predicted: Any, weights: Any) -> None:
+        counts = ClassCounts(labels, predicted, weights)
+        if len(self._add_counts(counts).classes) <= _LARGEST_CONFUSION and not model.multilabel:
             self.confusion.add(
                 counts.classes.tolist(), confusion_matrix(labels, predicted, weights)
             )
 
-    def results(self) -> dict[str, Any]:
-        model, counts, results = self.model, self.counts, self.means.as_dict()
+    def _metrics(self, model: Model) -> dict[str, Any]:
+        counts, results = self.counts, self.means.as_dict()
         if model.classes is None:
             return self.errors.as_dict()
         if counts is None:

@@ -1,8 +1,11 @@
-"""Sums over batches, from which metrics follow. None grows with the number of rows."""
+"""Sums over batches, from which metrics follow. None grows with the number of rows.
+
+Each can `absorb` another of its kind, so that batches may be scored on different machines.
+"""
 
 import math
 from collections import Counter
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -28,6 +31,10 @@ class Means:
             last = self._means.get(name, mean)
             self._means[name] = last + (mean - last) * weight / self._weights[name]
 
+    def absorb(self, other: Self) -> None:
+        for name, mean in other._means.items():
+            self.add(other._weights[name], **{name: mean})
+
     def as_dict(self) -> dict[str, Any]:
         return dict(self._means)
 
@@ -37,10 +44,12 @@ class Errors:
 
     def __init__(self) -> None:
         self._means, self._origin, self._varies = Means(), math.nan, False
+        self._weight = self._first = 0.0
 
     def add(self, targets: Array, scores: Array, weights: Any, weight: float) -> None:
         if math.isnan(self._origin):  # near the mean, so that the variance loses no digits
             self._origin, self._first = weighted_mean(targets, weights), targets[0]
+        self._weight += weight
         self._varies |= bool((targets != self._first).any())
         parts = {
             "error": (targets - scores) ** 2,
@@ -50,6 +59,18 @@ class Errors:
         self._means.add(
             weight, **{name: weighted_mean(part, weights) for name, part in parts.items()}
         )
+
+    def absorb(self, other: Self) -> None:
+        if math.isnan(other._origin):
+            return
+        if math.isnan(self._origin):
+            self._origin, self._first = other._origin, other._first
+        self._varies |= other._varies or bool(other._first != self._first)
+        error, shift, square = other._means.as_dict().values()
+        apart = other._origin - self._origin
+        square += apart * (2 * shift + apart)
+        self._weight += other._weight
+        self._means.add(other._weight, error=error, shift=shift + apart, square=square)
 
     def as_dict(self) -> dict[str, Any]:
         error, shift, square = self._means.as_dict().values()
@@ -68,10 +89,17 @@ class Ranking:
         self._size = 0
 
     def add(self, truth: Array, scores: Array, weights: Any) -> None:
-        if self._size > EXACT_ROWS:
-            self._merge()
+        self.compact()
         self._parts.append((truth, scores, weights))
         self._size += len(truth)
+
+    def absorb(self, other: Self) -> None:
+        for part in other._parts:
+            self.add(*part)
+
+    def compact(self) -> None:
+        if self._size > EXACT_ROWS:
+            self._merge()
 
     def whole(self) -> tuple[Array, Array, Any]:
         if len(self._parts) == 1:
@@ -114,6 +142,10 @@ class Confusion:
         for (i, j), count in np.ndenumerate(counts):
             pair = classes[i], classes[j]
             self._cells[pair] = self._cells.get(pair, 0) + count.item()
+
+    def absorb(self, other: Self) -> None:
+        for pair, count in other._cells.items():
+            self._cells[pair] = self._cells.get(pair, 0) + count
 
     def among(self, classes: list[Any]) -> list[list[Any]]:
         return [
