@@ -3,12 +3,12 @@
 By default each thread trains a private copy on its own share of the rows, and the copies are
 averaged a few times an epoch. Plain averaging would divide every step by the number of copies, so
 each takes its steps that many times over. With Hogwild the threads share one set of weights, and
-write to it without locks.
+write to it without locks. A cluster's workers train such copies too, by `as_copy` and `merged`.
 """
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from threading import Event
 from typing import Any
@@ -29,6 +29,25 @@ FEWEST_ROWS = 4096  # for each thread in an epoch; with fewer, it is left out
 FEWEST_STEPS, MOST_STEPS = 32, 1 << 19  # of each thread, between merges
 SCATTERED_COST = 8  # of merging one entry's column, in weights merged in order
 _SPAN = 1 << 19  # numbers to merge that are worth a thread
+
+
+def steps_per_merge(copies: int, rows_per_epoch: int) -> int:
+    """More copies drift further apart, so each takes fewer steps between merges."""
+    return min(max(math.ceil(rows_per_epoch / copies**3), FEWEST_STEPS), MOST_STEPS)
+
+
+def as_copy(model: Model, copies: int) -> Model:
+    """Return one of this many copies to train elsewhere, each for as many steps."""
+    own = copy.copy(model)  # which is rebuilt from the model's parts, and shares none
+    own.weights.view = own.weights.view._replace(copies=copies, boost=float(copies))
+    return own
+
+
+def merged(copies: Sequence[Model]) -> Model:
+    """Return the model that trained copies make together. They stay as they are."""
+    shared = SharedSteps(copy.copy(copies[0]), len(copies), hogwild=False)
+    shared.take_in(copies)
+    return shared.model
 
 
 class SharedSteps:
@@ -56,19 +75,19 @@ class SharedSteps:
         return model.weights.view is self.view and threads == self.threads
 
     def rows_per_merge(self, rows_per_epoch: int) -> int:
-        """More copies drift further apart, so they are merged more often."""
-        return self.threads * min(
-            max(math.ceil(rows_per_epoch / self.threads**3), FEWEST_STEPS), MOST_STEPS
-        )
+        return self.threads * steps_per_merge(self.threads, rows_per_epoch)
+
+    def _arrays(self, k: int) -> Iterator[Array]:
+        """Yield copy k's weights, sums and adaptive state."""
+        for each in self.copies:
+            size = self.view.width * each.depth
+            yield each.others[(k - 1) * each.apart :][:size] if k else each.own
 
     def _member(self, k: int) -> Model:
         """Return thread k's model. Thread 0 has the real arrays, and none has the real scalars."""
         member, view = object.__new__(type(self.model)), self.view
         vars(member).update(vars(self.model))
-        z, sums, state = (
-            each.others[(k - 1) * each.apart :][: self.view.width * each.depth] if k else each.own
-            for each in self.copies
-        )
+        z, sums, state = self._arrays(k)
         store = member.weights = copy.copy(member.weights)
         store.state, store.bias_roots = state, _apart(store.bias_roots)
         scalars: Any = {"biases": _apart(view.biases), "bias_sums": _apart(view.bias_sums)}
@@ -107,7 +126,16 @@ class SharedSteps:
             self._merge_arrays(examples, order[:size])
         return loss
 
-    def _merge_scalars(self, members: list[Model]) -> None:
+    def take_in(self, copies: Sequence[Model]) -> None:
+        """Merge copies that were trained elsewhere. The model starts as the first of them."""
+        for k, each in enumerate(copies[1:], 1):
+            given = (each.weights.view.z, each.weights.view.sums, each.weights.state)
+            for own, array in zip(self._arrays(k), given, strict=True):
+                own[:] = array
+        self._merge_scalars(copies)
+        self._merge_columns()
+
+    def _merge_scalars(self, members: Sequence[Model]) -> None:
         store, clock = self.model.weights, self.model.training.clock
         stores = [member.weights for member in members]
         store.view.biases[:] = np.mean([each.view.biases for each in stores], axis=0)
@@ -122,7 +150,11 @@ class SharedSteps:
         entries = len(order) * len(rows.values) / rows.height
         if not rows.dense and SCATTERED_COST * entries < store.slots:
             fastest(merge_rows, store.precision)(*self._arguments, rows, order, len(order))
-            return
+        else:
+            self._merge_columns()
+
+    def _merge_columns(self) -> None:
+        store = self.model.weights
         merge, size = fastest(merge_columns, store.precision), _SPAN // self.view.stride + 1
         parts = spans(store.slots, max(size, store.slots // self.threads + 1))
         list(
