@@ -62,43 +62,27 @@ class Inputs(FlagGroup):
 
     def suit(self, model: Any, name: str) -> None:
         """Read as a model that is carried on from was read."""
+        from ..io.layouts import layout_of
+
         if self.float64 and model.weights.precision != "float64":
             raise click.UsageError(f"--float64 cannot change {name}, which is in float32")
         if self.multilabel and not model.multilabel:
             raise click.UsageError(
                 f"--multilabel cannot change {name}, which takes one label a row"
             )
-        if model.features:
-            self.layout = model.layout or {
-                "format": "fasttext",
-                "label": None,
-                "weight": None,
-                "text": None,
-            }
+        self.layout = layout_of(model)
         self.float64, self.multilabel = model.weights.precision == "float64", model.multilabel
 
-    def stream(self, files: Sequence[str], labelled: bool = True, **more: Any) -> Any:
-        from ..io.formats import OWN_LABELS, format_of
-        from ..io.streams import stream
-
+    def reading(self) -> dict[str, Any]:
+        """Return the options for `bolt.stream`."""
         names = ("multilabel", "label_weights", "skip_bad_lines", "label", "weight", "format")
-        given = {name: getattr(self, name) for name in names} | more
-        if (layout := self.layout) is not None:
-            given["format"] = self.format or format_of(files[0], layout["format"])
-            if given["format"] == "svmlight":
-                raise click.UsageError(f"the model takes raw rows, and {files[0]} is svmlight")
-            given["label"] = (
-                None if given["format"] in OWN_LABELS else self.label or layout["label"]
-            )
-        source: Any = stream(
-            files[0] if len(files) == 1 else files,
-            dtype="float64" if self.float64 else None,
-            **given,
-        )
-        if source.layout is not None:
-            source.needs_labels = labelled
-            source.layout["text"] = layout and layout["text"]
-        return source
+        dtype = "float64" if self.float64 else None
+        return {name: getattr(self, name) for name in names} | {"dtype": dtype}
+
+    def stream(self, files: Sequence[str], labelled: bool = True, **more: Any) -> Any:
+        from ..io.layouts import stream_like
+
+        return stream_like(self.layout, files, labelled, **self.reading() | more)
 
     def for_training(
         self,

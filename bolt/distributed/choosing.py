@@ -1,0 +1,40 @@
+"""What `bolt.train` would choose, chosen from a sample of all the parts."""
+
+import warnings
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from bolt_backends.datatypes import Array
+
+from ..auto.choices import Choices
+from ..auto.session import MOST_SEARCHED, Session
+from ..errors import FitWarning
+from ..features import Step
+from .parts import Parts
+
+NEED_HELD_ROWS = ("group", "time", "calibrate", "threshold_for", "abstain")
+
+
+class Recipe(NamedTuple):
+    steps: tuple[Step, ...]
+    trainer: Any
+    scales: Array | None = None  # of a matrix's columns
+    chosen: Choices | None = None
+
+
+def require_possible(given: Choices) -> None:
+    for name in NEED_HELD_ROWS:
+        if getattr(given, name):
+            raise ValueError(
+                f"{name} needs held-out rows, and a cluster holds none out; "
+                "train without it, and then decide on rows of your own"
+            )
+
+
+def choose(parts: Parts, given: Choices) -> Recipe:
+    """Run the choices on one machine. The best C changes little with the number of rows."""
+    session = Session(parts.sample(MOST_SEARCHED, given.seed, every_class=True), given)
+    with warnings.catch_warnings(action="ignore", category=FitWarning):
+        session.for_folds() if given.trainer else session.run()
+    chosen = replace(session.chosen, calibrate=None, threshold_for=None)
+    return Recipe(tuple(session.steps), chosen.trainer, session.scales, chosen)

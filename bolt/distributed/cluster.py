@@ -1,0 +1,204 @@
+"""Work as Dask tasks.
+
+No task changes its inputs, and nothing is scattered. So whatever a lost worker held, the scheduler
+makes again from the tasks that made it. Bolt has no code for that, and no transport of its own.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+from uuid import uuid4
+
+import dask
+from dask.sizeof import sizeof
+from dask.utils import parse_timedelta
+from distributed import Client, default_client
+
+from .. import __version__
+from ..data import Dataset
+from ..data.matrix import spans
+from ..data.stream import size_of
+from ..data.table import Table, is_raw
+from ..errors import DataError
+from ..model import Model
+from ..trainer.batch import Batch
+
+BRANCHES = 8  # of each node in a tree; no worker sends or receives more models than this at a level
+
+
+class Held(NamedTuple):
+    """A task's result, and the worker that should hold it for as long as that worker lives."""
+
+    future: Any
+    home: str | None = None
+    name: str | None = None  # of its rows, for messages
+
+    def result(self) -> Any:
+        return self.future.result()
+
+
+class Cluster:
+    """A Dask client, whose workers have this version of Bolt.
+
+    Attributes:
+        workers: The number of threads of each, by address.
+    """
+
+    def __init__(self, client: Any = None) -> None:
+        self.client = _checked_client(client)
+        patience = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
+        try:
+            self.workers = self.client.nthreads() or self._first_workers(patience)
+        except TimeoutError:
+            raise ConnectionError(f"the cluster has had no workers for {patience:g} s") from None
+        self.workers = dict(sorted(self.workers.items()))
+        self._check_versions()
+
+    def _first_workers(self, patience: float) -> Any:
+        self.client.wait_for_workers(1, timeout=patience)
+        return self.client.nthreads()
+
+    def _check_versions(self) -> None:
+        def version() -> str:  # a nested function travels whole, so it needs no Bolt to arrive
+            try:
+                import bolt
+            except ImportError:
+                return "none"
+            return bolt.__version__
+
+        _require_version(__version__, self.client.run_on_scheduler(version), "the scheduler")
+        for worker, found in self.on_every_worker(version).items():
+            _require_version(__version__, found, f"worker {worker}")
+
+    def on_every_worker(self, work: Callable[[], Any]) -> dict[str, Any]:
+        """Return the answer of each worker that is still there to give one."""
+        answers = self.client.run(work, on_error="ignore")
+        if not answers:
+            raise ConnectionError("no worker answers")
+        return dict(sorted(answers.items()))
+
+    def submit(
+        self,
+        work: Callable[..., Any],
+        *inputs: Held,
+        home: str | None = None,
+        name: str | None = None,
+    ) -> Held:
+        """Start work(*inputs). Bind any other argument with `partial`, where Dask leaves it be."""
+        futures = (each.future for each in inputs)
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+            future = self.client.submit(
+                task(work, name),
+                *futures,
+                key=_key(work),
+                workers=home,
+                allow_other_workers=home is not None,
+            )
+        return Held(future, home, name)
+
+    def beside(self, rows: Held, work: Callable[..., Any], *more: Held) -> Held:
+        """Start work(rows, *more) where the rows are."""
+        return self.submit(work, rows, *more, home=rows.home, name=rows.name)
+
+    def hold(self, value: Any, home: str | None = None) -> Held:
+        """Send a value to one worker."""
+        return self.submit(partial(_given, value), home=home)
+
+    def broadcast(self, value: Any, homes: Sequence[str | None]) -> list[Held]:
+        """Send a value out once. Return the relay of it that each of these homes should ask."""
+        if len(homes) <= BRANCHES:
+            return [self.hold(value, homes[0])] * len(homes)
+        leaders = homes[::BRANCHES]
+        relays = [
+            self.submit(_given, above, home=home)
+            for above, home in zip(self.broadcast(value, leaders), leaders, strict=True)
+        ]
+        return [relays[k // BRANCHES] for k in range(len(homes))]
+
+    def map(self, work: Callable[..., Any], parts: Sequence[Held], *shared: Any) -> list[Held]:
+        """Start work(part, *shared) beside each part."""
+        given = [self.shared_with(value, [part.home for part in parts]) for value in shared]
+        return [self.beside(part, work, *(each[part.home] for each in given)) for part in parts]
+
+    def shared_with(self, value: Any, homes: Sequence[str | None]) -> dict[str | None, Held]:
+        distinct = list(dict.fromkeys(homes))
+        return dict(zip(distinct, self.broadcast(value, distinct), strict=True))
+
+    def reduce(self, combine: Callable[..., Any], parts: Sequence[Held]) -> Any:
+        """Combine results in a tree, in a fixed order. Only the last comes to the client."""
+        parts = [part for group in by_home(parts) for part in group]
+        while len(parts) > 1:
+            groups = (parts[span] for span in spans(len(parts), BRANCHES))
+            parts = [self.submit(combine, *group, home=group[0].home) for group in groups]
+        return parts[0].result()
+
+    def gather(self, parts: Sequence[Held]) -> list[Any]:
+        return list(self.client.gather([part.future for part in parts]))
+
+
+def by_home(parts: Sequence[Held]) -> Iterator[list[Held]]:
+    """Yield the parts of each worker."""
+    groups: dict[str | None, list[Held]] = {}
+    for part in parts:
+        groups.setdefault(part.home, []).append(part)
+    yield from groups.values()
+
+
+def task(work: Callable[..., Any], name: str | None) -> Callable[..., Any]:
+    """Return work that names its rows in errors, and checks a worker that has joined since."""
+    return partial(_run, __version__, work, name)
+
+
+def _run(version: str, work: Callable[..., Any], name: str | None, *inputs: Any) -> Any:
+    import bolt
+
+    _require_version(version, bolt.__version__, "a worker")
+    try:
+        return work(*inputs)
+    except DataError as error:
+        raise DataError(
+            error if name is None or name in str(error) else f"in {name}, {error}"
+        ) from None
+
+
+def _given(value: Any) -> Any:
+    return value
+
+
+def _key(work: Any) -> str:
+    """Return a new key, which Dask's dashboard shows under the function's name."""
+    return f"bolt_{getattr(work, 'func', work).__name__.strip('_')}-{uuid4().hex}"
+
+
+def _require_version(wanted: str, found: str, whose: str) -> None:
+    if found != wanted:
+        has = "no Bolt" if found == "none" else f"Bolt {found}"
+        raise ValueError(
+            f"{whose} has {has}, and the client has {wanted}; "
+            f"install bolt-learn=={wanted} all over the cluster"
+        )
+
+
+def _checked_client(client: Any) -> Any:
+    if client is None:
+        try:
+            return default_client()
+        except ValueError:
+            raise ValueError("there is no Dask client; pass client=Client(ADDRESS)") from None
+    if not isinstance(client, Client):
+        raise TypeError(f"client must be a Dask Client, not {type(client).__name__}")
+    return client
+
+
+# Dask goes by these sizes when it places a task, and when it spills to disk.
+
+
+def _size_of_rows(data: Dataset) -> int:
+    if isinstance(data.raw, Table):
+        return sum(map(sizeof, data.raw.columns.values()))
+    return int(sizeof(data.raw)) if is_raw(data.raw) else size_of(data)
+
+
+sizeof.register(Dataset, _size_of_rows)
+sizeof.register(Batch, lambda batch: size_of(Dataset(batch.rows)))
+sizeof.register(Model, lambda model: sizeof([*model.weights.view[:2], model.weights.state]))

@@ -1,0 +1,200 @@
+"""Minimising a smooth problem from sums alone, in as few rounds as may be.
+
+Few unknowns take Newton steps on the summed Hessian. Many take L-BFGS steps (Nocedal, 1980), from
+a summed estimate of it. Under L1 the steps keep to one orthant at a time (Andrew and Gao, 2007).
+The end is proven by a duality gap, as on one machine.
+
+Each method that needs the rows is a generator, which yields a question and is sent the summed
+answer. So the problems of many classes can share their rounds.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable, Generator
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from bolt_backends.datatypes import Array
+from bolt_backends.loops.losses import Loss
+
+from ..errors import DataError
+from ..solvers.hessian import DIAGONAL_SHARE, solve_scaled
+from ..solvers.problem import Point, Problem, inner
+from .sums import Curvature, Question, Slope, bound, slope
+
+Result = TypeVar("Result")
+Asking = Generator[Question, Any, Result]
+
+LARGEST_MATRIX = 1024  # unknowns; its 8 MB travel from every worker
+MOST_PAIRS, FEWEST_PAIRS, PAIRS_BYTES = 30, 5, 1 << 28
+_SUFFICIENT, _ROUNDING, _DAMPING = 1e-4, 1e-13, 1e-14
+_MOST_TRIALS, _MOST_IDLE = 30, 10
+
+
+class Iterate(NamedTuple):
+    W: Array
+    objective: float
+    smooth: Array  # the gradient, but for an L1 penalty's
+    gradient: Array  # with L1, the shortest subgradient
+    sums: Slope
+
+
+class Descent:
+    """`problem` gives the penalty and the shape. Its own rows are never read."""
+
+    def __init__(self, problem: Problem, tol: float, max_iter: int) -> None:
+        self.problem, self.tol, self.max_iter = problem, tol, max_iter
+        width, size = problem.design.width, problem.design.width * problem.outputs
+        self.kind = Curvature.GRAM if width <= LARGEST_MATRIX else Curvature.DIAGONAL
+        self.kind = Curvature.WHOLE if size <= LARGEST_MATRIX else self.kind
+        self.is_newton = self.kind is Curvature.WHOLE
+        room = min(max(PAIRS_BYTES // (16 * size), FEWEST_PAIRS), MOST_PAIRS)
+        self.pairs: deque[tuple[Array, Array]] = deque(maxlen=0 if self.is_newton else room)
+        self.numbers = (
+            size**2 if self.is_newton else size * room + width**2 * (self.kind is Curvature.GRAM)
+        )
+        self.penalised = np.zeros(problem.zeros(width).shape, bool)
+        problem.penalised(self.penalised)[:] = True
+
+    def solve(self, W: Array) -> Asking[Point]:
+        here = yield from self._visit(W, True)
+        if not math.isfinite(here.objective + inner(here.gradient, here.gradient)):
+            raise DataError("the objective overflowed; scale down C, the features or the targets")
+        iterations, idle, trust, least = 0, 0, 1.0, math.inf
+        while True:
+            allowance = self.tol * max(abs(here.objective), here.sums.negligible)
+            last, estimate = idle >= _MOST_IDLE or iterations >= self.max_iter, self._estimate(here)
+            if last or estimate <= trust * allowance:
+                gap = yield from self._gap(here)
+                if last or gap <= allowance:
+                    name = "newton" if self.is_newton else "lbfgs"
+                    point = Point(here.W, objective=here.objective, gap=gap, methods=(name,))
+                    point.iterations, self.converged = iterations, gap <= allowance
+                    return point
+                trust = 0.5 * estimate / allowance
+            iterations += 1
+            there = yield from self._search(here, self.is_newton or iterations.bit_count() == 1)
+            gained = here.objective - there.objective > _ROUNDING * abs(here.objective)
+            idle = 0 if gained or estimate < least else idle + 1 + _MOST_IDLE * (there is here)
+            here, least = there, min(least, estimate)
+
+    def _visit(self, W: Array, curved: bool) -> Asking[Iterate]:
+        sums = yield partial(slope, W=W, wanted=self.kind if curved else Curvature.NONE)
+        gradient = smooth = self.problem.gradient(W, sums.image)
+        if self.problem.l1:
+            held = np.where(W == 0, np.clip(-smooth, -1.0, 1.0), np.sign(W))
+            gradient = smooth + self.penalised * held
+        return Iterate(W, sums.loss + self.problem.penalty(W), smooth, gradient, sums)
+
+    # The proof.
+
+    def _estimate(self, here: Iterate) -> float:
+        """Return the gap as far as it is known without another round."""
+        if not self.problem.l1:
+            return 0.5 * inner(here.gradient, here.gradient)
+        image, excess = here.sums.image, self._excess(here.sums.image)
+        slack = abs(self.problem.penalty(here.W) - inner(here.W, image) / excess)
+        return slack + (1 - 1 / excess) ** 2 * here.sums.loss
+
+    def _excess(self, image: Array) -> float:
+        return max(1.0, float(np.abs(self.problem.penalised(image)).max(initial=0)))
+
+    def _gap(self, here: Iterate) -> Asking[float]:
+        """Find a feasible α: one that sums to 0 for a free bias, and has |Xᵀ·α| ≤ 1 for L1."""
+        problem, shift = self.problem, np.zeros(self.problem.outputs)
+        if not (problem.free_bias or problem.l1):
+            return self._estimate(here)
+        if problem.free_bias:
+            curvature, excess = here.sums.of_biases, np.ravel(here.sums.image[-1])
+            shift = np.linalg.lstsq(curvature, excess, rcond=1e-14)[0]
+            reach = np.ptp(shift) if problem.is_joint else abs(shift[0])
+            if not curvature.any() or (reach > 1 and problem.terms.loss != Loss.SQUARED):
+                return abs(here.objective)  # α would leave its bounds; no objective is below 0
+        worth, image = yield partial(bound, W=here.W, shift=shift, scale=1.0)
+        if problem.l1:
+            worth, _ = yield partial(bound, W=here.W, shift=shift, scale=1 / self._excess(image))
+        else:
+            worth -= 0.5 * inner(problem.penalised(image), problem.penalised(image))
+        return min(here.objective - float(worth), abs(here.objective))
+
+    # The steps.
+
+    def _search(self, here: Iterate, curved: bool) -> Asking[Iterate]:
+        """Step along the next direction, shortening it until the objective falls."""
+        direction, t = self._direction(here), 1.0
+        for _ in range(_MOST_TRIALS):
+            there = yield from self._visit(self._moved(here, t * direction), curved)
+            step = there.W - here.W
+            fall, rise = -inner(here.gradient, step), there.objective - here.objective
+            level = rise <= _ROUNDING * abs(here.objective)  # then only the slope can tell
+            if (
+                fall > 0
+                and level
+                and (rise <= -_SUFFICIENT * fall or inner(there.gradient, step) < fall / 2)
+            ):
+                self.pairs.append((step, there.smooth - here.smooth))
+                return there
+            if not step.any():
+                break
+            t *= (
+                min(max(fall / (2 * (rise + fall)), 0.1), 0.5)
+                if 0 < fall + rise < math.inf
+                else 0.1
+            )
+        return here
+
+    def _moved(self, here: Iterate, step: Array) -> Array:
+        W = here.W + step
+        if self.problem.l1:
+            orthant = np.where(here.W == 0, -here.gradient, here.W)
+            W[self.penalised & (W * orthant <= 0)] = 0.0
+        return W
+
+    def _direction(self, here: Iterate) -> Array:
+        """Return -H⁻¹·gradient by the two-loop recursion, over the weights that may move."""
+        if here.sums.curvature.size:
+            self.curvature = self._with_penalty(here.sums.curvature)
+        free = (here.W != 0) | (here.gradient != 0) | ~self.penalised if self.problem.l1 else None
+        pairs = self.pairs if free is None else [(s * free, y * free) for s, y in self.pairs]
+        bent = [(s, y, sy) for s, y in pairs if (sy := inner(s, y)) > 0]
+        inverse, direction, shares = self._inverse(free), -here.gradient, []
+        for s, y, sy in reversed(bent):
+            shares.append(inner(s, direction) / sy)
+            direction -= shares[-1] * y
+        direction = inverse(direction)
+        if bent:
+            _, y, sy = bent[-1]
+            direction *= sy / inner(y, inverse(y))
+        for s, y, sy in bent:
+            direction += (shares.pop() - inner(y, direction) / sy) * s
+        return direction
+
+    def _with_penalty(self, curvature: Array) -> Array:
+        """Add the penalty's curvature, and a little wherever there would be none."""
+        own = (
+            self.penalised.T
+            if self.is_newton
+            else self.penalised.T.reshape(self.problem.outputs, -1)[0]
+        ).ravel()
+        own = own * (not self.problem.l1)
+        if curvature.ndim == 1:
+            return np.where(own | (curvature > 0), DIAGONAL_SHARE * curvature + own, 1.0)
+        diagonal = curvature.diagonal()
+        return curvature + np.diag(np.where(own | (diagonal > 0), own + _DAMPING * diagonal, 1.0))
+
+    def _inverse(self, free: Array | None) -> Callable[[Array], Array]:
+        curvature = self.curvature
+        if curvature.ndim == 1:
+            return lambda v: (v.T / curvature).T
+        if not self.is_newton:
+            return lambda v: solve_scaled(curvature, v)
+
+        def solve(v: Array) -> Array:
+            kept = np.arange(v.size) if free is None else np.flatnonzero(free)
+            solved = np.zeros(v.size)
+            solved[kept] = solve_scaled(curvature[np.ix_(kept, kept)], v.T.ravel()[kept])
+            return np.ascontiguousarray(solved.reshape(v.T.shape).T)
+
+        return solve

@@ -1,0 +1,164 @@
+"""Exact trainers: rows stay where they were read, and each round sums their answers in a tree."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count, islice
+from typing import Any
+
+import numpy as np
+
+from bolt_backends.datatypes import FLOAT64, Array
+from bolt_backends.loops.schedule import Objective
+from bolt_backends.registry import get_backend
+
+from ..data import Dataset
+from ..data.labels import describe
+from ..data.task import Task
+from ..errors import DataError
+from ..model import Model
+from ..model.losses import LOSSES
+from ..model.solution import Solution
+from ..solvers.problem import Point, Problem
+from ..trainer.batch import Request
+from ..trainer.epochs import Progress
+from ..trainer.exact import ExactTrainer, warn_unless_converged
+from ..trainer.online import new_model
+from .census import Census, survey
+from .cluster import Held, by_home
+from .descent import Asking, Descent
+from .parts import Parts
+from .slots import Encoding, at_full_width, spare_unused
+from .sums import Posing, Question, add_answers, answer
+
+SMOOTH_LOSSES = ("log", "softmax", "squared", "squared_hinge", "squared_epsilon_insensitive")
+ROUND_NUMBERS = 1 << 25  # that the classes which share rounds may keep on the client
+
+
+@dataclass
+class ExactRun:
+    trainer: ExactTrainer
+    request: Request
+    progress: Progress | None = None
+
+    def train(self, parts: Parts, warm: Model | None) -> Model:
+        """Return a new model. The warm start stays as it is."""
+        census, task = survey(parts, self.request, None)
+        self.posing = self._posing(census, task)
+        model = self._blank_model(census, task)
+        encoding = Encoding.of(task, census.precision, model.weights)
+        self.shape = self.posing.problem(encoding.batch(parts.sample(1, 0)), 0)
+        self.cluster, self.rounds = parts.cluster, count(1)
+        self.shards = self._shards(parts.release(), encoding)
+        solved = self._solve_all(self._starts(model, warm))
+        self._fill(model, solved, census.height)
+        warn_unless_converged(model, self.trainer.max_iter)
+        return model
+
+    def _posing(self, census: Census, task: Task) -> Posing:
+        trainer = self.trainer
+        if task.multilabel and trainer.compares_classes:
+            raise DataError(f"the {trainer.goal(False).loss} loss takes one label for each row")
+        goal = trainer.goal(task.per_class and not (self.request.per_class or task.multilabel))
+        centred = (
+            goal.loss == "squared" and goal.constant
+        )  # a large mean would cost the rest digits
+        offset = float(census.totals[1] / census.totals[0]) if centred else 0.0
+        return Posing(
+            goal, float(trainer.C), task.outputs, offset, trainer.backend, trainer.threads
+        )
+
+    def _blank_model(self, census: Census, task: Task) -> Model:
+        goal, reg = self.posing.goal, 1 / (self.posing.C * census.height)
+        l1 = goal.penalty == "l1"
+        objective = Objective(
+            LOSSES[goal.loss], goal.epsilon, reg * l1, reg * (not l1), goal.constant > 0
+        )
+        model = new_model(task, objective, FLOAT64, self.request.classes is not None)
+        spare_unused(model.weights, census)
+        model.weights.make_room(census.one_row(), census.width, False, task.outputs)
+        state = model.training
+        state.trainer, state.options = type(self.trainer).__name__, self.trainer._options
+        if goal.loss == "log" and task.per_class:
+            state.options = state.options | {"multinomial": False}
+        state.class_weights = task.class_weights
+        state.settled_rows = state.clock.steps = census.height
+        model.use_backend(get_backend(self.trainer.backend))
+        return model
+
+    def _shards(self, parts: list[Held], encoding: Encoding) -> list[Held]:
+        """Join each worker's parts, so that a round is one task a worker however many files."""
+        encodings = self.cluster.shared_with(encoding, [part.home for part in parts])
+        return [
+            self.cluster.submit(_shard, encodings[own[0].home], *own, home=own[0].home)
+            for own in by_home(parts)
+        ]
+
+    def _starts(self, model: Model, warm: Model | None) -> Iterator[Array]:
+        posing, store = self.posing, model.weights
+        W = np.zeros((store.slots + 1, posing.outputs))
+        if warm is not None:
+            mine, theirs = (
+                None if m.classes is None else m.classes.tolist() for m in (model, warm)
+            )
+            if mine != theirs or warm.weights.view.outputs != posing.outputs:
+                has = "none" if warm.classes is None else describe(warm.classes)
+                raise DataError(
+                    f"a warm start needs the same classes and scores; its own are {has}"
+                )
+            W[:-1] = warm.weights.of_columns(store.columns_of_slots())
+            W[-1] = (warm.weights.biases() - posing.offset) / (posing.goal.constant or np.inf)
+        return iter([W]) if posing.is_joint else (np.array(own) for own in W.T)
+
+    def _solve_all(self, starts: Iterator[Array]) -> Iterator[tuple[int, Point, bool]]:
+        """Yield each problem's number and end, and whether it converged. Several share a round."""
+        waiting, tol = enumerate(starts), self.posing.goal.tol
+        at_once = max(ROUND_NUMBERS // Descent(self.shape, tol, 0).numbers, 1)
+        running: dict[int, tuple[Descent, Asking[Point]]] = {}
+        answers: dict[int, Any] = {}
+        while True:
+            for k, W in islice(waiting, at_once - len(running)):
+                descent = Descent(self.shape, tol, self.trainer.max_iter)
+                running[k] = descent, descent.solve(W)
+            if not running:
+                return
+            questions = {}
+            for k, (descent, asking) in list(running.items()):
+                try:
+                    questions[k] = asking.send(answers.get(k))
+                except StopIteration as end:
+                    del running[k]
+                    yield k, end.value, descent.converged
+            answers = self.round(questions) if questions else {}
+
+    def round(self, questions: dict[int, Question]) -> dict[int, Any]:
+        """Ask every shard, and return the summed answers."""
+        asked = self.cluster.map(answer, self.shards, (self.posing, list(questions.items())))
+        answers = dict(zip(questions, self.cluster.reduce(add_answers, asked), strict=True))
+        if self.progress is not None:
+            self.progress(next(self.rounds), 0)
+        return answers
+
+    def _fill(self, model: Model, solved: Iterator[tuple[int, Point, bool]], rows: int) -> None:
+        store, posing, ends = model.weights, self.posing, []
+        for k, point, converged in solved:
+            own = slice(k, k + self.shape.outputs)
+            store.matrix(store.view.z)[:, own] = point.W[:-1].reshape(store.slots, -1)
+            store.view.biases[own] = posing.goal.constant * point.W[-1] + posing.offset
+            of_bias = _bias_penalty(self.shape, point.W) / (posing.C * rows)
+            ends.append(
+                (point.objective, max(point.gap, 0.0), point.iterations, converged, of_bias)
+            )
+        objectives, gaps, iterations, proven, of_biases = zip(*ends, strict=True)
+        facts = (sum(objectives), sum(gaps), max(iterations), all(proven), sum(of_biases))
+        model.training.solution = Solution(point.methods[0], *facts, rows)
+        model.weights = at_full_width(store)
+
+
+def _shard(encoding: Encoding, *parts: Dataset) -> Any:
+    return encoding.batch(*parts)
+
+
+def _bias_penalty(problem: Problem, W: Array) -> float:
+    alone = np.zeros_like(W[-2:])
+    alone[-1] = W[-1]
+    return problem.penalty(alone)
