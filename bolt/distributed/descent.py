@@ -1,7 +1,7 @@
 """Minimising a smooth problem from sums alone, in as few rounds as may be.
 
 Few unknowns take Newton steps on the summed Hessian. Many take L-BFGS steps (Nocedal, 1980), from
-a summed estimate of it. Under L1 the steps keep to one orthant at a time (Andrew and Gao, 2007).
+a summed estimate of it; under L1, they keep to one orthant at a time (Andrew and Gao, 2007).
 The end is proven by a duality gap, as on one machine.
 
 Each method that needs the rows is a generator, which yields a question and is sent the summed
@@ -10,7 +10,7 @@ answer. So the problems of many classes can share their rounds.
 
 import math
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -20,7 +20,8 @@ from bolt_backends.datatypes import Array
 from bolt_backends.loops.losses import Loss
 
 from ..errors import DataError
-from ..solvers.hessian import DIAGONAL_SHARE, solve_scaled
+from ..solvers.hessian import DIAGONAL_SHARE, Hessian, direct_direction, solve_scaled
+from ..solvers.lasso import lasso_direction
 from ..solvers.problem import Point, Problem, inner
 from .sums import Curvature, Question, Slope, bound, slope
 
@@ -47,14 +48,14 @@ class Descent:
     def __init__(self, problem: Problem, tol: float, max_iter: int) -> None:
         self.problem, self.tol, self.max_iter = problem, tol, max_iter
         width, size = problem.design.width, problem.design.width * problem.outputs
-        self.kind = Curvature.GRAM if width <= LARGEST_MATRIX else Curvature.DIAGONAL
-        self.kind = Curvature.WHOLE if size <= LARGEST_MATRIX else self.kind
-        self.is_newton = self.kind is Curvature.WHOLE
-        room = min(max(PAIRS_BYTES // (16 * size), FEWEST_PAIRS), MOST_PAIRS)
-        self.pairs: deque[tuple[Array, Array]] = deque(maxlen=0 if self.is_newton else room)
-        self.numbers = (
-            size**2 if self.is_newton else size * room + width**2 * (self.kind is Curvature.GRAM)
-        )
+        self.is_newton, room = size <= LARGEST_MATRIX, PAIRS_BYTES // (16 * size)
+        room = 0 if self.is_newton else min(max(room, FEWEST_PAIRS), MOST_PAIRS)
+        self.pairs: deque[tuple[Array, Array]] = deque(maxlen=room)
+        if width > LARGEST_MATRIX:
+            self.kind, self.numbers = Curvature.DIAGONAL, size * room  # about as many as it keeps
+        else:
+            self.kind = Curvature.WHOLE if self.is_newton else Curvature.GRAM
+            self.numbers = 8 * size**2 if self.is_newton else size * room
         self.penalised = np.zeros(problem.zeros(width).shape, bool)
         problem.penalised(self.penalised)[:] = True
 
@@ -127,74 +128,83 @@ class Descent:
         for _ in range(_MOST_TRIALS):
             there = yield from self._visit(self._moved(here, t * direction), curved)
             step = there.W - here.W
-            fall, rise = -inner(here.gradient, step), there.objective - here.objective
+            fall, rise = self._promised_fall(here, there.W), there.objective - here.objective
             level = rise <= _ROUNDING * abs(here.objective)  # then only the slope can tell
-            if (
-                fall > 0
-                and level
-                and (rise <= -_SUFFICIENT * fall or inner(there.gradient, step) < fall / 2)
-            ):
+            enough = rise <= -_SUFFICIENT * fall or inner(there.gradient, step) < fall / 2
+            if fall > 0 and level and enough:
                 self.pairs.append((step, there.smooth - here.smooth))
                 return there
             if not step.any():
                 break
-            t *= (
-                min(max(fall / (2 * (rise + fall)), 0.1), 0.5)
-                if 0 < fall + rise < math.inf
-                else 0.1
-            )
+            best = fall / (2 * (rise + fall)) if rise + fall > 0 else 0.0  # of a parabola
+            t *= min(max(best, 0.1), 0.5)
         return here
+
+    def _promised_fall(self, here: Iterate, W: Array) -> float:
+        fall = -inner(here.smooth, W - here.W)
+        if self.problem.l1:
+            fall += float(self.problem.penalised(np.abs(here.W) - np.abs(W)).sum())
+        return fall
 
     def _moved(self, here: Iterate, step: Array) -> Array:
         W = here.W + step
-        if self.problem.l1:
+        if self.problem.l1 and not self.is_newton:
             orthant = np.where(here.W == 0, -here.gradient, here.W)
             W[self.penalised & (W * orthant <= 0)] = 0.0
         return W
 
     def _direction(self, here: Iterate) -> Array:
-        """Return -H⁻¹·gradient by the two-loop recursion, over the weights that may move."""
         if here.sums.curvature.size:
             self.curvature = self._with_penalty(here.sums.curvature)
-        free = (here.W != 0) | (here.gradient != 0) | ~self.penalised if self.problem.l1 else None
-        pairs = self.pairs if free is None else [(s * free, y * free) for s, y in self.pairs]
+        if not self.is_newton:
+            return self._quasi_newton(here)
+        hessian = _Summed(self.problem, self.curvature)
+        if self.problem.l1:
+            return lasso_direction(hessian, here.W, here.smooth)
+        return direct_direction(hessian, here.gradient)
+
+    def _quasi_newton(self, here: Iterate) -> Array:
+        """Return -H⁻¹·gradient by the two-loop recursion, over the weights that may move."""
+        pairs: Any = self.pairs
+        if self.problem.l1:
+            free = (here.W != 0) | (here.gradient != 0) | ~self.penalised
+            pairs = [(s * free, y * free) for s, y in pairs]
         bent = [(s, y, sy) for s, y in pairs if (sy := inner(s, y)) > 0]
-        inverse, direction, shares = self._inverse(free), -here.gradient, []
+        direction, shares = -here.gradient, []
         for s, y, sy in reversed(bent):
             shares.append(inner(s, direction) / sy)
             direction -= shares[-1] * y
-        direction = inverse(direction)
+        direction = self._smoothed(direction)
         if bent:
             _, y, sy = bent[-1]
-            direction *= sy / inner(y, inverse(y))
+            direction *= sy / inner(y, self._smoothed(y))
         for s, y, sy in bent:
             direction += (shares.pop() - inner(y, direction) / sy) * s
         return direction
 
+    def _smoothed(self, v: Array) -> Array:
+        """Divide by the estimate of the curvature."""
+        curvature = self.curvature
+        return solve_scaled(curvature, v) if curvature.ndim == 2 else (v.T / curvature).T
+
     def _with_penalty(self, curvature: Array) -> Array:
-        """Add the penalty's curvature, and a little wherever there would be none."""
-        own = (
-            self.penalised.T
-            if self.is_newton
-            else self.penalised.T.reshape(self.problem.outputs, -1)[0]
-        ).ravel()
-        own = own * (not self.problem.l1)
+        """Add the L2 penalty's curvature, and some wherever there would be none."""
+        own = self.penalised.T.ravel()[: len(curvature)] * (not self.problem.l1)
         if curvature.ndim == 1:
-            return np.where(own | (curvature > 0), DIAGONAL_SHARE * curvature + own, 1.0)
+            share = 1.0 if self.problem.l1 else DIAGONAL_SHARE
+            return np.where(own | (curvature > 0), share * curvature + own, 1.0)
         diagonal = curvature.diagonal()
         return curvature + np.diag(np.where(own | (diagonal > 0), own + _DAMPING * diagonal, 1.0))
 
-    def _inverse(self, free: Array | None) -> Callable[[Array], Array]:
-        curvature = self.curvature
-        if curvature.ndim == 1:
-            return lambda v: (v.T / curvature).T
-        if not self.is_newton:
-            return lambda v: solve_scaled(curvature, v)
 
-        def solve(v: Array) -> Array:
-            kept = np.arange(v.size) if free is None else np.flatnonzero(free)
-            solved = np.zeros(v.size)
-            solved[kept] = solve_scaled(curvature[np.ix_(kept, kept)], v.T.ravel()[kept])
-            return np.ascontiguousarray(solved.reshape(v.T.shape).T)
+class _Summed(Hessian):
+    """A Hessian that the workers have written out, for one machine's ways to find a direction."""
 
-        return solve
+    product_cost = math.inf
+
+    def __init__(self, problem: Problem, matrix: Array) -> None:
+        super().__init__(problem)
+        self.chosen, self.is_whole, self._matrix = problem.order, True, matrix
+
+    def matrix(self) -> Array:
+        return self._matrix

@@ -106,7 +106,7 @@ def slope(problem: Problem, W: Array, wanted: Curvature) -> Slope:
 
 
 def bound(problem: Problem, W: Array, shift: Array, scale: float) -> Bound:
-    """Return the worth and the image of α, as a small shift of the biases moves it, times `scale`."""
+    """Return α's worth and image, once a small shift of the biases has moved it; and scaled."""
     response = _response(problem, W)
     h = response.curvatures
     moved = h * (shift - (_shares(h) @ shift)[:, None]) if h.ndim == 2 else h * shift
