@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from .cluster import connected, evaluation_on, scheduler_option, source_on
 from .common import (
     backend_option,
     check_destination,
@@ -34,12 +35,14 @@ Examples:
 @format_option
 @label_weights_option
 @skip_option
+@scheduler_option
 @backend_option
 @json_option
 def evaluate(
     model_path: str,
     files: tuple[str, ...],
     page: str | None,
+    scheduler: str | None,
     backend: str,
     as_json: bool,
     **flags: Any,
@@ -47,6 +50,8 @@ def evaluate(
     """Score a model on labelled FILEs of any size, or on standard input for "-"."""
     from ..store import load_model
 
+    if page is not None and scheduler is not None:
+        raise click.UsageError("--report shows rows, which stay on a cluster's workers")
     if page is not None:
         from ..report import FIRST_BYTES
 
@@ -54,8 +59,10 @@ def evaluate(
     model = load_model(model_path, backend)
     inputs = Inputs(**flags)
     inputs.suit(model, model_path)
-    data = inputs.stream(files)
-    facts = evaluation(model, data, page)
-    report(
-        facts | ({"skipped_lines": data.skipped_lines} if inputs.skip_bad_lines else {}), as_json
-    )
+    if scheduler is None:
+        data = inputs.stream(files)
+        facts, skipped = evaluation(model, data, page), data.skipped_lines
+    else:
+        with connected(scheduler) as cluster:
+            facts, skipped = evaluation_on(model, source_on(cluster, files, inputs))
+    report(facts | ({"skipped_lines": skipped} if inputs.skip_bad_lines else {}), as_json)

@@ -1,5 +1,6 @@
 """The flags that say how to read files, and reading by them."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self
@@ -82,6 +83,8 @@ class Inputs(FlagGroup):
     def stream(self, files: Sequence[str], labelled: bool = True, **more: Any) -> Any:
         from ..io.layouts import stream_like
 
+        if "-" in files and sys.stdin is None:
+            raise click.UsageError("standard input is closed; name a file")
         return stream_like(self.layout, files, labelled, **self.reading() | more)
 
     def for_training(

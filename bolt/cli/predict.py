@@ -2,12 +2,15 @@
 
 import json
 import sys
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import click
 
 from .automatic import column_list
+from .cluster import connected, scheduler_option, source_on
 from .common import backend_option, label_weights_option, progress_bar
 from .inputs import Inputs, format_option
 
@@ -35,6 +38,7 @@ Examples:
 )
 @format_option
 @label_weights_option
+@scheduler_option
 @backend_option
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV with a header, as for a table.")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON object for each row.")
@@ -42,6 +46,7 @@ def predict(
     model_path: str,
     files: tuple[str, ...],
     keep: tuple[str, ...],
+    scheduler: str | None,
     backend: str,
     as_csv: bool,
     as_json: bool,
@@ -52,37 +57,71 @@ def predict(
     Rows need no labels. A table's predictions are CSV. For other rows, fields are separated by
     tabs, and a list of labels by commas. Where the model abstains, the prediction is empty.
     """
-    from ..data import LabelLists
-    from ..io.formats import OWN_LABELS
-    from ..io.output_lines import OutputLines
     from ..store import load_model
 
+    if as_csv and as_json:
+        raise click.UsageError("--csv excludes --json")
     model, inputs = load_model(model_path, backend), Inputs.taken_from(flags)
-    wanted = Wanted(model, **flags)
+    printer = Printer(Wanted(model, **flags), keep, as_csv, as_json)
     inputs.suit(model, model_path)
-    source = inputs.stream(files or ["-"], labelled=False)
-    if (keep and source.layout is None) or (as_csv and as_json):
-        raise click.UsageError("--keep is for rows with named columns, and --csv excludes --json")
-    is_table = source.layout and source.layout["format"] not in OWN_LABELS
-    as_csv, lines, header = (
-        as_csv or (not as_json and (is_table or bool(keep))),
-        OutputLines(model.classes, as_json),
-        True,
-    )
-    with progress_bar(f"predicting {source.name}", "B") as progress:
-        for batch in source.batches(progress=None if sys.stdout.isatty() else progress):
+    if scheduler is None:
+        source = inputs.stream(files or ["-"], labelled=False)
+        with progress_bar(f"predicting {source.name}", "B") as progress:
+            _write(printer.texts(source, None if sys.stdout.isatty() else progress))
+        return
+    with connected(scheduler) as cluster:
+        from ..distributed.scoring import in_order
+
+        source = source_on(cluster, files, inputs, labelled=False)
+        _write(chain.from_iterable(in_order(source, _texts_of_file, printer)))
+
+
+def _write(texts: Iterable[tuple[bytes, bytes]]) -> None:
+    for number, (header, lines) in enumerate(texts):
+        sys.stdout.buffer.write(lines if number else header + lines)
+        sys.stdout.buffer.flush()
+
+
+def _texts_of_file(source: Any, printer: "Printer") -> list[tuple[bytes, bytes]]:
+    return list(printer.texts(source)) if source.is_text else []
+
+
+@dataclass
+class Printer:
+    wanted: "Wanted"
+    keep: tuple[str, ...]
+    as_csv: bool
+    as_json: bool
+
+    def texts(self, source: Any, progress: Any = None) -> Iterator[tuple[bytes, bytes]]:
+        """Yield the lines of a stream's rows as they come, each lot with the output's header."""
+        from ..data import LabelLists
+        from ..io.formats import OWN_LABELS
+        from ..io.output_lines import OutputLines
+
+        model, layout = self.wanted.model, source.layout
+        if self.keep and layout is None:
+            raise click.UsageError("--keep is for rows with named columns")
+        has_columns = bool(self.keep) or (layout and layout["format"] not in OWN_LABELS)
+        as_csv = self.as_csv or (has_columns and not self.as_json)
+        lines = OutputLines(model.classes, self.as_json)
+        for batch in source.batches(progress=progress):
             if isinstance(batch.y, LabelLists) and not (model.multilabel or batch.rows().width):
                 raise ValueError(f"{batch.source} has commas and no features; CSV is not svmlight")
-            kept = _kept(batch, keep)
-            for found, span in model.scored(
-                model.featured(batch).rows(), lambda z, span: (wanted.of(z), span)
-            ):
-                own = {name: cells[span] for name, cells in kept.items()}
-                sys.stdout.buffer.write(
-                    _as_csv(model, own, found, header) if as_csv else _as_lines(lines, own, found)
+            for kept, found in self._predictions(batch):
+                yield (
+                    _as_csv(model, kept, found) if as_csv else (b"", _as_lines(lines, kept, found))
                 )
-                header = False
-            sys.stdout.buffer.flush()
+
+    def _predictions(self, batch: Any) -> Iterator[tuple[dict[str, list[Any]], dict[str, Any]]]:
+        model, kept, first = self.wanted.model, _kept(batch, self.keep), 0
+        for block in model.datasets(batch):
+            for found, span in model.scored(
+                block.rows(), lambda z, span: (self.wanted.of(z), span)
+            ):
+                own = slice(first + span.start, first + span.stop)
+                yield {name: cells[own] for name, cells in kept.items()}, found
+            first += len(block)
 
 
 @dataclass
@@ -145,7 +184,8 @@ def _as_lines(lines: Any, kept: dict[str, list[Any]], found: dict[str, Any]) -> 
     return bytes(lines.lines(fields))
 
 
-def _as_csv(model: Any, kept: dict[str, list[Any]], found: dict[str, Any], header: bool) -> bytes:
+def _as_csv(model: Any, kept: dict[str, list[Any]], found: dict[str, Any]) -> tuple[bytes, bytes]:
+    """Return the header and the rows."""
     import numpy as np
 
     from ..data import LabelLists
@@ -173,7 +213,5 @@ def _as_csv(model: Any, kept: dict[str, list[Any]], found: dict[str, Any], heade
                 for k in (range(1, each.shape[1] + 1) if ranked else labels)
             )
             columns += zip(titles, cells.T.tolist(), strict=True)
-    return csv_lines(
-        [[as_text(name) for name, _ in columns]] * header
-        + list(zip(*(own for _, own in columns), strict=True))
-    )
+    header, rows = [as_text(name) for name, _ in columns], (own for _, own in columns)
+    return csv_lines([header]), csv_lines(zip(*rows, strict=True))

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 from functools import partial, reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -68,6 +68,20 @@ def survey(parts: Parts, request: Request, model: Model | None) -> tuple[Census,
         if not parts.held:
             raise DataError("class_weight gives every row weight 0")
     return census._replace(height=sum(parts.heights)), task
+
+
+def classes_of(parts: Parts) -> Array | None:
+    """Return the labels that occur, or None if rows have lists of them."""
+    classes: Array | None = parts.cluster.reduce(_united, parts.cluster.map(_labels, parts.held))
+    return classes
+
+
+def _labels(data: Dataset) -> Array | None:
+    return None if isinstance(data.y, LabelLists) else np.unique(data.y)
+
+
+def _united(*parts: Any) -> Array | None:
+    return None if any(each is None for each in parts) else reduce(joined, parts)
 
 
 def _classify(census: Census, request: Request, model: Model | None) -> Task:

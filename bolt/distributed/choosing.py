@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from bolt_backends.datatypes import Array
 
 from ..auto.choices import Choices
+from ..auto.roles import ROLES
 from ..auto.session import MOST_SEARCHED, Session
 from ..errors import FitWarning
 from ..features import Step
@@ -31,10 +32,19 @@ def require_possible(given: Choices) -> None:
             )
 
 
+def features_chosen(given: Choices) -> list[str]:
+    """Return the choices that were made about the task and the features."""
+    return [name for name in ("task", *ROLES, "crosses", "standardize") if getattr(given, name)]
+
+
 def choose(parts: Parts, given: Choices) -> Recipe:
     """Run the choices on one machine. The best C changes little with the number of rows."""
-    session = Session(parts.sample(MOST_SEARCHED, given.seed, every_class=True), given)
+    sample = parts.sample(parts.affordable(MOST_SEARCHED), given.seed, every_class=True)
+    session = Session(sample, given)
     with warnings.catch_warnings(action="ignore", category=FitWarning):
-        session.for_folds() if given.trainer else session.run()
+        if given.trainer is None:
+            session.run()
+        else:
+            session.for_folds()
     chosen = replace(session.chosen, calibrate=None, threshold_for=None)
     return Recipe(tuple(session.steps), chosen.trainer, session.scales, chosen)

@@ -10,7 +10,7 @@ answer. So the problems of many classes can share their rounds.
 
 import math
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -52,12 +52,13 @@ class Descent:
         room = 0 if self.is_newton else min(max(room, FEWEST_PAIRS), MOST_PAIRS)
         self.pairs: deque[tuple[Array, Array]] = deque(maxlen=room)
         if width > LARGEST_MATRIX:
-            self.kind, self.numbers = Curvature.DIAGONAL, size * room  # about as many as it keeps
+            self.kind, self.numbers = Curvature.ARROW, size * room  # about as many as it keeps
         else:
             self.kind = Curvature.WHOLE if self.is_newton else Curvature.GRAM
             self.numbers = 8 * size**2 if self.is_newton else size * room
         self.penalised = np.zeros(problem.zeros(width).shape, bool)
         problem.penalised(self.penalised)[:] = True
+        self._own = self.penalised.T.ravel() & (not problem.l1)  # the penalty's own curvature
 
     def solve(self, W: Array) -> Asking[Point]:
         here = yield from self._visit(W, True)
@@ -154,11 +155,12 @@ class Descent:
         return W
 
     def _direction(self, here: Iterate) -> Array:
-        if here.sums.curvature.size:
-            self.curvature = self._with_penalty(here.sums.curvature)
+        curvature = here.sums.curvature
         if not self.is_newton:
+            if curvature.size:
+                self._smoothed = self._approximate_inverse(curvature)
             return self._quasi_newton(here)
-        hessian = _Summed(self.problem, self.curvature)
+        hessian = _Summed(self.problem, self._with_penalty(curvature))
         if self.problem.l1:
             return lasso_direction(hessian, here.W, here.smooth)
         return direct_direction(hessian, here.gradient)
@@ -182,19 +184,30 @@ class Descent:
             direction += (shares.pop() - inner(y, direction) / sy) * s
         return direction
 
-    def _smoothed(self, v: Array) -> Array:
-        """Divide by the estimate of the curvature."""
-        curvature = self.curvature
-        return solve_scaled(curvature, v) if curvature.ndim == 2 else (v.T / curvature).T
-
     def _with_penalty(self, curvature: Array) -> Array:
         """Add the L2 penalty's curvature, and some wherever there would be none."""
-        own = self.penalised.T.ravel()[: len(curvature)] * (not self.problem.l1)
-        if curvature.ndim == 1:
-            share = 1.0 if self.problem.l1 else DIAGONAL_SHARE
-            return np.where(own | (curvature > 0), share * curvature + own, 1.0)
-        diagonal = curvature.diagonal()
+        own, diagonal = self._own[: len(curvature)], curvature.diagonal()
         return curvature + np.diag(np.where(own | (diagonal > 0), own + _DAMPING * diagonal, 1.0))
+
+    def _approximate_inverse(self, curvature: Array) -> Callable[[Array], Array]:
+        if self.kind is Curvature.GRAM:
+            inverse = solve_scaled(self._with_penalty(curvature), np.eye(len(curvature)))
+            return lambda v: inverse @ v
+        # Scale each column by its variance, and take its mean out through the bias.
+        squares, edge = curvature * (1.0 if self.problem.l1 else DIAGONAL_SHARE)
+        own = self._own[: len(squares)]
+        means = edge[:-1] / ((squares[-1] + own[-1]) or 1.0) * (not self.problem.l1)
+        squares[:-1] = np.maximum(squares[:-1] - means * edge[:-1], _ROUNDING * squares[:-1])
+        diagonal = np.where(own | (squares > 0), squares + own, 1.0)
+
+        def divide(v: Array) -> Array:
+            u = v.copy()
+            u[:-1] -= np.multiply.outer(means, v[-1])
+            u = np.ascontiguousarray((u.T / diagonal).T)
+            u[-1] -= np.einsum("i,i...", means, u[:-1])
+            return u
+
+        return divide
 
 
 class _Summed(Hessian):

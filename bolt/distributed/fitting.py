@@ -1,10 +1,11 @@
 """Fitting a pipeline's steps on all the parts, to what they would be on one machine.
 
-A step that needs only sums gets them from the workers. For any other, its input passes through
-the client, one part at a time.
+A step that needs only sums gets them from the workers, and one that learns from a sample gets one
+of all the parts. For any other, its input passes through the client, a part at a time.
 """
 
-from collections.abc import Iterator, Sequence
+import copy
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from typing import NamedTuple
@@ -16,46 +17,50 @@ from bolt_backends.loops.reweigh import count_rows
 from bolt_backends.registry import fastest
 
 from ..data import Dataset
+from ..data.columns import Moments
+from ..data.expanded import through_steps
 from ..data.matrix import INT32, as_rows
 from ..data.table import as_table, is_table
 from ..features import Columns, Standardize, Step, TfIdf
-from ..features.step import through
-from .cluster import Cluster, Held
+from ..features.matrix_step import MatrixStep
+from .parts import FEWEST_SAMPLED, Parts
 
 
-def fitted(cluster: Cluster, steps: Sequence[Step], parts: Sequence[Held]) -> tuple[Step, ...]:
-    """Fit each step on what the last gives."""
+def fitted(steps: Sequence[Step], parts: Parts) -> tuple[Step, ...]:
+    """Fit each step on what the last gives. The parts stay as they are."""
     done: list[Step] = []
-    waiting: list[Step] = []  # fitted, but not applied to `parts` yet
+    parts, applied = copy.copy(parts), 0
     for step in steps:
-        if not step.is_fitted:
-            parts = cluster.map(featured, parts, tuple(waiting)) if waiting else parts
-            step, waiting = _fit(cluster, step, parts), []
-        done.append(step)
-        waiting.append(step)
+        if not step.is_fitted and done[applied:]:
+            parts.apply(featured, tuple(done[applied:]))
+            applied = len(done)
+        done.append(step if step.is_fitted else _fit(step, parts))
     return tuple(done)
 
 
 def featured(data: Dataset, steps: Sequence[Step]) -> Dataset:
-    return data.with_X(through(steps, data.raw))
+    return through_steps(steps, data)
 
 
-def _fit(cluster: Cluster, step: Step, parts: Sequence[Held]) -> Step:
+def _fit(step: Step, parts: Parts) -> Step:
+    cluster, held = parts.cluster, parts.held
     if type(step) is Columns:
-        blocks = [
-            (names, fitted(cluster, steps, cluster.map(partial(_only, names=names), parts)))
-            for names, steps in step.blocks
-        ]
-        return replace(step, blocks=blocks)
+        return replace(step, blocks=[_fit_block(*block, parts) for block in step.blocks])
     if type(step) is TfIdf and not step.contrast:
-        return _weighing(step, cluster.reduce(_add_counts, cluster.map(_counts, parts)))
+        return _weighing(step, cluster.reduce(_add_counts, cluster.map(_counts, held)))
     if type(step) is Standardize:
-        return _scaling(cluster.reduce(_add_moments, cluster.map(_moments, parts)))
+        return _scaling(cluster.reduce(_add_spreads, cluster.map(_spread, held)))
+    if isinstance(step, MatrixStep):
+        return step.fit(parts.sample(max(step.sample_size, FEWEST_SAMPLED), step.seed))
+    return step.fitted(lambda: (part.result() for part in held))
 
-    def one_by_one() -> Iterator[Dataset]:
-        return (part.result() for part in parts)
 
-    return step.fitted(one_by_one)
+def _fit_block(
+    names: Sequence[str], steps: Sequence[Step], parts: Parts
+) -> tuple[Sequence[str], Sequence[Step]]:
+    narrowed = copy.copy(parts)
+    narrowed.apply(partial(_only, names=names))
+    return names, fitted(steps, narrowed)
 
 
 def _only(data: Dataset, names: Sequence[str]) -> Dataset:
@@ -95,7 +100,7 @@ def _weighing(step: TfIdf, counts: _Counts) -> TfIdf:
     )
 
 
-class _Moments(NamedTuple):
+class _Spread(NamedTuple):
     columns: tuple[str, ...] | None
     height: int
     filled: Array
@@ -104,32 +109,28 @@ class _Moments(NamedTuple):
     binary: Array
 
 
-def _moments(data: Dataset) -> _Moments:
+def _spread(data: Dataset) -> _Spread:
     columns = tuple(as_table(data.raw).columns) if is_table(data.raw) else None
-    cells = Standardize(columns)._cells(data.raw, None)
-    empty = np.isnan(cells)
-    filled = len(cells) - empty.sum(axis=0)
-    means = np.nansum(cells, axis=0) / np.maximum(filled, 1)
-    binary = ((cells == 0) | (cells == 1) | empty).all(axis=0)
-    scatter = np.nansum(np.square(cells - means), axis=0)
-    return _Moments(columns, len(cells), filled, means, scatter, binary)
+    own = Moments().add(Standardize(columns)._cells(data.raw, None))
+    scatter = own.counts * own.deviations**2
+    return _Spread(columns, own.rows, own.counts, own.means, scatter, own.are_binary)
 
 
-def _add_moments(*parts: _Moments) -> _Moments:
+def _add_spreads(*parts: _Spread) -> _Spread:
     return reduce(_pooled, parts)
 
 
-def _pooled(a: _Moments, b: _Moments) -> _Moments:
+def _pooled(a: _Spread, b: _Spread) -> _Spread:
     """Pool two samples, after Chan, Golub and LeVeque (1979)."""
     filled, apart = a.filled + b.filled, b.means - a.means
     share = b.filled / np.maximum(filled, 1)
     scatter = a.scatter + b.scatter + apart**2 * a.filled * share
     means = a.means + apart * share
-    return _Moments(a.columns, a.height + b.height, filled, means, scatter, a.binary & b.binary)
+    return _Spread(a.columns, a.height + b.height, filled, means, scatter, a.binary & b.binary)
 
 
-def _scaling(moments: _Moments) -> Standardize:
-    columns, height, filled, means, scatter, binary = moments
+def _scaling(spread: _Spread) -> Standardize:
+    columns, height, filled, means, scatter, binary = spread
     deviations = np.sqrt(scatter / np.maximum(filled, 1))
     varies = deviations > 1e-12 * np.abs(means)
     scales = np.where(binary, 1.0, varies / np.where(varies, deviations, 1.0))

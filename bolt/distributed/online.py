@@ -17,6 +17,7 @@ import numpy as np
 from bolt_backends.registry import get_backend
 
 from ..data.order import permutation
+from ..data.task import Truth
 from ..model import Model
 from ..trainer.batch import Batch, Request
 from ..trainer.epochs import Callback, Progress, Run, finish_epoch, take_steps
@@ -82,11 +83,12 @@ class OnlineRun:
             trainer.new_model(task, census.precision, fixed) if given is None else copy.copy(given)
         )
         spare_unused(model.weights, census)
-        widest: Any = Batch(census.one_row(), *[None] * 3)  # type: ignore[arg-type]
+        none = np.empty(0)
+        widest = Batch(census.one_row(), none, Truth(none, None), none)
         trainer.admit(model, task, widest, planned, fixed, self.callback)
 
         encoding = Encoding.of(task, census.precision, model.weights)
-        sample = encoding.batch(parts.sample(SAMPLE_ROWS, int(trainer.seed)))
+        sample = encoding.batch(parts.sample(parts.affordable(SAMPLE_ROWS), int(trainer.seed)))
         self.rows = census.height
         self.epochs = trainer.epochs_for(self.rows, feed, stopping is not None)
         trainer.begin(model, sample, self.epochs * self.rows if planned else None)

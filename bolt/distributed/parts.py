@@ -20,7 +20,8 @@ from ..io.layouts import Layout
 from .cluster import Cluster, Held
 from .sources import Source
 
-SAMPLE_BYTES = 1 << 25
+SAMPLE_BYTES, FEWEST_SAMPLED = 1 << 26, 2000
+_FEW_CLASSES = 20
 
 
 class Outline(NamedTuple):
@@ -81,9 +82,14 @@ class Parts:
         held, self.held = self.held, []
         return held
 
+    def affordable(self, rows: int) -> int:
+        """Return this many rows, or fewer if they are too large to bring to the client."""
+        fitting = SAMPLE_BYTES * sum(self.heights) // self.size
+        return min(rows, max(fitting, FEWEST_SAMPLED))
+
     def sample(self, rows: int, seed: int, every_class: bool = False) -> Dataset:
         """Bring about this many rows to the client, drawn evenly from all parts."""
-        share = min(rows / sum(self.heights), SAMPLE_BYTES / self.size)
+        share = min(rows / sum(self.heights), 1.0)
         ends = np.ceil(np.cumsum([0, *self.heights]) * share).astype(int)
         drawn = [
             self.cluster.beside(part, partial(_draw, count=count, seed=seed, rare=every_class))
@@ -136,6 +142,6 @@ def _draw(data: Dataset, count: int, seed: int, rare: bool) -> Dataset:
         lists = as_lists(data.y)
         _, firsts = np.unique(lists.labels, return_index=True)
         chosen = np.union1d(
-            chosen, lists.row_numbers()[firsts[: len(firsts) * (len(firsts) <= 20)]]
+            chosen, lists.row_numbers()[firsts[: len(firsts) * (len(firsts) <= _FEW_CLASSES)]]
         )
     return data.take(np.sort(chosen))

@@ -35,7 +35,7 @@ class Curvature(Enum):
     NONE = auto()
     WHOLE = auto()
     GRAM = auto()
-    DIAGONAL = auto()
+    ARROW = auto()  # the Gram matrix's diagonal, and its row for the bias
 
 
 class Slope(NamedTuple):
@@ -135,4 +135,7 @@ def _curvature(problem: Problem, h: Array, wanted: Curvature) -> Array:
         return hessian.matrix()
     if wanted is Curvature.GRAM:
         return hessian.gram() / problem.outputs
-    return problem.design.squares(hessian.chosen, hessian.traces / problem.outputs)
+    factors, design = np.zeros(len(h)), problem.design
+    factors[hessian.chosen] = hessian.traces / problem.outputs
+    diagonal = design.squares(hessian.chosen, factors[hessian.chosen])
+    return np.stack([diagonal, design.constant * design.transposed_times(factors)])

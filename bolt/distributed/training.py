@@ -16,7 +16,8 @@ from ..trainer import OVA, SGD, AdaGrad, AveragedPerceptron, PassiveAggressive
 from ..trainer.batch import Request, given_classes
 from ..trainer.epochs import Callback, Progress
 from ..trainer.exact import ExactTrainer
-from .choosing import Recipe, choose, require_possible
+from .census import classes_of
+from .choosing import Recipe, choose, features_chosen, require_possible
 from .cluster import Cluster
 from .exact import SMOOTH_LOSSES, ExactRun
 from .fitting import featured, fitted
@@ -57,7 +58,7 @@ def train(
         validation: A `Dataset` or `(X, y)` in this process, for an online trainer to stop on.
         **choices: As in `bolt.train`, but for those that need held-out rows.
     """
-    job = Job(trainer, choices, model, classes, validation, callback, progress)
+    job = Job(Choices(trainer=trainer, **choices), model, classes, validation, callback, progress)
     parts = Parts(source_of(Cluster(client), data, label, weight, multilabel, model))
     warn_of_skipped(parts.skipped_lines)
     return job.run(parts)
@@ -67,8 +68,7 @@ def train(
 class Job:
     """A call's arguments, which are checked before any row is read."""
 
-    trainer: Any
-    choices: dict[str, Any]
+    choices: Choices
     model: Model | None = None
     classes: Any = None
     validation: Any = None
@@ -76,31 +76,36 @@ class Job:
     progress: Progress | None = None
 
     def __post_init__(self) -> None:
-        require_possible(Choices(**self.choices))
+        require_possible(self.choices)
+        self.trainer, settled = self.choices.trainer, features_chosen(self.choices)
         if not isinstance(self.model, Model | None):
             raise TypeError(f"model must be one of Bolt's, not {type(self.model).__name__}")
         if self.model is not None and self.trainer is None:
             raise ValueError("give the trainer that is to carry on from the model")
-        if self.choices and (self.model is not None or isinstance(self.trainer, Pipeline)):
-            raise ValueError(f"{next(iter(self.choices))} does not apply to a pipeline or a model")
+        if settled and (self.model is not None or isinstance(self.trainer, Pipeline)):
+            raise ValueError(f"{settled[0]} does not apply to a pipeline or a model")
         if self.trainer is not None:
             self._runner(self._given().trainer, ())
 
     def run(self, parts: Parts) -> Model:
-        chooses = self.trainer is None or self.choices or parts.is_raw
-        recipe = self._given()
+        chooses = self.trainer is None or features_chosen(self.choices) or parts.is_raw
+        recipe, fixed = self._given(), self.classes is not None
         if chooses and self.model is None and not recipe.steps:
-            recipe = choose(parts, Choices(trainer=self.trainer, **self.choices))
-        steps, rows = fitted(parts.cluster, recipe.steps, parts.held), sum(parts.heights)
-        sample = [parts.sample(_NAMING_ROWS, 0)] if steps else []
+            recipe = choose(parts, self.choices)
+        steps, rows = fitted(recipe.steps, parts), sum(parts.heights)
+        sample = [parts.sample(parts.affordable(_NAMING_ROWS), 0)] if steps else []
         if steps:
             parts.apply(featured, steps)
         if recipe.scales is not None:
             parts.apply(scaled, recipe.scales)
+        if self.choices.task == "classes" and not fixed:
+            self.classes = classes_of(parts)  # however much they look like amounts
         model = self._runner(recipe.trainer, steps)(parts, self.model)
         unscale(model, recipe.scales)
+        model.training.classes_fixed &= fixed or self.model is not None
         if steps:
             model.features, model.layout = steps, (self.model or parts).layout or parts.layout
+        if steps and model.is_linear:
             name_strongest(model, sample)
         if recipe.chosen is not None:
             model.weights = model.weights.in_precision(FLOAT32) if steps else model.weights

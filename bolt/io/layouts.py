@@ -12,7 +12,7 @@ Layout = dict[str, Any]
 
 def layout_of(model: Any) -> Layout | None:
     """Return how a model's raw rows are read, or None if it takes a matrix."""
-    if not model.features:
+    if not model.takes_raw:
         return None
     return model.layout or {"format": "fasttext", "label": None, "weight": None, "text": None}
 
