@@ -1,9 +1,10 @@
 """Training, predicting and evaluating on a Dask cluster. `docs/cluster.md` describes it.
 
 cluster    tasks, and the trees that carry models out and sums back
+    parcel     what tasks take and return, on its way between machines
 sources    files and Dask collections, as parts that workers read
 parts      those rows in memory, checked; `fitting` and `choosing` give them features
-census     what all the rows hold, and so what the model must
+census     what all the rows hold, and so what the model must; `slots` numbers the columns
 exact      smooth losses: `sums` runs on the workers, and `descent` on the client
 online     copies of a model that take steps, on rows that `dealing` has mixed
 """

@@ -10,18 +10,13 @@ from typing import Any, NamedTuple
 from uuid import uuid4
 
 import dask
-from dask.sizeof import sizeof
 from dask.utils import parse_timedelta
 from distributed import Client, default_client
 
 from .. import __version__
-from ..data import Dataset
 from ..data.matrix import spans
-from ..data.stream import size_of
-from ..data.table import Table, is_raw
 from ..errors import DataError
-from ..model import Model
-from ..trainer.batch import Batch
+from .parcel import Parcel, opened
 
 BRANCHES = 8  # of each node in a tree; no worker sends or receives more models than this at a level
 
@@ -34,7 +29,7 @@ class Held(NamedTuple):
     name: str | None = None  # of its rows, for messages
 
     def result(self) -> Any:
-        return self.future.result()
+        return opened(self.future.result())
 
 
 class Cluster:
@@ -133,7 +128,7 @@ class Cluster:
         return parts[0].result()
 
     def gather(self, parts: Sequence[Held]) -> list[Any]:
-        return list(self.client.gather([part.future for part in parts]))
+        return list(map(opened, self.client.gather([part.future for part in parts])))
 
 
 def by_home(parts: Sequence[Held]) -> Iterator[list[Held]]:
@@ -146,15 +141,15 @@ def by_home(parts: Sequence[Held]) -> Iterator[list[Held]]:
 
 def task(work: Callable[..., Any], name: str | None) -> Callable[..., Any]:
     """Return work that names its rows in errors, and checks a worker that has joined since."""
-    return partial(_run, __version__, work, name)
+    return partial(_run, __version__, Parcel(work), name)
 
 
-def _run(version: str, work: Callable[..., Any], name: str | None, *inputs: Any) -> Any:
+def _run(version: str, work: Parcel, name: str | None, *inputs: Any) -> Parcel:
     import bolt
 
     _require_version(version, bolt.__version__, "a worker")
     try:
-        return work(*inputs)
+        return Parcel(work.content(*map(opened, inputs)))
     except DataError as error:
         raise DataError(
             error if name is None or name in str(error) else f"in {name}, {error}"
@@ -188,17 +183,3 @@ def _checked_client(client: Any) -> Any:
     if not isinstance(client, Client):
         raise TypeError(f"client must be a Dask Client, not {type(client).__name__}")
     return client
-
-
-# Dask goes by these sizes when it places a task, and when it spills to disk.
-
-
-def _size_of_rows(data: Dataset) -> int:
-    if isinstance(data.raw, Table):
-        return sum(map(sizeof, data.raw.columns.values()))
-    return int(sizeof(data.raw)) if is_raw(data.raw) else size_of(data)
-
-
-sizeof.register(Dataset, _size_of_rows)
-sizeof.register(Batch, lambda batch: size_of(Dataset(batch.rows)))
-sizeof.register(Model, lambda model: sizeof([*model.weights.view[:2], model.weights.state]))

@@ -169,7 +169,7 @@ def _step(
 ) -> Stepped:
     model = as_copy(last.model, copies)
     run = Run(trainer.stepper(model, hand.truth.sets, get_backend(trainer.backend)))
-    loss = sum(own for _, own in take_steps(trainer, model, hand, run, np.array(order[span])))
+    loss = sum(own for _, own in take_steps(trainer, model, hand, run, order[span]))
     return Stepped(model, last.loss / copies + loss)
 
 

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from dask.sizeof import sizeof
 
 from ..data import Dataset
 from ..data.checks import checked_importance
@@ -18,6 +17,7 @@ from ..data.table import Table, is_raw
 from ..errors import DataError, DataWarning
 from ..io.layouts import Layout
 from .cluster import Cluster, Held
+from .parcel import bytes_in
 from .sources import Source
 
 SAMPLE_BYTES, FEWEST_SAMPLED = 1 << 26, 2000
@@ -118,7 +118,7 @@ def _whole(source: Any) -> Dataset:
 def _outline(data: Dataset) -> Outline:
     columns = list(data.raw.columns) if isinstance(data.raw, Table) else None
     width = None if is_raw(data.raw) else data.rows().width
-    return Outline(len(data), sizeof(data), data.skipped_lines, width, columns, data.layout)
+    return Outline(len(data), bytes_in(data), data.skipped_lines, width, columns, data.layout)
 
 
 def _with_columns(data: Dataset, names: Sequence[str]) -> Dataset:

@@ -14,6 +14,7 @@ from ..metrics.models import Tally
 from ..model import Model
 from ..validation import require_choice
 from .cluster import Cluster, Held
+from .parcel import opened
 from .parts import warn_of_skipped
 from .sources import Source, source_of
 
@@ -39,7 +40,7 @@ def predict(model: Model, data: Any, *, method: str = "predict", client: Any = N
     source = source_of(cluster, data, model=model, labelled=False)
     parts = list(source.start(partial(_predict, method=method), model))
     blocks = [
-        dask.array.from_delayed(part.future, shape, dtype)
+        dask.array.from_delayed(dask.delayed(opened)(part.future), shape, dtype)
         for part, (shape, dtype) in zip(
             parts, cluster.gather(cluster.map(_form, parts)), strict=True
         )

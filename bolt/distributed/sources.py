@@ -229,7 +229,7 @@ def _is_array(X: Any) -> bool:
 
 
 def _is_frame(X: Any) -> bool:
-    return hasattr(X, "columns")
+    return X.ndim == 2 and hasattr(X, "columns")
 
 
 def _blocks(collection: Any) -> list[Any]:

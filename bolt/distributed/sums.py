@@ -115,7 +115,7 @@ def bound(problem: Problem, W: Array, shift: Array, scale: float) -> Bound:
 
 
 def _response(problem: Problem, W: Array) -> Response:
-    scores = problem.design.times(np.array(W), problem.order)
+    scores = problem.design.times(W, problem.order)
     return Response(problem, scores, np.zeros_like(scores), 0.0)
 
 
