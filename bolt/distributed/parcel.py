@@ -21,7 +21,9 @@ class Parcel:
     def __init__(self, content: Any) -> None:
         self.content = content
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        if protocol < 5:  # it has no buffers of its own, so NumPy makes its arrays afresh
+            return Parcel, (self.content,)
         buffers: list[pickle.PickleBuffer] = []
         head = cloudpickle.dumps(self.content, protocol=5, buffer_callback=buffers.append)
         return _arrived, (head, *buffers)
