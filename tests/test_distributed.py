@@ -50,7 +50,6 @@ def client():
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(cluster, "BRANCHES", 2)  # so that three workers make a tree
 
 
 def split_badly(X, y, cuts=(0.01, 0.2, 0.3)):
@@ -150,7 +149,8 @@ def test_a_large_cluster_merges_few_copies_and_fills_most_workers(workers):
 
 
 @pytest.mark.parametrize("trainer", [bolt.LogisticRegression(), bolt.SGD(epochs=2)])
-def test_a_killed_worker_loses_nothing(trainer, documents, client):
+def test_a_killed_worker_loses_nothing(trainer, documents, client, monkeypatch):
+    monkeypatch.setattr(cluster, "BRANCHES", 2)
     files, calls = documents[0], []
     client.wait_for_workers(WORKERS)
     expected = on.train(files, trainer=trainer)
@@ -212,7 +212,8 @@ def assert_same_metrics(found, expected):
 
 
 @pytest.mark.parametrize("classes", [None, 2, 7])
-def test_metrics_are_those_of_one_machine(classes):
+def test_metrics_are_those_of_one_machine(classes, monkeypatch):
+    monkeypatch.setattr(cluster, "BRANCHES", 2)  # so that three workers make a tree
     X, y = with_rare_columns(classes)
     data = split_badly(X, y if classes else y + 1e6)
     model = (bolt.LogisticRegression() if classes else bolt.Ridge()).train(data)

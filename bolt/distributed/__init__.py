@@ -1,7 +1,7 @@
 """Training, predicting and evaluating on a Dask cluster. `docs/cluster.md` describes it.
 
 cluster    tasks, and the trees that carry models out and sums back
-    parcel     what tasks take and return, on its way between machines
+    graph      those tasks on their way to the scheduler; `parcel` wraps what they carry
 sources    files and Dask collections, as parts that workers read
 parts      those rows in memory, checked; `fitting` and `choosing` give them features
 census     what all the rows hold, and so what the model must; `slots` numbers the columns

@@ -7,7 +7,6 @@ makes again from the tasks that made it. Bolt has no code for that, and no trans
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
-from uuid import uuid4
 
 import dask
 from dask.utils import parse_timedelta
@@ -16,6 +15,7 @@ from distributed import Client, default_client
 from .. import __version__
 from ..data.matrix import spans
 from ..errors import DataError
+from .graph import Graph, Ticket
 from .parcel import Parcel, opened
 
 BRANCHES = 8  # of each node in a tree; no worker sends or receives more models than this at a level
@@ -24,9 +24,13 @@ BRANCHES = 8  # of each node in a tree; no worker sends or receives more models 
 class Held(NamedTuple):
     """A task's result, and the worker that should hold it for as long as that worker lives."""
 
-    future: Any
+    ticket: Ticket
     home: str | None = None
     name: str | None = None  # of its rows, for messages
+
+    @property
+    def future(self) -> Any:
+        return self.ticket.future
 
     def result(self) -> Any:
         return opened(self.future.result())
@@ -41,6 +45,7 @@ class Cluster:
 
     def __init__(self, client: Any = None) -> None:
         self.client = _checked_client(client)
+        self.graph = Graph(self.client)
         patience = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
         try:
             self.workers = self.client.nthreads() or self._first_workers(patience)
@@ -79,20 +84,13 @@ class Cluster:
         home: str | None = None,
         name: str | None = None,
     ) -> Held:
-        """Start work(*inputs). Bind any other argument with `partial`, where Dask leaves it be."""
-        futures = (each.future for each in inputs)
-        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
-            future = self.client.submit(
-                task(work, name),
-                *futures,
-                key=_key(work),
-                workers=home,
-                allow_other_workers=home is not None,
-            )
-        return Held(future, home, name)
+        """Plan work(*inputs). Bind any other argument with `partial`, where Dask leaves it be."""
+        title = f"bolt_{getattr(work, 'func', work).__name__.strip('_')}"  # for Dask's dashboard
+        ticket = self.graph.add(title, task(work, name), [each.ticket for each in inputs], home)
+        return Held(ticket, home, name)
 
     def beside(self, rows: Held, work: Callable[..., Any], *more: Held) -> Held:
-        """Start work(rows, *more) where the rows are."""
+        """Plan work(rows, *more) where the rows are."""
         return self.submit(work, rows, *more, home=rows.home, name=rows.name)
 
     def hold(self, value: Any, home: str | None = None) -> Held:
@@ -111,7 +109,7 @@ class Cluster:
         return [relays[k // BRANCHES] for k in range(len(homes))]
 
     def map(self, work: Callable[..., Any], parts: Sequence[Held], *shared: Any) -> list[Held]:
-        """Start work(part, *shared) beside each part."""
+        """Plan work(part, *shared) beside each part."""
         given = [self.shared_with(value, [part.home for part in parts]) for value in shared]
         return [self.beside(part, work, *(each[part.home] for each in given)) for part in parts]
 
@@ -158,11 +156,6 @@ def _run(version: str, work: Parcel, name: str | None, *inputs: Any) -> Parcel:
 
 def _given(value: Any) -> Any:
     return value
-
-
-def _key(work: Any) -> str:
-    """Return a new key, which Dask's dashboard shows under the function's name."""
-    return f"bolt_{getattr(work, 'func', work).__name__.strip('_')}-{uuid4().hex}"
 
 
 def _require_version(wanted: str, found: str, whose: str) -> None:

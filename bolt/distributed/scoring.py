@@ -69,6 +69,7 @@ def in_order(source: Source, work: Callable[..., Any], *shared: Any) -> Iterator
     running: deque[Held] = deque()
     for part in source.start(work, *shared):
         running.append(part)
+        source.cluster.graph.send()
         if len(running) > 2 * sum(source.cluster.workers.values()):
             yield running.popleft().result()
     while running:

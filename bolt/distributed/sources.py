@@ -23,6 +23,7 @@ from ..io.layouts import Layout, layout_of, stream_like
 from ..io.streams import Stream, stream
 from ..model import Model
 from .cluster import Cluster, Held, task
+from .graph import Ticket
 
 Work = Callable[..., Any]  # it takes one part as a `Stream`, and then what all parts share
 
@@ -169,7 +170,7 @@ class CollectionSource(Source):
             for name, block in zip(names, self.blocks, strict=True)
         ]
         for future, name in zip(self.cluster.client.compute(tasks), names, strict=True):
-            yield Held(future, None, name)
+            yield Held(Ticket(self.cluster.graph, future.key, future), None, name)
 
     def placed(self, parts: list[Held]) -> list[Held]:
         futures = [part.future for part in parts]
