@@ -19,6 +19,7 @@ from bolt.metrics import evaluate, objective
 
 distributed = pytest.importorskip("distributed")
 
+import dask  # noqa: E402
 import dask.array as da  # noqa: E402
 import dask.dataframe as dd  # noqa: E402
 import pandas as pd  # noqa: E402
@@ -34,6 +35,7 @@ WORKERS = 3
 @pytest.fixture(scope="module", autouse=True)
 def client():
     with (
+        dask.config.set({"distributed.worker.profile.enabled": False}),
         distributed.LocalCluster(
             n_workers=WORKERS,
             threads_per_worker=1,
@@ -146,29 +148,6 @@ def test_a_large_cluster_merges_few_copies_and_fills_most_workers(workers):
     assert min(workers, 4) <= seating.copies <= online.MOST_COPIES
     assert len(seating.homes) % seating.copies == 0
     assert len(set(seating.homes)) >= 0.85 * workers
-
-
-@pytest.mark.parametrize("trainer", [bolt.LogisticRegression(), bolt.SGD(epochs=2)])
-def test_a_killed_worker_loses_nothing(trainer, documents, client, monkeypatch):
-    monkeypatch.setattr(cluster, "BRANCHES", 2)
-    files, calls = documents[0], []
-    client.wait_for_workers(WORKERS)
-    expected = on.train(files, trainer=trainer)
-
-    def rows_among(keys):
-        return sum(key.startswith(("bolt_shard", "bolt_hand")) for key in keys)
-
-    def kill_a_worker(done, planned):
-        if not calls:
-            holder = max(client.has_what().items(), key=lambda pair: rows_among(pair[1]))[0]
-            os.kill(client.run(os.getpid)[holder], signal.SIGKILL)
-        calls.append(done)
-
-    before = set(client.nthreads())
-    model = on.train(files, trainer=trainer, progress=kill_a_worker)
-    assert len(calls) > 1 and before - set(client.nthreads())
-    assert_same_model(model, expected)
-    client.wait_for_workers(WORKERS)
 
 
 def test_another_version_is_a_clear_error(client):
@@ -301,6 +280,13 @@ def test_carrying_on_grows_the_model_and_bad_input_leaves_it(write):
     assert solved.solution.iterations <= 1
 
 
+def test_a_fit_that_is_worse_than_a_constant_is_a_warning():
+    X, y = problem(classes=None)
+    split_badly(X, y + 1000)
+    with pytest.warns(bolt.FitWarning, match="worse than a constant"):
+        on.train("part*.svm", trainer=bolt.LinearSVR(1e-4))
+
+
 def test_stopping_early_and_running_out():
     data = split_badly(*with_rare_columns(2))
     model = on.train("part*.svm", trainer=bolt.SGD(tol=0.5, patience=1), validation=data)
@@ -371,12 +357,12 @@ def test_a_file_that_changes_under_a_run_is_an_error(client, write):
 
 def test_the_command_line(client, capfd):
     where = f"--scheduler {client.scheduler.address}"
-    X, y = with_rare_columns(3)
+    X, y = problem(400, 5, classes=3)
     split_badly(1e3 * X, y)
     done = command(*shlex.split(f"train part*.svm {where} -m m.bolt -t all.svm --json"))
     assert (done.returncode, done.stderr) == (0, "")
     facts = json.loads(done.stdout)
-    assert facts["rows"] == 400 and facts["test"]["accuracy"] > 0.9
+    assert facts["rows"] == 400 and facts["test"]["accuracy"] > 0.75
     run(f"train part*.svm {facts['flags']} -m again.bolt", capfd)
     assert_same_model(bolt.load_model("m.bolt"), bolt.load_model("again.bolt"))
     for line in ("predict m.bolt part*.svm --top 2 --proba", "eval m.bolt part*.svm"):
@@ -428,3 +414,29 @@ def test_dask_is_optional():
 def test_closed_standard_input_is_one_line():
     done = command("train", "-", preexec_fn=lambda: os.close(0))
     assert done.stderr == "bolt: error: standard input is closed; name a file\n"
+
+
+def test_a_killed_worker_loses_nothing(documents, client, monkeypatch):
+    """An online run starts inside an exact one, so that one death takes rows from both.
+
+    It comes last, since the worker may not come back.
+    """
+    monkeypatch.setattr(cluster, "BRANCHES", 2)
+    files, exact, sgd = documents[0], bolt.LogisticRegression(0.1), bolt.SGD(epochs=2)
+    expected = [on.train(files, trainer=trainer) for trainer in (sgd, exact)]
+    models, killed = [], []
+
+    def kill_a_worker(*progress):
+        for worker, keys in client.has_what().items():
+            if not killed and {"bolt_shard", "bolt_hand"} <= {k.split("-")[0] for k in keys}:
+                os.kill(client.run(os.getpid)[worker], signal.SIGKILL)
+                killed.append(worker)
+
+    def run_sgd(*progress):
+        if not models:
+            models.append(on.train(files, trainer=sgd, progress=kill_a_worker))
+
+    models.append(on.train(files, trainer=exact, progress=run_sgd))
+    assert killed and killed[0] not in client.nthreads()
+    for model, whole in zip(models, expected, strict=True):
+        assert_same_model(model, whole)

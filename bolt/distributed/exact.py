@@ -23,10 +23,11 @@ from ..trainer.batch import Request
 from ..trainer.epochs import Progress
 from ..trainer.exact import ExactTrainer, warn_unless_converged
 from ..trainer.online import new_model
+from ..trainer.sanity import warn_if_worse_than_constant
 from .census import Census, survey
 from .cluster import Held, by_home
 from .descent import Asking, Descent
-from .parts import Parts
+from .parts import SAMPLE_ROWS, Parts
 from .slots import Encoding, at_full_width, spare_unused
 from .sums import Posing, Question, add_answers, answer
 
@@ -46,12 +47,16 @@ class ExactRun:
         self.posing = self._posing(census, task)
         model = self._blank_model(census, task)
         encoding = Encoding.of(task, census.precision, model.weights)
-        self.shape = self.posing.problem(encoding.batch(parts.sample(1, 0)), 0)
+        sample = encoding.batch(parts.sample(parts.affordable(SAMPLE_ROWS), 0))
+        self.shape = self.posing.problem(sample, 0)
         self.cluster, self.rounds = parts.cluster, count(1)
         self.shards = self._shards(parts.release(), encoding)
         solved = self._solve_all(self._starts(model, warm))
         self._fill(model, solved, census.height)
         warn_unless_converged(model, self.trainer.max_iter)
+        if not self.shape.free_bias:  # then the best constant may be out of reach
+            warn_if_worse_than_constant(model, sample, "raise C, or bias_scale", depth=5)
+        model.weights = at_full_width(model.weights)
         return model
 
     def _posing(self, census: Census, task: Task) -> Posing:
@@ -151,7 +156,6 @@ class ExactRun:
         objectives, gaps, iterations, proven, of_biases = zip(*ends, strict=True)
         facts = (sum(objectives), sum(gaps), max(iterations), all(proven), sum(of_biases))
         model.training.solution = Solution(point.methods[0], *facts, rows)
-        model.weights = at_full_width(store)
 
 
 def _shard(encoding: Encoding, *parts: Dataset) -> Any:

@@ -27,11 +27,10 @@ from ..trainer.threads import FEWEST_ROWS, as_copy, merged, steps_per_merge
 from .census import survey
 from .cluster import Cluster, Held
 from .dealing import deal
-from .parts import Parts
+from .parts import SAMPLE_ROWS, Parts
 from .slots import Encoding, at_full_width, numbered_as, numbered_by_slot, spare_unused
 
 MOST_COPIES = 8
-SAMPLE_ROWS = 20_000  # that set the step size, and check the result against a constant
 ROUNDS_PER_VISIT = 32  # a lost worker costs at most so many again
 
 

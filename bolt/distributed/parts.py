@@ -20,6 +20,7 @@ from .cluster import Cluster, Held
 from .parcel import bytes_in
 from .sources import Source
 
+SAMPLE_ROWS = 20_000  # that set a step size, name features, and check a model against a constant
 SAMPLE_BYTES, FEWEST_SAMPLED = 1 << 26, 2000
 _FEW_CLASSES = 20
 

@@ -22,11 +22,10 @@ from .cluster import Cluster
 from .exact import SMOOTH_LOSSES, ExactRun
 from .fitting import featured, fitted
 from .online import OnlineRun
-from .parts import Parts, warn_of_skipped
+from .parts import SAMPLE_ROWS, Parts, warn_of_skipped
 from .sources import source_of
 
 _MERGEABLE = (SGD, AdaGrad, PassiveAggressive, AveragedPerceptron)
-_NAMING_ROWS = 20_000
 
 
 def train(
@@ -93,7 +92,7 @@ class Job:
         if chooses and self.model is None and not recipe.steps:
             recipe = choose(parts, self.choices)
         steps, rows = fitted(recipe.steps, parts), sum(parts.heights)
-        sample = [parts.sample(parts.affordable(_NAMING_ROWS), 0)] if steps else []
+        sample = [parts.sample(parts.affordable(SAMPLE_ROWS), 0)] if steps else []
         if steps:
             parts.apply(featured, steps)
         if recipe.scales is not None:
