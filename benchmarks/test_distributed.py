@@ -12,16 +12,14 @@ from distributed import Client, LocalCluster
 
 import bolt
 import bolt.distributed
-from bolt.distributed import online
+from bolt.distributed import exact, online
 
 
 @contextmanager
-def cluster_of(workers, processes=True):
+def cluster_of(workers):
     local = LocalCluster(
         n_workers=workers,
         threads_per_worker=1,
-        processes=processes,
-        protocol="tcp://",
         host="127.0.0.1",
         dashboard_address=None,
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
@@ -60,18 +58,18 @@ class Enough(Exception):
     pass
 
 
-def measure_rounds(client, files, trainer, visits):
+def measure_rounds(client, files, trainer, visits, clock=time.perf_counter):
     """Return the median seconds, and the bytes between workers, from one visit to the next."""
     times, received = [], []
 
     def note(done, planned):
         if len(times) in (0, visits):
-            began = time.perf_counter()
+            began = clock()
             received.append(sum(client.run(bytes_received).values()))
         if len(times) == visits:
             times.append(began)
             raise Enough
-        times.append(time.perf_counter())
+        times.append(clock())
 
     with pytest.raises(Enough):
         bolt.distributed.train(files, trainer=trainer, client=client, progress=note)
@@ -95,13 +93,13 @@ def test_one_round(pair, tmp_path, columns, capsys):
     show(capsys, f"a merge, 2 workers, {columns:,} weights", seconds / merges, size / merges)
 
 
-@pytest.mark.parametrize("workers", [10, 100])
-def test_one_round_on_many_workers(tmp_path, workers, capsys):
-    """The workers share this process, so the time is that of all of them and the scheduler."""
-    files = light_parts(tmp_path, 2_000, workers)
-    with cluster_of(workers, processes=False) as client:
-        seconds, size = measure_rounds(client, files, bolt.LogisticRegression(1e3, tol=1e-12), 5)
-    show(capsys, f"an exact round, {workers} workers in one process, 2,000 weights", seconds, size)
+def test_scheduling_a_round_of_100_shards(pair, tmp_path, monkeypatch, capsys):
+    """Each file stands in for a worker. This process holds the client and the scheduler alone."""
+    monkeypatch.setattr(exact, "by_home", lambda parts: ([part] for part in parts))
+    files, trainer = light_parts(tmp_path, 2_000, 100), bolt.LogisticRegression(1e3, tol=1e-12)
+    seconds, _ = measure_rounds(pair, files, trainer, 5, time.process_time)
+    with capsys.disabled():
+        print(f"\nan exact round of 100 shards: {1e3 * seconds:.0f} ms of client and scheduler CPU")
 
 
 @pytest.fixture(scope="module")
@@ -125,4 +123,4 @@ def test_whole_run(race, pair, rcv1, rcv1_parts, trainer, where):
         steps = f", {model.solution.iterations} iterations" if model.solution else ""
         return workloads.accuracy(model.predict(rcv1.X_test), rcv1) + steps
 
-    race(f"rcv1 from 8 files, {type(trainer).__name__}", where, work, quality, cores=None, rounds=2)
+    race(f"rcv1 from 8 files, {type(trainer).__name__}", where, work, quality, cores=None, rounds=1)

@@ -261,6 +261,8 @@ def test_non_linear_steps():
     pipeline = bolt.Pipeline(Standardize(), RandomFourier(64), bolt.LinearSVM(10))
     model = on.train("part*.svm", trainer=pipeline)
     assert on.evaluate(model, "part*.svm")["accuracy"] > 0.95
+    model = on.train("part*.svm", features="poly", trainer=bolt.LogisticRegression())
+    assert on.evaluate(model, "part*.svm")["accuracy"] > 0.95
 
 
 def test_carrying_on_grows_the_model_and_bad_input_leaves_it(write):

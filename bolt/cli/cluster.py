@@ -76,7 +76,7 @@ def train_on_cluster(run: TrainingRun, address: str) -> Outcome:
         outcome.skipped_lines, outcome.flags = parts.skipped_lines, [f"--scheduler={address}"]
         run.save(outcome)
         if run.test:
-            more = {"multilabel": model.multilabel, "weight": None}
+            more: Any = {"multilabel": model.multilabel, "weight": None}
             source = source_on(cluster, [run.test], run.inputs, **more)
             outcome.test = evaluation_on(outcome.saved, source)[0]
     return outcome

@@ -34,17 +34,21 @@ def require_possible(given: Choices) -> None:
 
 def features_chosen(given: Choices) -> list[str]:
     """Return the choices that were made about the task and the features."""
-    return [name for name in ("task", *ROLES, "crosses", "standardize") if getattr(given, name)]
+    return [
+        name
+        for name in ("task", *ROLES, "crosses", "standardize", "features")
+        if getattr(given, name)
+    ]
 
 
 def choose(parts: Parts, given: Choices) -> Recipe:
-    """Run the choices on one machine. The best C changes little with the number of rows."""
+    """Run the choices on one machine. The best C changes little with the number of rows.
+
+    The model is linear unless a map is asked for, since the search might choose an `MLP`.
+    """
     sample = parts.sample(parts.affordable(MOST_SEARCHED), given.seed, every_class=True)
-    session = Session(sample, given)
+    session = Session(sample, replace(given, features=given.features or "linear"))
     with warnings.catch_warnings(action="ignore", category=FitWarning):
-        if given.trainer is None:
-            session.run()
-        else:
-            session.for_folds()
+        session.settle()
     chosen = replace(session.chosen, calibrate=None, threshold_for=None)
     return Recipe(tuple(session.steps), chosen.trainer, session.scales, chosen)

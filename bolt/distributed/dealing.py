@@ -51,7 +51,7 @@ class Deal(NamedTuple):
 
 
 def deal(
-    parts: Parts, homes: Sequence[str], encoding: Encoding, seed: int
+    parts: Parts, homes: list[str], encoding: Encoding, seed: int
 ) -> tuple[list[Held], Held | None]:
     """Return a batch at each of these homes, and one of the rows left over if there are any."""
     cluster, (rows_each, rest) = parts.cluster, divmod(sum(parts.heights), len(homes))

@@ -187,7 +187,10 @@ class Descent:
     def _with_penalty(self, curvature: Array) -> Array:
         """Add the L2 penalty's curvature, and some wherever there would be none."""
         own, diagonal = self._own[: len(curvature)], curvature.diagonal()
-        return curvature + np.diag(np.where(own | (diagonal > 0), own + _DAMPING * diagonal, 1.0))
+        whole: Array = curvature + np.diag(
+            np.where(own | (diagonal > 0), own + _DAMPING * diagonal, 1.0)
+        )
+        return whole
 
     def _approximate_inverse(self, curvature: Array) -> Callable[[Array], Array]:
         if self.kind is Curvature.GRAM:
@@ -217,7 +220,7 @@ class _Summed(Hessian):
 
     def __init__(self, problem: Problem, matrix: Array) -> None:
         super().__init__(problem)
-        self.chosen, self.is_whole, self._matrix = problem.order, True, matrix
+        self.chosen, self.is_whole, self._matrix = problem.order, np.True_, matrix
 
     def matrix(self) -> Array:
         return self._matrix

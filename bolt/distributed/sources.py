@@ -148,7 +148,7 @@ class CollectionSource(Source):
         self, cluster: Cluster, X: Any, label: Any, weight: Any, multilabel: bool, **how: Any
     ) -> None:
         super().__init__(cluster, **how)
-        self.multilabel, self.named = multilabel, {"label": None, "weight": None}
+        self.multilabel, self.named = multilabel, dict[str, str | None]()
         X, columns = X.rechunk({1: -1}) if _is_array(X) and X.ndim == 2 else X, []
         for role, given in (("label", label), ("weight", weight)):
             if isinstance(given, str) and not _is_frame(X):

@@ -12,7 +12,7 @@ from ..auto.summary import Summary
 from ..data import Dataset, as_dataset
 from ..model import Model
 from ..pipeline import Pipeline, name_strongest
-from ..trainer import OVA, SGD, AdaGrad, AveragedPerceptron, PassiveAggressive
+from ..trainer import FTRL, OVA, SGD, AdaGrad, AveragedPerceptron, MaxentSGD, PassiveAggressive
 from ..trainer.batch import Request, given_classes
 from ..trainer.epochs import Callback, Progress
 from ..trainer.exact import ExactTrainer
@@ -25,7 +25,7 @@ from .online import OnlineRun
 from .parts import SAMPLE_ROWS, Parts, warn_of_skipped
 from .sources import source_of
 
-_MERGEABLE = (SGD, AdaGrad, PassiveAggressive, AveragedPerceptron)
+_MERGEABLE = (SGD, MaxentSGD, AdaGrad, FTRL, PassiveAggressive, AveragedPerceptron)
 
 
 def train(
@@ -158,7 +158,7 @@ def _require_supported(trainer: Any) -> None:
             )
         if trainer.solver == "dual":
             raise ValueError("dual descent visits the rows in turn, so a cluster cannot share it")
-    elif not isinstance(trainer, _MERGEABLE):
+    elif type(trainer) not in _MERGEABLE:
         name = getattr(trainer, "__name__", type(trainer).__name__)
         raise ValueError(
             f"{name} cannot train on a cluster, which merges copies of a model or sums "
