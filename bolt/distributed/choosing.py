@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 from bolt_backends.datatypes import Array
 
 from ..auto.choices import Choices
+from ..auto.plan import MOST_SEARCHED
 from ..auto.roles import ROLES
-from ..auto.session import MOST_SEARCHED, Session
+from ..auto.session import Session
 from ..errors import FitWarning
 from ..features import Step
 from .parts import Parts
@@ -50,5 +51,5 @@ def choose(parts: Parts, given: Choices) -> Recipe:
     session = Session(sample, replace(given, features=given.features or "linear"))
     with warnings.catch_warnings(action="ignore", category=FitWarning):
         session.settle()
-    chosen = replace(session.chosen, calibrate=None, threshold_for=None)
-    return Recipe(tuple(session.steps), chosen.trainer, session.scales, chosen)
+    chosen = replace(session.plan.chosen, calibrate=None, threshold_for=None)
+    return Recipe(tuple(session.plan.steps), chosen.trainer, session.plan.scales, chosen)
