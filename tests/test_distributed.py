@@ -147,6 +147,7 @@ def test_a_large_cluster_merges_few_copies_and_fills_most_workers(workers):
     seating = online.Seating.of({f"w{k}": 1 for k in range(workers)}, 10**8, 1)
     assert min(workers, 4) <= seating.copies <= online.MOST_COPIES
     assert len(seating.homes) % seating.copies == 0
+    assert online.Seating.of(dict.fromkeys(seating.homes, 1), 30_000, 1).copies <= 3
     assert len(set(seating.homes)) >= 0.85 * workers
 
 

@@ -45,10 +45,12 @@ class Seating(NamedTuple):
         """Use every worker's memory, and `threads` copies or as many as there are threads for."""
         seats = [w for k in range(max(workers.values())) for w in workers if k < workers[w]]
         most = max(rows // FEWEST_ROWS, 1)
+        # Many copies with few steps between merges lose accuracy, and their time goes on merging.
+        team = min(max(int(math.cbrt(rows / FEWEST_ROWS)), 3), MOST_COPIES)
         hands = min(
             max(len(workers), threads if threads > 1 else min(len(seats), MOST_COPIES)), most
         )
-        copies = min(threads, hands) if threads > 1 else hands // math.ceil(hands / MOST_COPIES)
+        copies = min(threads, hands) if threads > 1 else hands // math.ceil(hands / team)
         return cls(copies, list(islice(cycle(seats), hands - hands % copies)))
 
 
