@@ -10,8 +10,12 @@ nav:
   - Training: training.md
   - Exact solvers: exact.md
   - Many classes and labels: many-classes.md
+  - Non-linear learning: non-linear.md
   - Large data: large-data.md
+  - A cluster: cluster.md
+  - scikit-learn: scikit-learn.md
   - Data and files: data.md
+  - Limits: limits.md
   - Command line: command-line.md
   - API: api.md
   - The model file: model-file.md

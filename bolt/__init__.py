@@ -87,11 +87,12 @@ _HOMES = {
     ],
 }
 _MODULES = ["data", "features", "io", "metrics", "model", "selection", "trainer"]
+_EXTRAS = ["distributed", "sklearn"]  # not listed, so that a look at every name needs no extra
 __all__ = ["features", "metrics", *(name for names in _HOMES.values() for name in names)]
 
 
 def __getattr__(name: str) -> Any:
-    if name in _MODULES:
+    if name in _MODULES + _EXTRAS:
         return import_module(f"{__name__}.{name}")
     for home, names in _HOMES.items():
         if name in names:

@@ -77,7 +77,7 @@ def test_flags_give_the_librarys_model_and_are_printed_to_repeat_it(flags, train
 
 
 def test_every_trainer_option_has_a_flag():
-    flags = {flag.name for flag in recipe.FLAGS} | {"backend", "C"}
+    flags = {flag.name for flag in recipe.FLAGS} | {"backend", "C", "standardize"}
     for name in recipe.TRAINERS.values():
         assert {
             field.name for field in dataclasses.fields(getattr(bolt, name)) if field.init

@@ -78,6 +78,12 @@ class Automatic(FlagGroup):
         crosses: Any = [tuple(pair.split(",")) for pair in settings.pop("cross")]
         return Choices(**settings, crosses=crosses, **more)
 
+    def choices_with(self, data: Any, trainer: Any, flags: dict[str, Any]) -> Any:
+        """Add a trainer, or None to have one chosen, and the trainer's flags that apply to any."""
+        class_weight = flags["class_weight"] if trainer is None else None
+        shared = {"seed": flags["seed"] or 0, "backend": flags["backend"]}
+        return self.choices(data, trainer=trainer, class_weight=class_weight, **shared)
+
 
 def column_list(texts: tuple[str, ...], known: Any) -> list[str]:
     """Split lists of names at their commas, unless a column has the whole name."""

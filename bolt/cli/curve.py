@@ -9,7 +9,7 @@ import click
 from .automatic import Automatic, feature_options
 from .common import backend_option, check_destination, json_option, report
 from .inputs import Inputs, reading_options
-from .recipe import FLAGS, trainer_factory
+from .recipe import FLAGS, leaves_trainer, trainer_factory
 
 _BAR = 30  # characters
 
@@ -43,15 +43,10 @@ def curve(files: tuple[str, ...], plot: str | None, rows: int, as_json: bool, **
             raise click.UsageError("the plot is an SVG picture, so its name must end in .svg")
         check_destination(Path(plot), b"<svg", "a plot")
     inputs, automatic = Inputs.taken_from(flags), Automatic.taken_from(flags)
-    own = {"seed": flags["seed"] or 0, "backend": flags["backend"]}
-    given = {name for name, value in flags.items() if value is not None} - own.keys()
     make_trainer = trainer_factory(flags, None, False)
-    data = sample(inputs.stream(files), size=rows, seed=own["seed"])
-    if given - {"class_weight"}:
-        own["trainer"] = make_trainer(len(data))
-    else:
-        own["class_weight"] = flags["class_weight"]
-    found = curve_of(data, automatic.choices(data, **own), rows)
+    data = sample(inputs.stream(files), size=rows, seed=flags["seed"] or 0)
+    trainer = None if leaves_trainer(flags) else make_trainer(len(data))
+    found = curve_of(data, automatic.choices_with(data, trainer, flags), rows)
     if plot is not None:
         found.plot(plot)
     facts = {"metric": found.metric, "flags": shlex.join(found.flags), "plot": plot}

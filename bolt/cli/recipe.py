@@ -131,6 +131,12 @@ FLAGS = [
 _FLAG_OF = {flag.name: flag for flag in FLAGS}
 
 
+def leaves_trainer(flags: Mapping[str, Any]) -> bool:
+    """Tell whether the flags that are given suit any trainer, and so leave the choice to Bolt."""
+    given = {name for name, value in flags.items() if value is not None}
+    return given <= {"seed", "backend", "class_weight"}
+
+
 def trainer_factory(
     flags: Mapping[str, Any], model: Any, validates: bool, exact: bool = False
 ) -> Callable[[int], Any]:

@@ -1,17 +1,15 @@
 """What `bolt train` was asked for, and its report, wherever the training takes place."""
 
 import shlex
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import click
 
 from .automatic import Automatic
 from .inputs import Inputs
-from .recipe import trainer_factory
+from .recipe import leaves_trainer, trainer_factory
 from .streaming import Streaming
-
-_FOR_ANY_TRAINER = ("seed", "backend", "class_weight")
 
 
 @dataclass
@@ -62,6 +60,8 @@ class TrainingRun:
         self.model = model = None if self.start is None else load_model(self.start)
         self.make_trainer = trainer_factory(self.options, model, self.validation is not None)
         self.is_exact = is_exact(self.make_trainer(1))
+        if self.prune and hasattr(self.make_trainer(1), "hidden"):
+            raise click.UsageError("--prune does not apply to MLP")
         self._inherited = dict(model.training.options) if model else {}
         self._epochs_before = model.training.epochs if model else 0
         if model is not None and (not self.is_exact or model.features):
@@ -70,17 +70,13 @@ class TrainingRun:
     @property
     def chooses(self) -> bool:
         """Whether the trainer is left to Bolt."""
-        given = {name for name, value in self.options.items() if value is not None}
-        return self.start is self.validation is None and given.issubset(_FOR_ANY_TRAINER)
+        return self.start is self.validation is None and leaves_trainer(self.options)
 
     def choices(self, data: Any, trainer: Any) -> Any:
-        return self.automatic.choices(
-            data,
-            trainer=None if self.chooses else trainer,
-            seed=self.options["seed"] or 0,
-            backend=self.options["backend"],
-            class_weight=self.options["class_weight"] if self.chooses else None,
-        )
+        automatic = self.automatic
+        if self.prune and automatic.features is None and self.chooses:
+            automatic = replace(automatic, features="linear")
+        return automatic.choices_with(data, None if self.chooses else trainer, self.options)
 
     def save(self, outcome: Outcome) -> None:
         outcome.saved = outcome.model.pruned(self.prune) if self.prune else outcome.model
@@ -131,7 +127,7 @@ def _of_summary(summary: Any, as_json: bool) -> dict[str, Any]:
     roles = {
         role: names if as_json else ", ".join(names) for role, names in summary.columns.items()
     }
-    return {"task": summary.task, **roles}
+    return {"task": summary.task, **roles, "non_linear": summary.route}
 
 
 def _of_epochs(model: Any, epochs: int) -> dict[str, Any]:

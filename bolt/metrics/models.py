@@ -47,7 +47,7 @@ def evaluate(model: Model, X: Any, y: Any = None, sample_weight: Any = None) -> 
 
 
 def _labelled(model: Model, X: Any, y: Any, sample_weight: Any) -> Iterator[tuple[Dataset, Truth]]:
-    whole = not isinstance(X, Batches)
+    whole = not (isinstance(X, Batches) or model.expands)
     for data in model.datasets(as_source(X, y, sample_weight)):
         yield (
             data,
