@@ -49,7 +49,8 @@ def main(path):
         points = [measure(fit, data) for fit in fits]
         print(name, *(f"{seconds:.2f} s {accuracy:.1f}%;" for seconds, accuracy in points))
         [line] = axes.plot(*zip(*points, strict=True), marker="o")
-        side = {"ha": "right", "xytext": (-7, 0)} if "SVM" in name else {"xytext": (7, 0)}
+        is_left = name in ("exact kernel SVM", "forest", "net", "rbf")
+        side = {"ha": "right", "xytext": (-5, 4)} if is_left else {"xytext": (7, 0)}
         axes.annotate(name, points[-1], textcoords="offset points", color=line.get_color(), **side)
     axes.set(xscale="log", xlabel="seconds to train, and to predict 2,000 rows")
     axes.set(ylabel="test accuracy, %", title=f"{ROWS:,} rows of Fashion-MNIST")

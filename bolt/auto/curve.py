@@ -34,7 +34,7 @@ class Curve:
     Attributes:
         metric: "accuracy", "precision_at_1" or "r2".
         points: For each number of rows, the metric on those rows and on held-out ones.
-        gain: What each of the last two doublings added to the held-out metric.
+        gain: What the last two doublings added to the held-out metric, on average.
         error: The standard error of that, from the choice of held-out rows.
         flags: The flags for `bolt train` that give the model that was tried.
     """
@@ -55,8 +55,8 @@ class Curve:
     @property
     def verdict(self) -> str:
         last = self.points[-1]
-        trend = f"each of the last two doublings changed {self.metric.replace('_', ' ')} by "
-        trend += f"{self.gain:+.4f} ± {self.error:.4f}"
+        trend = f"the last two doublings changed {self.metric.replace('_', ' ')} by "
+        trend += f"{self.gain:+.4f} ± {self.error:.4f} on average"
         if self.helps:
             return f"More rows would help: {trend}. Expect less from the next."
         if self.helps is None:
