@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..datatypes import Index, LongBuffer, Longs, RealBuffer, Text
 from .hashing import Building, absorbed, add_hashed, avalanched, murmur, start_row
-from .numbers import Byte, read_number
+from .numbers import LOW_HALF, Byte, read_number
 from .svmlight import is_blank
 
 BAR = ord("|")
@@ -20,16 +20,23 @@ class Named(NamedTuple):
     starts: LongBuffer
 
 
+def field_span(named: Named, first: Index, stop: Index, field: Index) -> tuple[Index, Index]:
+    """Narrow a row's features to those from a field's first to its last."""
+    while first < stop and named.fields[first] != field:
+        first += 1
+    while first < stop and named.fields[stop - 1] != field:
+        stop -= 1
+    return first, stop
+
+
 def count_crossed(named: Named, i: Index, crosses: Longs, pairs: Index) -> Index:
-    """Return the most entries that a row can make."""
+    """Return the most entries that a row can make, which also bounds the work of making them."""
     first, stop = int(named.starts[i]), int(named.starts[i + 1])
     total = stop - first
     for k in range(pairs):
-        left = right = 0
-        for j in range(first, stop):
-            left += int(named.fields[j] == crosses[2 * k])
-            right += int(named.fields[j] == crosses[2 * k + 1])
-        total += left * right
+        right, right_stop = field_span(named, first, stop, int(crosses[2 * k + 1]))
+        for a in range(first, stop):
+            total += int(named.fields[a] == crosses[2 * k]) * (right_stop - right)
     return total
 
 
@@ -49,12 +56,19 @@ def hash_fields(named: Named, size: Index, crosses: Longs, pairs: Index, out: Bu
         for a in range(first, stop):
             if named.values[a] != 0.0:
                 add_hashed(out, int(named.hashes[a]), float(named.values[a]), a, -1)
-                for k in range(pairs):
-                    if named.fields[a] == crosses[2 * k]:
-                        same = crosses[2 * k] == crosses[2 * k + 1]
-                        cross(
-                            named, a, a + 1 if same else first, stop, int(crosses[2 * k + 1]), out
-                        )
+        for k in range(pairs):
+            field = int(crosses[2 * k + 1])
+            right, right_stop = field_span(named, first, stop, field)
+            for a in range(first, stop):
+                if named.fields[a] == crosses[2 * k] and named.values[a] != 0.0:
+                    cross(
+                        named,
+                        a,
+                        a + 1 if crosses[2 * k] == field else right,
+                        right_stop,
+                        field,
+                        out,
+                    )
         out.starts[i + 1] = out.built.entries
 
 
@@ -74,12 +88,12 @@ def read_namespaces(
 ) -> Index:
     """Read lines of `|NAMESPACE[:SCALE] NAME[:VALUE] ...`, each of which ends with a space.
 
-    A feature's two `places` are where its namespace and its name start. Return where a bad number
-    is, or -1.
+    A feature with no name is known by its position among those of its namespace. A feature's two
+    `places` are where its namespace and its name start. Return where a bad number is, or -1.
     """
     count = 0
     for row in range(size):
-        i, field, scale, opened = int(starts[row]), 0, 1.0, -1
+        i, field, scale, opened, nameless = int(starts[row]), 0, 1.0, -1, 0
         while i < int(starts[row + 1]):
             opens = int(text[i]) == BAR
             start = i = i + int(opens)
@@ -91,14 +105,13 @@ def read_namespaces(
                 if not (math.isfinite(value) and ends_name(int(text[i]))):
                     return start
             if opens:
-                field, scale, opened = murmur(text, start, stop, 0), value, start
+                field, scale, opened, nameless = murmur(text, start, stop, 0), value, start, 0
             elif i > start:
-                named.hashes[count], named.fields[count] = murmur(text, start, stop, field), field
-                named.values[count], places[2 * count], places[2 * count + 1] = (
-                    scale * value,
-                    opened,
-                    start,
-                )
+                seed = field if stop > start else (field + nameless) & LOW_HALF
+                nameless += int(stop == start)
+                named.hashes[count], named.fields[count] = murmur(text, start, stop, seed), field
+                named.values[count] = scale * value
+                places[2 * count], places[2 * count + 1] = opened, start
                 count += 1
             i += int(int(text[i]) != BAR)
         named.starts[row + 1] = count
