@@ -11,6 +11,7 @@ from ..errors import DataError
 from .checks import per_row
 
 UNKNOWN = -1
+_WIDEST = 64  # characters
 _FEW_CLASSES = 4  # up to here, comparing with each class beats searching
 
 
@@ -24,6 +25,18 @@ def as_labels(y: Any, height: int | None = None, name: str = "y") -> Array:
         if len(set(map(type, y))) > 1:  # NumPy has made text of them all
             labels = np.array(y, object)
     return per_row(labels, labels.size if height is None else height, name)
+
+
+def whole_if_possible(labels: Array) -> Array:
+    """Return labels that were read as float64 as integers, if they all are."""
+    whole = labels.clip(-(2**53), 2**53).astype(np.int64)
+    return whole if (whole == labels).all() else labels
+
+
+def as_names(labels: list[Any]) -> Array:
+    """Return labels as an array. NumPy's text pads each to the longest, and drops final NULs."""
+    plain = all(len(text) <= _WIDEST and text[-1:] != "\0" for text in map(str, labels))
+    return np.array(labels, None if plain else object)
 
 
 def classes_and_codes(
