@@ -16,7 +16,7 @@ LARGEST_WEIGHT = 1e15
 _SPAN_WORK = 1 << 21
 
 
-def checked_rows(rows: Rows, backend: Backend) -> tuple[Rows, Array]:
+def checked_rows(rows: Rows, backend: Backend, threads: int | None = None) -> tuple[Rows, Array]:
     """Return sound rows and their squared norms. They are a copy if any row repeats a column."""
     norms = np.empty(rows.height, rows.values.dtype)
     check = backend.bind(check_rows, norms.dtype)
@@ -28,7 +28,7 @@ def checked_rows(rows: Rows, backend: Backend) -> tuple[Rows, Array]:
             refuse_row(rows, span.start + bad_row)
         return longest_unsorted > 0 and has_repeats(part, longest_unsorted, backend)
 
-    if any(list(map_in_order(repeats, spans(rows.height, rows_worth(rows, _SPAN_WORK))))):
+    if any(list(map_in_order(repeats, spans(rows.height, rows_worth(rows, _SPAN_WORK)), threads))):
         return checked_rows(summed(rows), backend)
     return rows, norms
 

@@ -94,12 +94,12 @@ class Dataset:
         )
         return data
 
-    def with_checked_rows(self) -> "Dataset":
+    def with_checked_rows(self, threads: int | None = None) -> "Dataset":
         """Return a copy that many trainers can share without each checking its rows."""
         if self.norms is not None:
             return self
         checked = copy.copy(self)
-        checked._X, checked.norms = checked_rows(self.rows(), fastest_backend())
+        checked._X, checked.norms = checked_rows(self.rows(), fastest_backend(), threads)
         return checked
 
     def rows(self) -> Rows:
