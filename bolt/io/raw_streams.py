@@ -1,10 +1,11 @@
 """Files of raw rows as a stream of tables with their labels."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from ..data import Dataset, LabelLists, cells
 from ..data.multilabel import as_lists
@@ -58,7 +59,25 @@ class RawStream(Stream):
     def _read(
         self, reading: Reading, skipped: Skipped, live: bool, progress: Progress | None
     ) -> Generator[Dataset, None, None]:
-        several = reading.multilabel
+        tables = self._unlabelled(reading, skipped, live, progress)
+        yield from self.labelled(tables, reading, skipped)
+
+    def labelled(
+        self, tables: Iterable[Dataset], reading: Reading, skipped: Skipped
+    ) -> Iterator[Dataset]:
+        """Take the labels and weights out of tables that still have them among their columns."""
+        several, skips = reading.multilabel, skipped if reading.skip_bad_lines else None
+        for each in tables:
+            try:
+                data = self._labelled(each.raw, several, skips, str(each.source))
+            except DataError as error:
+                raise DataError(f"{each.source}: {error}") from None
+            several |= isinstance(data.y, LabelLists)
+            yield data
+
+    def _unlabelled(
+        self, reading: Reading, skipped: Skipped, live: bool, progress: Progress | None
+    ) -> Iterator[Dataset]:
         for source in self.paths or [self._source]:
             name, row, known = source if self.paths else self.name, 0, dict[str, None]()
             for arrow in self._tables(
@@ -68,18 +87,11 @@ class RawStream(Stream):
                 columns = dict(zip(arrow.column_names, arrow.columns, strict=True))
                 if self.layout["format"] == "jsonl":  # a key may be missing from a whole block
                     known |= dict.fromkeys(columns)
-                    columns = {key: columns.get(key, [None] * len(arrow)) for key in known}
+                    columns = {key: columns.get(key, pa.nulls(len(arrow))) for key in known}
                 commas = b"decimal_comma" in (arrow.schema.metadata or ())
                 table, row = Table(columns, len(arrow), row, commas), row + len(arrow)
                 if len(table):
-                    try:
-                        data = self._labelled(
-                            table, several, skipped if reading.skip_bad_lines else None, name
-                        )
-                    except DataError as error:
-                        raise DataError(f"{name}: {error}") from None
-                    several |= isinstance(data.y, LabelLists)
-                    yield data
+                    yield Dataset(table, source=name)
 
     def _tables(
         self, source: Any, name: str, skipped: Skipped | None, live: bool, progress: Progress | None
@@ -130,7 +142,7 @@ def with_labels(data: Dataset, layout: dict[str, Any], several: bool) -> tuple[D
     if isinstance(y, LabelLists) and not several and (np.diff(y.starts) == 1).all():
         y = y.labels
     if layout["text"] is None and not empty.all():
-        layout["text"] = as_lists(y).labels.dtype.kind == "U"
+        layout["text"] = as_lists(y).labels.dtype.kind in "UO"
     weights = None if weight is None else cells.numbers(table, weight)
     rest: Any = table.only([key for key in table.columns if key not in (label, weight)])
     return data.with_rows(
