@@ -110,4 +110,6 @@ class Columns(Step):
 
     @classmethod
     def from_parts(cls, parts: dict[str, Any]) -> Step:
+        if not all(isinstance(name, str) for names, _ in parts["blocks"] for name in names):
+            raise TypeError("a column's name is not text")
         return cls([(names, list(map(step_from_parts, steps))) for names, steps in parts["blocks"]])

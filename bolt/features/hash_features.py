@@ -18,7 +18,7 @@ from ..data.matrix import INT64, MAX_WIDTH, spans
 from ..data.table import Table, as_arrow, as_table, is_table
 from ..errors import DataError
 from ..validation import require_choice, require_count
-from .building import building, built, first_origins, in_parallel
+from .building import MOST_ENTRIES, building, built, first_origins, in_parallel
 from .documents import as_cells, as_documents, encoded, in_spans
 from .step import Names, Step
 
@@ -102,6 +102,8 @@ def hashed_fields(named: Named, width: int, crossed: Array, signed: bool, traces
     height, pairs = len(named.starts) - 1, len(crossed) // 2
     most = np.zeros(height + 1, INT64)
     fastest(most_entries)(named, height, crossed, pairs, most)
+    if most.max() > MOST_ENTRIES:  # however few columns they fall into, each takes time
+        raise DataError(f"one row makes over {MOST_ENTRIES:,} features; shorten it, or cross fewer")
     out = building(height, int(most.sum()), int(most.max()), width, signed, traces)
     fastest(hash_fields)(named, height, crossed, pairs, out)
     return out

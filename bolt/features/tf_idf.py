@@ -2,6 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
+from operator import index
 from typing import Any, Self
 
 import numpy as np
@@ -57,6 +58,7 @@ class TfIdf(Step):
         if self.kept is not None and self.factors is not None:
             if (
                 self.kept.shape != self.factors.shape
+                or (self.kept.ndim, self.kept.dtype.kind, self.factors.dtype.kind) != (1, "i", "f")
                 or not ((self.kept >= 0) & (self.kept < self.width)).all()
             ):
                 raise ValueError("the kept columns do not match their factors or the width")
@@ -112,7 +114,7 @@ class TfIdf(Step):
 
 
 def _require_width(width: int) -> None:
-    if not 0 <= width <= LARGEST_WIDTH:
+    if not 0 <= index(width) <= LARGEST_WIDTH:
         raise DataError(f"TfIdf takes at most {LARGEST_WIDTH:,} columns; hash into fewer")
 
 
