@@ -404,6 +404,10 @@ class Model(ABC):
 
     def take_extras(self, parts: dict[str, Any], features: Iterable[Any]) -> None:
         self.features, self.layout = tuple(features), parts.get("layout")
+        if self.layout is not None:
+            names = (self.layout[key] for key in ("format", "label", "weight"))
+            if not all(isinstance(name, str | None) for name in names) or "text" not in self.layout:
+                raise ValueError("the layout does not name a format and its columns")
         self.names = {int(column): str(name) for column, name in parts.get("names", ())}
         numbers = parts.get("decision", {}).items()
         self.decision = Decision(
@@ -426,6 +430,10 @@ class Model(ABC):
             raise ValueError("the classes do not suit the loss and the weights")
         if training.class_weights is not None and np.shape(training.class_weights) != shape:
             raise ValueError("the class weights do not match the classes")
+        if classes is not None and not (classes[1:] > classes[:-1]).all():
+            raise ValueError("the classes are not sorted and distinct")
+        if training.class_clocks is not None and len(training.class_clocks) != outputs:
+            raise ValueError("the clocks do not match the classes")
         model = cls(weights, classes, objective, training, multilabel)
         model.take_extras(parts, features)
         return model
