@@ -43,6 +43,6 @@ def rebind(
 @cache
 def source_digest(backend_folder: str) -> str:
     """Return a checksum of all the sources that a backend's compiled code depends on."""
-    patterns = ["datatypes.py", "loops/*.py", f"{backend_folder}/*.py", f"{backend_folder}/*.pxi"]
+    patterns = ["*.py", "loops/*.py", f"{backend_folder}/*.py", f"{backend_folder}/*.pxi"]
     paths = sorted(path for pattern in patterns for path in _ROOT.glob(pattern))
     return f"{zlib.crc32(b''.join(path.read_bytes() for path in paths)):08x}"
