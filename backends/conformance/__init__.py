@@ -12,13 +12,14 @@ import numpy as np
 from ..datatypes import FLOAT32, PRECISIONS, Precision, Record
 from ..interface import Backend
 from ..numpy_backend import NumpyBackend
-from . import exact_cases, feature_cases, kernel_cases, loop_cases, non_linear_cases
+from . import exact_cases, feature_cases, kernel_cases, loop_cases, non_linear_cases, table_cases
 from .samples import Case, Samples
 
 GROUPS: dict[str, Callable[[Samples], Iterator[Case]]] = {
     group.__name__: group
     for group in (
         *kernel_cases.GROUPS,
+        *table_cases.GROUPS,
         *loop_cases.GROUPS,
         *exact_cases.GROUPS,
         *feature_cases.GROUPS,
