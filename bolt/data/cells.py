@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 from bolt_backends.datatypes import Array
 
 from ..errors import DataError
+from .labels import as_names, whole_if_possible
 from .multilabel import LabelLists
-from .table import Table, as_arrow
+from .table import Table, as_arrow, is_categorical
 
 NO_NUMBER = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-")
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$"
@@ -22,7 +23,8 @@ _DRESSED_NUMBER = (
 _THOUSANDS = r"^\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*$"
 # What other programs add to the same value: 1.0 for 1, and midnight to a date.
 _PADDING = re.compile(r"(?:(?<=^\d)|(?<=\d\d)|(?<=^-\d))(?:\.0+|[ T]00:00:00(?:\.0+)?)$")
-_LEADING_ZERO = r"^0\d"
+_CODE = r"^0\d|^[-+]?\d{16,}$"
+_FEW_LABELS = 20
 
 
 def is_text(cells: Any) -> bool:
@@ -51,7 +53,8 @@ def numeric_share(table: Table, name: str) -> float:
     cells = as_arrow(table[name])
     if not is_text(cells):
         kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
-        return float(any(is_kind(cells.type) for is_kind in kinds))
+        is_number = any(is_kind(cells.type) for is_kind in kinds)
+        return float(is_number and not is_categorical(table[name]))
     filled = _filled(table, name).drop_null()
     like = pc.match_substring_regex(filled, f"{_NUMBER}|{_DRESSED_NUMBER}")
     return float(pc.mean(like).as_py() or 0.0)
@@ -121,7 +124,7 @@ def categories(table: Table, name: str) -> tuple[list[str], Array]:
 def times(table: Table, name: str) -> Array:
     """Return a column of numbers or ISO dates as numbers that are in the same order."""
     cells = as_arrow(table[name])
-    if numeric_share(table, name) == 1:
+    if numeric_share(Table({name: cells}), name) == 1:
         values = numbers(table, name)
     else:
         try:
@@ -159,35 +162,41 @@ def labels(
         return LabelLists.of_sizes(
             np.asarray(flat)[~empty], np.bincount(owners, minlength=len(cells))
         ), np.zeros(len(cells), bool)
-    if pa.types.is_boolean(cells.type) and not as_text:
-        return cells.fill_null(False).to_numpy(zero_copy_only=False), cells.is_null().to_numpy(
-            zero_copy_only=False
-        )
-    if pa.types.is_integer(cells.type) and not as_text:
-        return cells.fill_null(0).to_numpy().astype(np.int64), cells.is_null().to_numpy(
-            zero_copy_only=False
-        )
-    if as_text is None:
-        codes = (
-            is_text(cells)
-            and pc.any(pc.match_substring_regex(cells, _LEADING_ZERO + r"|^\d{16,}$")).as_py()
-        )
-        few = len(pc.unique(cells)) <= 20  # then "none" is a class, and not a missing amount
-        worded = (
-            few and is_text(cells) and pc.any(pc.match_substring_regex(cells, r"(?i)none")).as_py()
-        )
-        spelt = set(categories(table, name)[0]) if few and is_text(cells) else set()
-        worded = worded or any(
-            "." in cell and f"{cell}0" in spelt for cell in spelt
-        )  # 1.1 and 1.10
-        as_text = bool(codes or worded) or numeric_share(table, name) < (1 if few else 0.9)
-    if as_text:
+    if not as_text and (pa.types.is_boolean(cells.type) or pa.types.is_integer(cells.type)):
+        return _exact_labels(cells)
+    if _are_names(Table({name: cells}), name) if as_text is None else as_text:
         distinct, places = categories(table, name)
-        names = np.array(distinct, str)
-        return names[places], (names == "")[places]
+        return as_names(distinct or [""])[places], np.array([not cell for cell in distinct], bool)[
+            places
+        ]
     values = numbers(table, name)
     empty = np.isnan(values)
-    values = np.where(empty, 0.0, values)
-    return values.astype(np.int64) if not (values % 1).any() and np.abs(values).max(
-        initial=0
-    ) < 2**53 else values, empty
+    return whole_if_possible(np.where(empty, 0.0, values)), empty
+
+
+def _exact_labels(cells: Any) -> tuple[Array, Array]:
+    empty = cells.is_null().to_numpy(zero_copy_only=False)
+    if pa.types.is_boolean(cells.type):
+        return cells.fill_null(False).to_numpy(zero_copy_only=False), empty
+    values = cells.fill_null(0).to_numpy()
+    return values if values.max(initial=0) >= 2**63 else values.astype(np.int64), empty
+
+
+def _are_names(table: Table, name: str) -> bool:
+    """Tell whether labels are text, which includes numbers whose spelling matters."""
+    cells = table[name]
+    if not is_text(cells):
+        return numeric_share(table, name) < 1
+    counts = pc.value_counts(cells)
+    distinct = Table({name: counts.field("values")})
+    spelt = trimmed(distinct, name)
+    if pc.any(pc.match_substring_regex(spelt, _CODE)).as_py():
+        return True
+    if len(counts) > _FEW_LABELS:
+        return numeric_share(distinct, name) < 1 and numeric_share(table, name) < 0.9
+    words = set(categories(distinct, name)[0])
+    return (
+        any(word.lower() == "none" for word in words)  # a class, and not a missing amount
+        or any("." in word and f"{word}0" in words for word in words)  # 1.1 and 1.10
+        or numeric_share(distinct, name) < 1
+    )

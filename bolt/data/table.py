@@ -1,5 +1,6 @@
 """Raw rows with named columns. A column is a list, a NumPy array or an Arrow array."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any, Self
@@ -7,6 +8,8 @@ from typing import Any, Self
 from bolt_backends.datatypes import Array
 
 from ..errors import DataError
+
+MAX_COLUMNS = 1 << 20
 
 
 class Table:
@@ -36,18 +39,15 @@ class Table:
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.columns:
-            close = get_close_matches(name.lower(), {key.lower() for key in self.columns}, 1)
-            meant = next(
-                (f"did you mean {key!r}? " for key in self.columns if [key.lower()] == close), ""
-            )
-            names = ", ".join(map(repr, list(self.columns)[:100])) + ", ..." * (
-                len(self.columns) > 100
-            )
-            raise DataError(
-                f"there is no column {name!r}; {meant}"
-                f"{'The' if meant else 'the'} columns are {names}"
-            )
+            raise DataError(self._no_column(str(name)))
         return self.columns[name]
+
+    def _no_column(self, name: str) -> str:
+        names = ", ".join(map(repr, list(self.columns)[:100])) + ", ..." * (len(self.columns) > 100)
+        spellings = {key.lower(): key for key in self.columns}
+        close = get_close_matches(name.lower(), spellings, 1)
+        hint = f"did you mean {spellings[close[0]]!r}? The" if close else "the"
+        return f"there is no column {name!r}; {hint} columns are {names}"
 
     def __repr__(self) -> str:
         return f"<Table of {len(self):,} rows: {', '.join(self.columns)}>"
@@ -70,22 +70,10 @@ class Table:
         """Put tables end to end. A column that one lacks is empty there."""
         import pyarrow as pa
 
-        parts = [
-            pa.table({name: as_arrow(cells) for name, cells in each.columns.items()})
-            for each in tables
-        ]
-        text = {
-            field.name for part in parts for field in part.schema if field.type == pa.large_string()
-        }
-        try:  # a column that is text in any part is text in all
-            parts = [
-                part.cast(
-                    pa.schema(
-                        f.with_type(pa.large_string()) if f.name in text else f for f in part.schema
-                    )
-                )
-                for part in parts
-            ]
+        parts = [pa.table({k: _in_arrow(v) for k, v in each.columns.items()}) for each in tables]
+        try:
+            if any(part.schema != parts[0].schema for part in parts):
+                parts = _in_shared_types(parts)
             whole = pa.concat_tables(parts, promote_options="permissive")
         except pa.ArrowException as error:
             raise DataError(f"a column changes its type from part to part: {error}") from None
@@ -97,12 +85,34 @@ class Table:
         )
 
 
+def _in_shared_types(parts: list[Any]) -> list[Any]:
+    """Return Arrow tables in which a column that is text, or lists, in any is so in all."""
+    import pyarrow as pa
+
+    fields = [field for part in parts for field in part.schema]
+    lists = {field.name for field in fields if pa.types.is_list(field.type)}
+    text = {field.name for field in fields if field.type in (pa.string(), pa.large_string())}
+
+    def shared(name: str, cells: Any) -> Any:
+        if name in lists and not pa.types.is_list(cells.type):
+            cells = as_arrow(cells)
+            return pa.ListArray.from_arrays(range(len(cells) + 1), cells, mask=cells.is_null())
+        return (
+            cells.cast(pa.large_string())
+            if name in text and name not in lists
+            else _as_column(cells)
+        )
+
+    return [pa.table({k: shared(k, part[k]) for k in part.column_names}) for part in parts]
+
+
 def take(cells: Any, rows: Array) -> Any:
     """Return some rows of a table, a column or a list."""
     if is_table(cells):
         return as_table(cells).take(rows)
     if isinstance(cells, list | tuple):
         return [cells[i] for i in rows.tolist()]
+    cells = _as_column(cells) if hasattr(cells, "chunks") else cells
     return cells.take(rows) if hasattr(cells, "take") else cells[rows]
 
 
@@ -151,33 +161,62 @@ def as_table(X: Any) -> Table:
     require_distinct([str(name).strip() for name in names])
     return Table(
         {
-            str(name).strip(): X[name] if isinstance(X[name], list) else as_arrow(X[name])
+            str(name).strip(): X[name] if isinstance(X[name], list) else _as_column(X[name])
             for name in names
         }
     )
 
 
 def require_distinct(names: list[str]) -> None:
+    """Check a table's names: there are not too many, and none comes twice."""
+    if len(names) > MAX_COLUMNS:
+        raise DataError(
+            f"there are {len(names):,} columns, and the limit is {MAX_COLUMNS:,}; use a matrix"
+        )
     if len(set(names)) < len(names):
-        twice = next(name for k, name in enumerate(names) if name in names[:k])
-        raise DataError(f"two columns are named {twice!r}; rename one")
+        twice = next(name for name, count in Counter(names).items() if count > 1)
+        raise DataError(f"two columns are named {twice[:200]!r}; rename one")
 
 
 def as_arrow(cells: Any) -> Any:
-    """Return a column as one Arrow array. Cells of mixed types become text."""
+    """Return a column as one Arrow array of plain values. Cells of mixed types become text."""
     import pyarrow as pa
 
-    cells = cells.to_arrow() if hasattr(cells, "to_arrow") else cells
-    if not isinstance(cells, pa.Array | pa.ChunkedArray):
-        try:
-            cells = pa.array(cells, from_pandas=True)
-        except (pa.ArrowException, OverflowError):
-            cells = pa.array(
-                [None if cell is None or cell != cell else str(cell) for cell in cells],
-                pa.large_string(),
-            )
+    cells = _in_arrow(cells)
     if pa.types.is_dictionary(cells.type):
         cells = cells.cast(cells.type.value_type)
     if pa.types.is_string(cells.type) or pa.types.is_string_view(cells.type):
         cells = cells.cast(pa.large_string())
-    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    if isinstance(cells, pa.ChunkedArray):
+        return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+    return cells
+
+
+def is_categorical(cells: Any) -> bool:
+    """Tell whether a column's maker declared it a category, as `pandas.Categorical` does."""
+    import pyarrow as pa
+
+    return bool(pa.types.is_dictionary(getattr(cells, "type", pa.null())))
+
+
+def _as_column(cells: Any) -> Any:
+    """Like `as_arrow`, but numbers that are declared a category stay one."""
+    plain = as_arrow(cells := _in_arrow(cells))
+    return (
+        plain.dictionary_encode()
+        if is_categorical(cells) and plain.type != "large_string"
+        else plain
+    )
+
+
+def _in_arrow(cells: Any) -> Any:
+    import pyarrow as pa
+
+    cells = cells.to_arrow() if hasattr(cells, "to_arrow") else cells
+    if isinstance(cells, pa.Array | pa.ChunkedArray):
+        return cells
+    try:
+        return pa.array(cells, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        texts = [None if cell is None or cell != cell else str(cell) for cell in cells]
+        return pa.array(texts, pa.large_string())

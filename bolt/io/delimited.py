@@ -1,111 +1,40 @@
-"""CSV and TSV, as people save them. Arrow parses; every cell stays text, for Bolt to judge."""
+"""CSV and TSV, as people save them. Every cell stays text, for Bolt to judge."""
 
-import csv
-import io
 import re
-from collections import Counter
 from collections.abc import Iterator
-from functools import partial, reduce
-from itertools import chain, islice
-from typing import Any, NamedTuple
+from functools import partial
+from itertools import chain, dropwhile
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
-from ..data.table import require_distinct
+from bolt_backends.datatypes import Array
+from bolt_backends.loops.delimited import Cells, Split, join_columns, split_cells
+from bolt_backends.registry import fastest
+
 from ..errors import DataError
 from ..parallel import map_in_order
-from .lines import MAX_LINE_BYTES
+from .dialect import Dialect, dialect_of
+from .lines import BLOCK_BYTES, MAX_LINE_BYTES, SPARE_BYTES
 from .reading import Skipped, reading_threads
 from .text_blocks import TextBlock, decoded
-
-_DELIMITERS = ",\t;|"
-_SAMPLE_CHARACTERS, _SAMPLE_ROWS = 1 << 16, 200
-
-
-class Dialect(NamedTuple):
-    delimiter: str
-    quoted: bool
-    names: list[str]
-    header_lines: int  # up to and including the header
 
 
 def read_delimited(
     blocks: Iterator[TextBlock], name: str, skipped: Skipped | None
 ) -> Iterator[Any]:
     """Yield Arrow tables. Rows of the wrong length are an error, unless they are `skipped`."""
-    first = next(blocks, None)
-    if first is None or not first.text.strip():
+    blocks = dropwhile(lambda block: block.text.isspace(), blocks)
+    if (first := next(blocks, None)) is None:
         return
-    dialect = _dialect(decoded(first, name)[:_SAMPLE_CHARACTERS], name)
-    header = sum(map(len, first.text.splitlines(keepends=True)[: dialect.header_lines]))
-    blocks = chain([TextBlock(first.text[header:], first.line + dialect.header_lines)], blocks)
+    dialect = dialect_of(decoded(first, name), name)
+    body = TextBlock(
+        first.text[first.start_of(dialect.header_lines) :], first.line + dialect.header_lines
+    )
+    blocks = chain([body], blocks)
     blocks = _whole_rows(blocks, dialect.delimiter, name) if dialect.quoted else blocks
     yield from map_in_order(partial(_parse, dialect, name, skipped), blocks, reading_threads())
-
-
-def _dialect(sample: str, name: str) -> Dialect:
-    """Take the delimiter that gives most rows one length. Titles may precede the header."""
-    trials = []
-    for delimiter in _DELIMITERS:
-        quoted = delimiter != "\t" or _has_quoted_cells(sample)
-        reader = _reader(sample, delimiter, quoted)
-        rows = [
-            (row, reader.line_num) for row in islice(reader, _SAMPLE_ROWS) if "".join(row).strip()
-        ]
-        width, count = max(
-            Counter(len(row) for row, _ in rows).items(),
-            key=lambda each: each[::-1],
-            default=(1, 0),
-        )
-        headers = [
-            (row, line) for row, line in rows[:20] if len(row) == width and not _is_title(row)
-        ]
-        # A header that is all numbers is a row that this delimiter split at its decimal commas.
-        worded = bool(headers) and any(re.search(r"[^\W\d]", cell) for cell in headers[0][0])
-        early = -headers[0][1] if headers else 0
-        trials.append(
-            (
-                (width > 1 and bool(headers), count, early, worded, width),
-                delimiter,
-                quoted,
-                headers or rows,
-            )
-        )
-    _, delimiter, quoted, rows = max(trials, key=lambda trial: trial[0])
-    if not rows:
-        raise DataError(f"{name} has no header row")
-    names = [cell.strip() or f"column {k}" for k, cell in enumerate(rows[0][0], 1)]
-    try:
-        require_distinct(names)
-    except DataError as error:
-        raise DataError(
-            f"{name}, line {rows[0][1]}: {error}, or add a header row if there is none"
-        ) from None
-    return Dialect(delimiter, quoted, names, rows[0][1])
-
-
-def _reader(sample: str, delimiter: str, quoted: bool, strict: bool = False) -> Any:
-    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    return csv.reader(
-        io.StringIO(sample, newline=""), delimiter=delimiter, quoting=quoting, strict=strict
-    )
-
-
-def _has_quoted_cells(sample: str) -> bool:
-    """Spreadsheets quote the cells of a TSV, and other programs leave quotes as they are."""
-    if not re.search(r'(?:^|\t)"', sample, re.MULTILINE):
-        return False
-    try:
-        list(_reader(sample, "\t", True, strict=True))
-    except csv.Error as error:
-        return "end of data" in str(error) and len(sample) == _SAMPLE_CHARACTERS
-    return True
-
-
-def _is_title(row: list[str]) -> bool:
-    return (len(row) > 1 and not "".join(row[1:]).strip()) or row[0].startswith("sep=")
 
 
 def _whole_rows(blocks: Iterator[TextBlock], delimiter: str, name: str) -> Iterator[TextBlock]:
@@ -121,8 +50,11 @@ def _whole_rows(blocks: Iterator[TextBlock], delimiter: str, name: str) -> Itera
             end = next(closed.finditer(block.text, closing.end() if closing else 0)).end()
             opened = block.line_of(end) if end < len(block.text) else 0
         held.append(block)
-        if (size := size + len(block.text)) > MAX_LINE_BYTES:
-            break
+        if (size := size + len(block.text)) > MAX_LINE_BYTES and opened:
+            raise DataError(
+                f"{name}, line {opened}: a quote opens a cell, and the row does not end within "
+                f"the limit of {MAX_LINE_BYTES >> 20} MiB"
+            )
         if not opened:
             yield TextBlock(b"".join(each.text for each in held), held[0].line)
             held, size = [], 0
@@ -139,46 +71,41 @@ def _whole_rows(blocks: Iterator[TextBlock], delimiter: str, name: str) -> Itera
 
 
 def _parse(dialect: Dialect, name: str, skipped: Skipped | None, block: TextBlock) -> Any:
-    names, wrong = dialect.names, list[Any]()
-
-    def note(row: Any) -> str:
-        if row.text.strip(f' \t"{dialect.delimiter}'):
-            wrong.append(row)
-        return "skip"
-
-    decoded(block, name)
-    table = pyarrow.csv.read_csv(
-        pa.py_buffer(block.text + b"\n"),
-        pyarrow.csv.ReadOptions(
-            column_names=names, use_threads=False, block_size=len(block.text) + 2
-        ),
-        pyarrow.csv.ParseOptions(
-            delimiter=dialect.delimiter,
-            quote_char=dialect.quoted and '"',
-            newlines_in_values=dialect.quoted,
-            invalid_row_handler=note,
-        ),
-        pyarrow.csv.ConvertOptions(
-            check_utf8=False, column_types=dict.fromkeys(names, pa.large_string())
-        ),
-    )
-    if wrong:
-        place = re.search(
-            b"(?<![^\r\n])" + re.escape(wrong[0].text.encode()) + b"(?![^\r\n])", block.text
-        )
-        line = block.line_of(place.start() if place else 0)
-        cause = f"the row has {wrong[0].actual_columns} cells, and the header {len(names)}; "
-        cause += f"quote a cell that holds {dialect.delimiter!r}"
-        if skipped is None:
-            raise DataError(f"{name}, line {line}: {cause}")
-        skipped.add(len(wrong), partial(str, f"{name}, line {line}"), cause, line)
-    if table.num_rows and not pc.all(_is_filled(table.column(0))).as_py():
-        table = table.filter(reduce(pc.or_, map(_is_filled, table.columns)))
+    if not block.text.isascii():
+        decoded(block, name)
+    size, width, delimiter = len(block.text), len(dialect.names), ord(dialect.delimiter)
+    text = _empty(size + SPARE_BYTES, np.uint8)
+    text[:size], text[size:] = np.frombuffer(block.text, np.uint8), 0
+    # For a very long row, counting the cells is worth the memory that it saves.
+    most = size if size < 4 * BLOCK_BYTES else sum(map(block.text.count, (delimiter, *b"\r\n")))
+    cells = Cells(_empty(2 * most, np.int32), width, Split())
+    fastest(split_cells)(text, size, delimiter, dialect.quoted, cells)
+    if cells.split.wrong:
+        _blame(cells.split, dialect, name, skipped, block)
+    height = cells.split.rows
+    starts, joined = _empty(height * width + 1, np.int64), _empty(len(text), np.uint8)
+    fastest(join_columns)(text, cells, starts, joined)
+    buffers = pa.py_buffer(starts), pa.py_buffer(joined)
+    whole = pa.LargeStringArray.from_buffers(height * width, *buffers)
+    columns = [whole.slice(k * height, height) for k in range(width)]
     # Semicolons part the cells where the comma is taken, as the decimal point.
-    return table.replace_schema_metadata(
-        {"decimal_comma": ""} if dialect.delimiter == ";" else None
+    metadata = {"decimal_comma": ""} if dialect.delimiter == ";" else None
+    return pa.RecordBatch.from_arrays(columns, dialect.names, metadata=metadata)
+
+
+def _empty(size: int, dtype: Any) -> Array:
+    """Arrow's allocator keeps freed pages, which the system would clear again for every block."""
+    return np.frombuffer(pa.allocate_buffer(size * np.dtype(dtype).itemsize), dtype)
+
+
+def _blame(
+    split: Split, dialect: Dialect, name: str, skipped: Skipped | None, block: TextBlock
+) -> None:
+    line = block.line_of(split.first_wrong_start)
+    cause = (
+        f"the row has {split.first_wrong_cells} cells, and the header {len(dialect.names)}; "
+        f"quote a cell that holds {dialect.delimiter!r}"
     )
-
-
-def _is_filled(cells: Any) -> Any:
-    return pc.and_(pc.not_equal(cells, ""), pc.invert(pc.utf8_is_space(cells)))
+    if skipped is None:
+        raise DataError(f"{name}, line {line}: {cause}")
+    skipped.add(split.wrong, partial(str, f"{name}, line {line}"), cause, line)

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from .cache import is_cache
+from .cache_files import is_cache
 from .lines import LineReader
 
 OWN_LABELS = ("fasttext", "vw")  # their syntax marks the label, so no column is named for it

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from bolt_backends.datatypes import Array, Precision, Rows
+from bolt_backends.datatypes import Precision, Rows
 
 from ..data import Dataset, LabelLists
+from ..data.labels import whole_if_possible
 from .growing import GrowingArray
 from .svmlight_block import Block
 
@@ -46,7 +47,7 @@ class Gathered:
         values, columns, starts = (
             part.finish() for part in (self.values, self.columns, self.starts)
         )
-        labels = _whole_if_possible(self.labels.finish())
+        labels = whole_if_possible(self.labels.finish())
         y: Any = labels if len(labels) == self.height else None
         if multilabel:
             y = LabelLists(labels, self.label_starts.finish())
@@ -68,8 +69,3 @@ def _why_unlabelled(where: Callable[[], str]) -> str:
         "if its first token is LABEL:WEIGHT, use label_weights=True (--label-weights), "
         "and if rows may have no labels, multilabel=True (--multilabel)"
     )
-
-
-def _whole_if_possible(labels: Array) -> Array:
-    whole = labels.clip(-(2**53), 2**53).astype(np.int64)
-    return whole if (whole == labels).all() else labels

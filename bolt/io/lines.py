@@ -2,20 +2,21 @@
 
 import io
 import os
+import re
 import stat
 import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
-from xopen import xopen
-
 from ..errors import DataError
+from .archives import unpacked
 
 Source = str | os.PathLike[str] | BinaryIO
 
 BLOCK_BYTES = 1 << 20
 MAX_LINE_BYTES = 1 << 28
+LINE_BREAK = re.compile(rb"\r\n?|\n")
 SPARE_BYTES = 16  # after a block: a final line break, and room to read a word at a time
 
 
@@ -27,21 +28,6 @@ class LineTooLongError(DataError):
             f"the line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB; "
             "check the file's line breaks, or pass such rows as arrays"
         )
-
-
-class _Watched:
-    """Notes whether a file was read to its end. bzip2 and xz drop a bad later stream in silence."""
-
-    def __init__(self, file: Any) -> None:
-        self._file, self.cut_short = file, False
-
-    def read(self, size: int = -1) -> bytes:
-        data: bytes = self._file.read(size)
-        self.cut_short = bool(data)
-        return data
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._file, name)
 
 
 class LineReader:
@@ -66,9 +52,7 @@ class LineReader:
             self.size = _stored_size(self._raw)
             if self.size is None:
                 _widen_pipe(self._raw)
-            self._watched: Any = _Watched(self._raw)
-            self._file: Any = xopen(self._watched, "rb", threads=0)
-            self._watched.cut_short = False  # so far it was only looked at
+            self._file = unpacked(self._raw)
             self._stack = stack.pop_all()
         self._rest, self._text_read = bytearray(), 0
 
@@ -88,7 +72,7 @@ class LineReader:
 
     @property
     def is_plain(self) -> bool:
-        return self._file is self._watched
+        return self._file is self._raw
 
     def peek(self) -> bytes:
         """Use up the reader to return its first bytes."""
@@ -115,10 +99,6 @@ class LineReader:
             if size > MAX_LINE_BYTES:
                 raise LineTooLongError
             buffer, searched = with_room(buffer, size, size + 1), size
-        if not self.is_plain and self._watched.cut_short:
-            raise DataError(
-                f"{self.name} is a damaged archive: it goes on past where it can be read"
-            )
         self._rest = bytearray()
         buffer[size] = ord("\n")
         return buffer, size + 1 if size else 0

@@ -7,7 +7,7 @@ from typing import Any
 from bolt_backends.datatypes import FLOAT32
 
 from ..data import Dataset
-from .cache import is_cache, open_cache, warn_if_stale
+from .cache_files import is_cache, open_cache, warn_if_stale
 from .formats import format_of
 from .lines import Source
 from .reading import Skipped, reading_of

@@ -1,30 +1,28 @@
 """Files, pipes and iterables as streams of batches."""
 
-import copy
-import glob
 import io
 import os
-import weakref
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from bolt_backends.datatypes import FLOAT32, Precision
 
 from ..data import Dataset, as_dataset
-from ..data.checks import checked_importance
 from ..data.matrix import with_precision
-from ..data.multilabel import as_lists, read_labels
+from ..data.multilabel import as_lists
 from ..data.stream import Batches
 from ..data.table import is_raw
 from ..errors import DataError
 from ..parallel import one_ahead
 from ..validation import require_choice
-from .cache import RowCache, identity_of, is_cache, open_cache, warn_if_stale
+from .cache import RowCache
+from .cache_files import fresh_cache, identity_of, is_cache, open_cache, owned, warn_if_stale
 from .cache_writer import CacheWriter
 from .formats import FORMATS, format_of
 from .reading import Reading, Skipped, reading_of
+from .sources import checked_batches, is_dash, name_of, paths_of
 from .svmlight_reader import Progress, is_plain_rows, read_blocks
 from .text_ranges import TextRanges
 from .windows import Ranges, windows_of
@@ -80,8 +78,8 @@ class Stream(Batches):
 
     def __init__(self, source: Any, dtype: Any, switches: tuple[bool, ...], cache: Any) -> None:
         self._reading, self._has_dtype = reading_of(dtype or FLOAT32, *switches), dtype is not None
-        self.paths, self._source, self._cache_path = _paths_of(source), source, cache
-        self.is_text = bool(self.paths) or _is_dash(source) or hasattr(source, "readinto")
+        self.paths, self._source, self._cache_path = paths_of(source), source, cache
+        self.is_text = bool(self.paths) or is_dash(source) or hasattr(source, "readinto")
         if (
             not (self.is_text or isinstance(source, Iterable))
             or hasattr(source, "shape")
@@ -95,14 +93,7 @@ class Stream(Batches):
         self._once = not self.is_stored and (self.is_text or iter(source) is source)
         if cache is not None and not self.is_stored:
             raise ValueError("only files can have a lasting cache, since only they can be checked")
-        self.name = "standard input" if _is_dash(source) else "the stream"
-        if self.paths:
-            several = isinstance(source, list | tuple)
-            self.name = (
-                f"{self.paths[0]}{' and others' * (len(source) > 1)}"
-                if several
-                else os.fspath(source)
-            )
+        self.name = name_of(source, self.paths)
         self.skipped_lines, self._used = 0, False
         self._spooled: RowCache | None = None
         self._origin: Stream | None = None
@@ -128,17 +119,10 @@ class Stream(Batches):
         """Apply the options for reading to rows that were not read from text."""
         if self._reading.multilabel and data.y is not None:
             data = as_dataset(data, as_lists(data.y))
-        if (
-            self._has_dtype
-            and not is_raw(data.raw)
-            and data.rows().values.dtype != self._reading.precision
-        ):
-            data = data.with_rows(
-                with_precision(data.rows(), self._reading.precision),
-                data.y,
-                data.sample_weight,
-                data.groups,
-            )
+        precision = self._reading.precision
+        if self._has_dtype and not is_raw(data.raw) and data.rows().values.dtype != precision:
+            rows = with_precision(data.rows(), precision)
+            data = data.with_rows(rows, data.y, data.sample_weight, data.groups)
         return data
 
     def __iter__(self) -> Iterator[Dataset]:
@@ -154,13 +138,9 @@ class Stream(Batches):
 
     def identity(self) -> list[Any] | None:
         """Return what changes whenever the rows do; None unless they are in files."""
-        return (
-            identity_of(self.paths)
-            if self.is_stored
-            else self._origin.identity()
-            if self._origin
-            else None
-        )
+        if self.is_stored:
+            return identity_of(self.paths)
+        return self._origin.identity() if self._origin else None
 
     def batches(
         self,
@@ -193,9 +173,9 @@ class Stream(Batches):
     def cached(self, reading: Reading) -> RowCache | None:
         """Return the rows in binary if they are there, making a lasting cache if one is wanted."""
         if self._cache_path is not None:
-            return _owned(self._lasting_cache(reading))
+            return self._lasting_cache(reading)
         if len(self.paths) == 1 and is_cache(self.paths[0]):
-            return warn_if_stale(_owned(open_cache(self.paths[0])))
+            return warn_if_stale(open_cache(self.paths[0]))
         return self._spooled
 
     def ranges(self, reading: Reading, skipped: Skipped) -> Ranges | None:
@@ -215,7 +195,7 @@ class Stream(Batches):
             raise DataError(f"{self.name} has been read already, and cannot start again")
         self._used = True
         if not self.is_text:  # a user's generator stays on the user's thread
-            return self._checked(self._source)
+            return checked_batches(self._source, copies=self._origin is None)
         batches = self._read(reading, skipped, live, progress)
         return one_ahead(batches) if self.is_stored else batches
 
@@ -229,35 +209,13 @@ class Stream(Batches):
             else:
                 yield from read_blocks(source, reading, skipped, live, progress)
 
-    def _checked(self, batches: Iterable[Any]) -> Iterator[Dataset]:
-        for number, batch in enumerate(batches):
-            try:
-                data = as_dataset(*batch) if isinstance(batch, tuple) else as_dataset(batch)
-                if self._origin is None:  # its maker may fill the same arrays again
-                    data = copy.deepcopy(
-                        data
-                        if is_raw(data.raw)
-                        else data.with_rows(data.rows(), data.y, data.sample_weight, data.groups)
-                    )
-                data = data if is_raw(data.raw) else data.with_checked_rows()
-                data.y = None if data.y is None else read_labels(data.y, len(data))
-                data.sample_weight = checked_importance(data.sample_weight, len(data))
-            except (DataError, TypeError) as error:
-                raise DataError(f"batch {number} of the stream: {error}") from None
-            if not (
-                is_raw(data.raw) or data.rows().dense
-            ):  # its width may be only its largest index
-                data.source = data.source or f"batch {number} of the stream"
-            if len(data):
-                yield data
-
     def spool(self, batches: Iterable[Dataset]) -> RowCache:
         """Write rows to a temporary cache. A source that cannot start again is then read there."""
         writer = CacheWriter(self.name)
         try:
             for data in batches:
                 writer.append(data)
-            cache = _owned(writer.cache())
+            cache = owned(writer.cache())
         except BaseException:
             writer.close()
             raise
@@ -279,22 +237,11 @@ class Stream(Batches):
 
     def _lasting_cache(self, reading: Reading) -> RowCache:
         path = Path(self._cache_path)
-        if is_cache(path):
-            with suppress(DataError):
-                cache = open_cache(path)
-                if (cache.facts["origin"], cache.facts.get("reading")) == (
-                    self.identity(),
-                    _described(reading),
-                ):
-                    self.skipped_lines = cache.facts["skipped"]
-                    return cache
-                cache.close()
-        elif path.exists() and path.stat().st_size:
-            raise FileExistsError(f"{path} is not a row cache, so Bolt will not replace it")
-        if any(path.resolve() == Path(source).resolve() for source in self.paths):
-            raise ValueError(f"{path} is one of the stream's own files, so it cannot be its cache")
-        self._write_cache(path, reading)
-        return open_cache(path)
+        if (cache := fresh_cache(path, self.paths, _described(reading))) is None:
+            self._write_cache(path, reading)
+            return open_cache(path)
+        self.skipped_lines = cache.facts["skipped"]
+        return cache
 
 
 class _Calling:
@@ -312,29 +259,5 @@ def popping(items: list[Dataset]) -> Iterator[Dataset]:
         yield items.pop()
 
 
-def _owned(cache: RowCache) -> RowCache:
-    """Close a cache's files when it is dropped."""
-    for section in cache.sections.values():
-        weakref.finalize(cache, section.file.close)
-    return cache
-
-
 def _described(reading: Reading) -> list[Any]:
     return [reading.precision.name, *reading[1:]]
-
-
-def _is_dash(source: Any) -> bool:
-    return isinstance(source, str) and source == "-"
-
-
-def _paths_of(source: Any) -> list[str]:
-    """Return the files that a source names. A glob's are sorted."""
-    names = source if isinstance(source, list | tuple) else [source]
-    if _is_dash(source) or not all(isinstance(name, str | os.PathLike) for name in names):
-        return []
-    paths = []
-    for name in map(os.fspath, names):
-        found = [] if Path(name).exists() else sorted(glob.glob(name, recursive=True))  # noqa: PTH207
-        paths += [path for path in found if not Path(path).is_dir()] or [name]
-        Path(paths[-1]).stat()
-    return paths

@@ -1,10 +1,13 @@
 """A text file as blocks of whole lines that know their line numbers."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
+
 from ..errors import DataError
-from .lines import SPARE_BYTES, LineReader, LineTooLongError, Source
+from .lines import LINE_BREAK, SPARE_BYTES, LineReader, LineTooLongError, Source
 from .svmlight_reader import Progress
 
 
@@ -13,12 +16,19 @@ class TextBlock(NamedTuple):
     line: int  # of its first
 
     def line_of(self, offset: int) -> int:
-        returns = self.text.count(b"\r", 0, offset) if b"\r" in self.text else 0
-        return (
-            self.line
-            + self.text.count(b"\n", 0, offset)
-            + (returns and returns - self.text.count(b"\r\n", 0, offset))
-        )
+        """Return the number of the line that holds a byte."""
+        codes = np.frombuffer(self.text, np.uint8, offset)
+        breaks = codes == ord("\n")
+        if b"\r" in self.text:
+            returns = codes == ord("\r")
+            breaks[1:] &= ~returns[:-1]
+            breaks |= returns
+        return self.line + int(np.count_nonzero(breaks))
+
+    def start_of(self, lines: int) -> int:
+        """Return the offset that follows this many lines."""
+        breaks = islice(LINE_BREAK.finditer(self.text), lines)
+        return max((each.end() for each in breaks), default=0)
 
 
 def text_blocks(source: Source, live: bool, progress: Progress | None) -> Iterator[TextBlock]:
@@ -36,7 +46,7 @@ def text_blocks(source: Source, live: bool, progress: Progress | None) -> Iterat
             if progress is not None:
                 progress(lines.position(), lines.size or 0)
             yield block
-            line = block.line_of(size)
+            line = block.line_of(len(block.text))
 
 
 def decoded(block: TextBlock, name: str) -> str:

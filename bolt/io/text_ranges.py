@@ -2,7 +2,6 @@
 
 import copy
 import os
-import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -13,7 +12,7 @@ from pathlib import Path
 from ..data import Dataset
 from ..errors import DataError
 from .gathered import Gathered
-from .lines import BLOCK_BYTES, MAX_LINE_BYTES, LineTooLongError, with_room
+from .lines import BLOCK_BYTES, LINE_BREAK, MAX_LINE_BYTES, LineTooLongError, with_room
 from .reading import Reading, Skipped
 from .svmlight_block import Block
 from .windows import Range
@@ -21,7 +20,6 @@ from .windows import Range
 WINDOW_BYTES = 1 << 24
 _PART_BYTES = BLOCK_BYTES // 4
 _OVERHANG = 4096  # read past a range's end, in the hope of finishing its last line
-_LINE_BREAK = re.compile(rb"\r\n?|\n")
 
 
 class TextRanges:
@@ -138,7 +136,7 @@ def _first_break(text: bytearray, start: int, stop: int) -> int:
 
 
 def _place_of_line(block: Block, origins: list[Range], line: int) -> int:
-    breaks = islice(_LINE_BREAK.finditer(block.text, 0, block.size), line - 1)
+    breaks = islice(LINE_BREAK.finditer(block.text, 0, block.size), line - 1)
     offset = max((each.end() for each in breaks), default=0)
     own, place = max(origin for origin in origins if origin[0] <= offset)
     return place + offset - own

@@ -8,6 +8,7 @@ classes in clumps.
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -21,6 +22,7 @@ Range = tuple[int, int]
 FEWEST_STRATA, MOST_STRATA, STRATA_PER_CLASS = 64, 4096, 4
 _PROBES = 1024
 _PIECE_DRAW = 1 << 40  # stands for an epoch's number, so that the draws are like no epoch's order
+_STRATA: WeakKeyDictionary["Ranges", int] = WeakKeyDictionary()  # so that only one epoch probes
 
 
 class Window(NamedTuple):
@@ -44,6 +46,12 @@ class Ranges(Protocol):
 
 
 def strata_for(source: Ranges) -> int:
+    if source not in _STRATA:
+        _STRATA[source] = _probed_strata(source)
+    return _STRATA[source]
+
+
+def _probed_strata(source: Ranges) -> int:
     size = max(source.total // (source.windows * MOST_STRATA), 2)
     starts = sorted({source.total * k // _PROBES for k in range(_PROBES)})
     labels = source.probe([(start, min(start + size, source.total)) for start in starts]).y
@@ -75,6 +83,6 @@ def windows_of(
             )
             ranges = [(p * total // cuts, (p + 1) * total // cuts) for p in pieces.tolist()]
             done = (window + 1) / count
-        return Window(source.read(ranges).with_checked_rows(), done)
+        return Window(source.read(ranges).with_checked_rows(threads=1), done)
 
     return map_in_order(read, range(first, count), reading_threads(), ahead=reading_threads())

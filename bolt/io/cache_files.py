@@ -1,0 +1,135 @@
+"""Opening a row cache, checking all that its header claims, and telling whether it is stale."""
+
+import json
+import os
+import struct
+import warnings
+import weakref
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from bolt_backends.datatypes import PRECISIONS
+
+from ..data.matrix import MAX_WIDTH
+from ..errors import DataError, DataWarning
+from .cache import MAGIC, PREFIX, SECTION_TYPES, VERSION, RowCache, Section
+
+_PRECISIONS = {precision.name: precision for precision in PRECISIONS}
+_LABEL_TYPES = [np.dtype(code).name for code in "?bBhHiIqQefdg"]
+
+
+def is_cache(path: Any) -> bool:
+    if not (isinstance(path, str | os.PathLike) and Path(path).is_file()):
+        return False
+    with Path(path).open("rb") as file:
+        return file.read(len(MAGIC)) == MAGIC
+
+
+def identity_of(paths: Sequence[str]) -> list[list[Any]]:
+    """Return what changes whenever any of these files does."""
+    found = ((Path(path).resolve(), Path(path).stat()) for path in paths)
+    return [[str(path), status.st_size, status.st_mtime_ns] for path, status in found]
+
+
+def open_cache(path: str | os.PathLike[str]) -> RowCache:
+    file = Path(path).open("rb")  # noqa: SIM115 (the cache owns it)
+    try:
+        return owned(_from_header(os.fspath(path), file))
+    except (
+        AttributeError,
+        LookupError,
+        RecursionError,
+        TypeError,
+        ValueError,
+        struct.error,
+    ) as error:
+        file.close()
+        raise DataError(f"{path} is not a whole row cache: {error}") from None
+
+
+def owned(cache: RowCache) -> RowCache:
+    """Close a cache's files when it is dropped."""
+    for section in cache.sections.values():
+        weakref.finalize(cache, section.file.close)
+    return cache
+
+
+def warn_if_stale(cache: RowCache) -> RowCache:
+    for origin in cache.facts["origin"]:
+        with suppress(OSError, ValueError):  # its source need not be there, or be within reach
+            if Path(origin[0]).is_file() and identity_of(origin[:1]) != [origin]:
+                message = f"{origin[0]} has changed since {cache.name} was made from it"
+                warnings.warn(f"{message}; convert it again", DataWarning, stacklevel=3)
+                break
+    return cache
+
+
+def fresh_cache(path: Path, sources: Sequence[str], reading: list[Any]) -> RowCache | None:
+    """Return a lasting cache if it holds these files, read this way; None if it may be made."""
+    if is_cache(path):
+        with suppress(DataError):
+            cache = open_cache(path)
+            if (cache.facts["origin"], cache.facts.get("reading")) == (
+                identity_of(sources),
+                reading,
+            ):
+                return cache
+    elif path.exists() and path.stat().st_size:
+        raise FileExistsError(f"{path} is not a row cache, so Bolt will not replace it")
+    if any(path.resolve() == Path(source).resolve() for source in sources):
+        raise ValueError(f"{path} is one of the stream's own files, so it cannot be its cache")
+    return None
+
+
+def _from_header(name: str, file: BinaryIO) -> RowCache:
+    size = os.fstat(file.fileno()).st_size
+    _, version, length = PREFIX.unpack(file.read(PREFIX.size))
+    if version != VERSION:
+        raise ValueError(f"it is in format {version}, and this Bolt reads {VERSION}; upgrade Bolt")
+    if length > size:
+        raise ValueError("it was cut short")
+    facts = {"skipped": 0} | json.loads(file.read(length))
+    counts = [facts["rows"], facts["width"], facts["skipped"]]
+    counts += [number for place in facts["sections"].values() for number in place]
+    if not all(type(number) is int and number >= 0 for number in counts):
+        raise ValueError("its header has a size that is no count")
+    types = SECTION_TYPES | {"values": _PRECISIONS[facts["precision"]]}
+    sections = {
+        key: Section(file, PREFIX.size + length + offset, types[key], count)
+        for key, (offset, count) in facts["sections"].items()
+    }
+    spans = sorted((s.offset, s.offset + s.size * s.dtype.itemsize) for s in sections.values())
+    if size != spans[-1][1]:
+        raise ValueError("it was cut short, or added to")
+    apart = all(stop <= start for (_, stop), (start, _) in pairwise(spans))
+    if not (apart and facts["rows"] <= size and _sizes_agree(facts, sections) and _is_sound(facts)):
+        raise ValueError("its header contradicts itself")
+    return RowCache(name, facts, sections)
+
+
+def _sizes_agree(facts: dict[str, Any], sections: dict[str, Section]) -> bool:
+    rows, entries = facts["rows"], sections["values"].size
+    sizes = {"values": entries if "starts" in sections else rows * facts["width"]}
+    sizes |= {"columns": entries, "starts": rows + 1, "label_starts": rows + 1}
+    sizes |= {"labels": sections["labels"].size} if "label_starts" in sections else {}
+    return ("starts" in sections) == ("columns" in sections) and all(
+        each.size == sizes.get(key, rows) and each.offset % 64 == 0
+        for key, each in sections.items()
+    )
+
+
+def _is_sound(facts: dict[str, Any]) -> bool:
+    names = facts["names"]
+    if names is None:
+        labelled = facts["label_type"] in _LABEL_TYPES
+    else:
+        kinds = set(map(type, names))
+        labelled = facts["label_type"] == "int64" and type(names) is list
+        labelled &= kinds == {str} or kinds <= {bool, int, float}
+    sourced = all(type(origin) is list and type(origin[0]) is str for origin in facts["origin"])
+    return bool(labelled and sourced and facts["width"] <= MAX_WIDTH)
