@@ -301,7 +301,7 @@ def test_736_labels_on_100_000_of_4_million_columns_train_in_under_a_gigabyte():
 
 
 def test_a_model_that_cannot_fit_is_refused_and_nothing_is_lost(monkeypatch):
-    monkeypatch.setattr("bolt.model.weights.memory_limit", lambda: 2e8)
+    monkeypatch.setattr("bolt.model.slots.memory_limit", lambda: 2e8)
     namespace = {}
     exec(WIDE, namespace)
     X, y = namespace["data"](20_000, 736)
@@ -366,7 +366,7 @@ def test_lists_of_zero_and_one_are_labels_unless_they_can_only_be_a_matrix():
 
 
 def test_classes_that_cannot_fit_are_not_added(monkeypatch):
-    monkeypatch.setattr("bolt.model.weights.memory_limit", lambda: 2e8)
+    monkeypatch.setattr("bolt.model.slots.memory_limit", lambda: 2e8)
     model = bolt.SGD().train([[1.0], [-1.0]], [0, 1])
     with pytest.raises(MemoryError):
         bolt.OVA().train(sp.eye_array(100_000), np.arange(100_000) % 500, model=model)

@@ -1,5 +1,7 @@
 """Where a wide model keeps the weights of the columns that it has seen."""
 
+from typing import Self
+
 import numpy as np
 
 from bolt_backends.datatypes import Array
@@ -18,6 +20,15 @@ class ColumnMap:
 
     def __init__(self, columns: Array) -> None:
         self._rebuild(columns)
+
+    @classmethod
+    def checked(cls, columns: Array, width: int) -> Self:
+        """Return the map of stored columns, which must be distinct and within the width."""
+        if columns.ndim == 1 and columns.dtype.kind in "iu":
+            if not len(columns) or 0 <= columns.min() <= columns.max() < width:
+                if (made := cls(np.array(columns, INT32))).slots == len(columns) + 1:
+                    return made
+        raise ValueError("the column map repeats a column, or is out of range")
 
     def columns(self) -> Array:
         """Return the column of each slot from 1."""

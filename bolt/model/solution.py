@@ -7,6 +7,9 @@ import numpy as np
 
 from bolt_backends.datatypes import Array
 
+from ..data.matrix import MAX_HEIGHT
+from ..validation import require_count
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -50,4 +53,18 @@ class Solution:
         copies: dict[str, Any] = {
             k: v.copy() for k, v in parts.items() if isinstance(v, np.ndarray)
         }
-        return cls(**parts | copies)
+        copies |= {name: float(parts[name]) for name in ("objective", "gap", "bias_penalty")}
+        solution = cls(**parts | copies)
+        require_count("the solution's rows", solution.rows, 0, MAX_HEIGHT)
+        require_count("the solution's iterations", solution.iterations, 0)
+        if not solution._has_sound_duals():
+            raise ValueError("the dual variables do not match their places")
+        return solution
+
+    def _has_sound_duals(self) -> bool:
+        places, duals = self.places, self.duals
+        if places is None or duals is None:
+            return places is duals
+        typed = places.dtype.kind == "i" and duals.dtype.kind == "f" and self.rows > 0
+        alike = places.shape == duals.shape == (len(places),)
+        return typed and alike and bool((np.diff(places, prepend=-1) > 0).all())

@@ -4,8 +4,9 @@ import math
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple, Self
 
-from bolt_backends.loops.schedule import Clock
+from bolt_backends.loops.schedule import CONSTANT, Clock
 
+from ..validation import require_count, require_number
 from .solution import Solution
 
 HISTORY_LENGTH = 1000  # a feed of small batches would otherwise grow the model without end
@@ -72,9 +73,45 @@ class TrainingState:
 
     @classmethod
     def from_parts(cls, parts: dict[str, Any]) -> Self:
-        rebuilt: dict[str, Any] = {
-            "history": [Epoch(*epoch) for epoch in parts["history"]],
-            "clock": Clock(**parts["clock"]),
-            "solution": parts.get("solution") and Solution.from_parts(parts["solution"]),
-        }
-        return cls(**parts | rebuilt)
+        """Rebuild a state, checking all that carrying on relies on."""
+        state = cls(**parts)
+        state.epochs, state.settled_rows = _count(state.epochs), _count(state.settled_rows)
+        state.classes_fixed = bool(state.classes_fixed)
+        state.history = [
+            Epoch(_count(number), _count(rows), float(loss), None if held is None else float(held))
+            for number, rows, loss, held in parts["history"]
+        ]
+        state.first_rows = [[float(x), float(y), float(w)] for x, y, w in state.first_rows]
+        state.clock = _clock(parts["clock"])
+        if state.class_clocks is not None:
+            state.class_clocks = [_clock(each).as_dict() for each in state.class_clocks]
+        if state.class_weights is not None:
+            state.class_weights = [_amount(weight) for weight in state.class_weights]
+        named = isinstance(state.trainer, str | None) and isinstance(state.options, dict)
+        if not (named and isinstance(state.position, dict | None)):
+            raise TypeError("the trainer, its options or its position is of the wrong type")
+        if parts.get("solution") is not None:
+            state.solution = Solution.from_parts(parts["solution"])
+            require_number("C", state.options.get("C", 1.0), positive=True)  # for a warm start
+        return state
+
+
+def _count(number: Any) -> int:
+    require_count("a count of rows, steps or epochs", number, least=0)
+    return int(number)
+
+
+def _amount(number: Any) -> float:
+    require_number("a weight or a step", number)
+    return float(number)
+
+
+def _clock(parts: dict[str, Any]) -> Clock:
+    if not parts.keys() <= Clock().as_dict().keys():
+        raise ValueError("the clock has a field that needs a newer Bolt")
+    clock = Clock(**parts)
+    for count in (parts["steps"], clock.rows, clock.planned_steps - CONSTANT):
+        _count(count)
+    for step in (clock.first_step, clock.first_bias_step):
+        _amount(step)
+    return clock

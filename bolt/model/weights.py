@@ -1,140 +1,28 @@
-"""The arrays behind a model: growing them, averaging them and reading them out.
+"""A model's weights: averaging them, reading them out and storing them.
 
-`bolt_backends.loops.weights` explains what they hold.
+`bolt_backends.loops.weights` explains what the arrays hold.
 """
 
+from operator import index
 from typing import Any, Self
 
 import numpy as np
 
-from bolt_backends.datatypes import PRECISIONS, Array, Precision, Rows
+from bolt_backends.datatypes import Array, Precision
 from bolt_backends.interface import stride_of
 from bolt_backends.loops.scoring import write_weights
 from bolt_backends.loops.weights import Pending, Weights
 from bolt_backends.registry import fastest
 
-from ..data.matrix import INT32, MAX_WIDTH, as_sparse
-from ..memory import memory_limit
+from ..data.matrix import MAX_WIDTH
 from .column_map import ColumnMap
+from .slots import Slots
 
-# Weights for every column may take this many bytes, or as many as the rows do if that is more.
-# Beyond that, only the columns that occur get weights.
-FULL_WIDTH_BYTES = 1 << 27
 _SPARSE_BEYOND = 4  # columns for each slot; short of that, a sparse w would save nothing
-_CACHE_LINE = 64
 
 
-class WeightStore:
-    """Weights for `n_features` columns: one slot for each, or those that `column_map` gives.
-
-    `view` is what loops take. It is replaced whole when the arrays grow. Adaptive trainers also
-    keep a `state`: for each slot a scale, and then `planes` numbers for each output.
-    """
-
-    def __init__(self, precision: Precision, outputs: int = 1) -> None:
-        self.precision = PRECISIONS[PRECISIONS.index(precision)]  # the very object, for `is`
-        self.n_features = 0
-        self.column_map: ColumnMap | None = None
-        none, biases = np.zeros(0, precision), np.zeros((2, outputs))
-        pending, stride = Pending(scale=1.0), stride_of(outputs)
-        self.view = Weights(none, none, biases[0], biases[1], pending, 0, False, outputs, stride)
-        self.planes, self.state, self.bias_roots = 0, none, np.zeros(outputs)
-
-    @property
-    def depth(self) -> int:
-        return self.planes and 1 + self.planes * self.view.outputs
-
-    def state_matrix(self) -> Array:
-        return self.state.reshape(-1, self.depth)[: self.slots]
-
-    @property
-    def slots(self) -> int:
-        return self.n_features if self.column_map is None else self.column_map.slots
-
-    def matrix(self, array: Array) -> Array:
-        """Return a view of `z` or `sums` with a row for each slot and a column for each output."""
-        return array.reshape(-1, self.view.stride)[: self.slots, : self.view.outputs]
-
-    def make_room(self, rows: Rows, width: int, averaging: bool, outputs: int) -> Rows:
-        """Grow to hold checked rows of this width. Return them with slots for columns.
-
-        It plans for the outputs and the averaging to come, and changes nothing if they cannot fit.
-        """
-        view = self.view
-        full_width = max(width, self.n_features) * stride_of(outputs) * self.precision.itemsize
-        grows = width > self.n_features or outputs > view.outputs
-        if self.column_map is None and grows and not rows.dense:
-            if full_width > max(FULL_WIDTH_BYTES, rows.values.nbytes + rows.columns.nbytes):
-                self.start_mapping()
-        before, needed = self.slots, width
-        if self.column_map is not None:
-            rows = as_sparse(rows)
-            columns, needed = self.column_map.assign(rows.columns), self.column_map.slots
-            rows = rows._replace(columns=columns, width=needed)
-        try:
-            room = self.view.width  # it grows by half at least, so that feeding stays linear
-            room = room if needed <= room else max(needed, room * 3 // 2)
-            self._require_memory(room, outputs, averaging)
-            if room > self.view.width:
-                self._move(slice(self.view.width), 0, room)
-        except MemoryError:
-            if self.column_map is not None:
-                self.column_map = ColumnMap(self.column_map.columns()[: before - 1])
-            raise
-        self.n_features = max(self.n_features, width)
-        return rows
-
-    def in_slots(self, rows: Rows) -> Rows:
-        """Return unchecked rows with slots for columns, for scoring."""
-        if self.column_map is None:
-            return rows
-        rows = as_sparse(rows)
-        columns = self.column_map.find(rows.columns, rows.width)
-        return Rows(rows.values, columns, rows.starts, rows.height, MAX_WIDTH, False)
-
-    def start_mapping(self) -> None:
-        """Keep slots only for the columns that have a weight."""
-        used = self.matrix(self.view.z).any(axis=1)
-        if self.view.averaged:
-            used |= self.matrix(self.view.sums).any(axis=1)
-        if self.planes:
-            used |= self.state_matrix().any(axis=1)
-        slots = np.flatnonzero(used).astype(INT32)
-        columns = slots if self.column_map is None else self.column_map.columns()[slots - 1]
-        self._move(slots, 1, len(slots) + 1)
-        self.column_map = ColumnMap(columns)
-
-    def _move(self, kept: slice | Array, first: int, width: int) -> None:
-        """Copy the kept slots into new arrays of this width, from slot `first` on."""
-        view = self.view
-
-        def moved(old: Array, stride: int = view.stride) -> Array:
-            new, values = self._zeros(width, stride), old.reshape(-1, stride)[kept]
-            new.reshape(-1, stride)[first : first + len(values)] = values
-            return new
-
-        state = moved(self.state, self.depth) if self.planes else self.state
-        sums = moved(view.sums) if view.averaged else view.sums
-        self.view, self.state = view._replace(z=moved(view.z), sums=sums, width=width), state
-
-    def _zeros(self, width: int, stride: int) -> Array:
-        """Return zeros that start on a cache line, so that a slot's weights span the fewest."""
-        spare = np.zeros(width * stride + _CACHE_LINE, self.precision)
-        skip = -spare.__array_interface__["data"][0] % _CACHE_LINE // self.precision.itemsize
-        return spare[skip : skip + width * stride]
-
-    def _require_memory(self, width: int, outputs: int, averaging: bool) -> None:
-        numbers = stride_of(outputs) * (1 + averaging) + self.planes * outputs + bool(self.planes)
-        size = width * numbers * self.precision.itemsize
-        if size > FULL_WIDTH_BYTES and size > memory_limit():
-            ways = ["hash the features into fewer columns", "drop rare features or classes"]
-            ways += ["use float32"] * (self.precision.itemsize > 4)
-            ways += ["turn off averaging"] * averaging
-            raise MemoryError(
-                f"weights for {width:,} columns and {outputs:,} classes would take "
-                f"{size / 1e9:,.1f} GB, and the limit is {memory_limit() / 1e9:,.1f} GB; "
-                + ", or ".join(ways)
-            )
+class WeightStore(Slots):
+    """The weights in a model's slots, with whatever is still pending on them."""
 
     def spread(self, outputs: int, places: Array, signs: Array, new_bias: float) -> None:
         """Become this many outputs. The present ones, times their signs, take the given places."""
@@ -220,12 +108,6 @@ class WeightStore:
         sparse: Any = coo_array((w[slots, outputs], places[:rank]), shape=shape)
         return sparse.tocsr() if rank == 1 else sparse.tocsc()  # neither has an offset per column
 
-    def columns_of_slots(self) -> Array:
-        """Return each slot's column; -1 for the slot that stands for all unseen ones."""
-        if self.column_map is None:
-            return np.arange(self.slots, dtype=INT32)
-        return np.concatenate([[-1], self.column_map.columns()], dtype=INT32)
-
     def of_columns(self, columns: Array) -> Array:
         """Return a row of w for each of these columns, with zeros for those that it lacks."""
         slots = (
@@ -289,17 +171,13 @@ class WeightStore:
         """Rebuild a store from copies of its parts, checking all that the loops rely on."""
         z, sums, columns = parts["z"], parts["sums"], parts["columns"]
         store = cls(z.dtype, z.shape[1])
-        store.n_features, pending = int(parts["n_features"]), Pending(**parts["pending"])
+        store.n_features, pending = index(parts["n_features"]), Pending(**parts["pending"])
         if columns is not None:
-            if len(columns) and not 0 <= columns.min() <= columns.max() < store.n_features:
-                raise ValueError("the column map is out of range")
-            store.column_map = ColumnMap(np.array(columns, INT32).ravel())
-        in_range = store.n_features <= MAX_WIDTH and pending.scale > 0 and len(z) == store.slots
-        if not in_range or (pending.mass and sums is None):
-            raise ValueError("the weights do not match their description")
+            store.column_map = ColumnMap.checked(columns, store.n_features)
+        _require_sound(parts, store.slots, pending)
         store.view = store.view._replace(pending=pending, averaged=sums is not None)
         if "state" in parts:
-            store.planes = max((parts["state"].shape[1] - 1) // z.shape[1], 1)
+            store.planes = (parts["state"].shape[1] - 1) // z.shape[1]
         store._require_memory(store.slots, store.view.outputs, sums is not None)
         store._move(slice(0), 0, store.slots)
         view = store.view
@@ -310,6 +188,22 @@ class WeightStore:
         if store.planes:
             store.state_matrix()[:], store.bias_roots[:] = parts["state"], parts["bias_roots"]
         return store
+
+
+def _require_sound(parts: dict[str, Any], slots: int, pending: Pending) -> None:
+    z, sums, state = parts["z"], parts["sums"], parts.get("state")
+    outputs = z.shape[1]
+    depths = (1 + outputs, 1 + 2 * outputs)
+    if not (
+        0 <= parts["n_features"] <= MAX_WIDTH
+        and z.shape == (slots, outputs)
+        and (not pending.mass if sums is None else sums.shape == z.shape)
+        and (state is None or state.shape in [(slots, depth) for depth in depths])
+        and (parts["columns"] is None or not z[0].any())
+        and pending.scale > 0
+        and min(pending.threshold, pending.mass, pending.scale_sum, pending.threshold_sum) >= 0
+    ):
+        raise ValueError("the weights do not match their description")
 
 
 def _squared_length(w: Array) -> float:

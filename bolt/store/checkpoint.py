@@ -1,5 +1,6 @@
 """A run's model and position, saved now and then so that a killed run can resume."""
 
+import json
 import os
 from pathlib import Path
 from time import monotonic
@@ -7,8 +8,11 @@ from typing import Any
 
 from ..errors import ModelFileError
 from ..model import Model
-from ..validation import require_number
+from ..trainer.stopping import Stopping
+from ..trainer.streaming import Position
+from ..validation import require_count, require_number
 from . import load_model
+from .container import describing
 
 _PAUSE_SHARE = 0.1  # of the time, at most, that a default interval gives to saving
 
@@ -40,6 +44,8 @@ class Checkpoint:
         position = model.training.position
         if position is None:
             raise ModelFileError(f"{self.path} is a model and not a checkpoint; name another file")
+        with describing(self.path):
+            _require_sound(position)
         if not self.resume and position["epoch"] < position["epochs"]:
             raise FileExistsError(
                 f"{self.path} holds an unfinished run; resume it (--resume), or delete it"
@@ -59,3 +65,19 @@ class Checkpoint:
         self._next = monotonic() + (
             max(60, last_took / _PAUSE_SHARE) if self.seconds is None else self.seconds
         )
+
+
+def _require_sound(position: dict[str, Any]) -> None:
+    at = Position(**position)
+    counts = ("first_epoch", "epochs", "epoch", "windows", "rows_read", "rows", "rows_per_epoch")
+    for name in counts:
+        require_count(name, position[name], least=0, most=2**53)
+    require_number("loss", abs(at.loss))
+    json.dumps(at.recipe)  # it is compared as plain data
+    if not {"options", "files"} <= at.recipe.keys() or type(at.feed) is not bool:
+        raise ValueError("it does not say what its run was")
+    if at.stopping is not None:
+        loss, _, stale_epochs = at.stopping
+        require_number("the best loss", 0 if loss is None else abs(loss))
+        require_count("stale epochs", stale_epochs, least=0)
+        Stopping(None, 1, None).restore(at.stopping)

@@ -7,10 +7,11 @@ import hashlib
 import json
 import math
 import os
+import re
 import struct
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,14 +21,15 @@ from bolt_backends.datatypes import Array
 
 from ..errors import ModelFileError
 from ..io.atomic import replacing
+from ..memory import memory_limit
 
 MAGIC = b"\x89BOLT\r\n\x1a"
 VERSION = 1
 _PREFIX = struct.Struct("<8sIQ")
 _DIGEST_BYTES = hashlib.sha256().digest_size
 _ALIGNMENT = 64
-_PLAIN_KINDS = "biufSUMm"  # never objects
-_LARGEST_SPARSE = 1 << 36  # elements
+_PLAIN_TYPE = re.compile(r"[<|][biufSUMm]\d{1,9}(\[\w+\])?", re.ASCII)  # never objects
+MAX_ELEMENTS = 1 << 36  # in one array
 _SPARSE_BELOW = 0.45  # the share of non-zeros; each takes about twice its size
 
 
@@ -77,7 +79,12 @@ def read_document(path: str | os.PathLike[str]) -> Any:
             f"{path} is in format {version}, and this Bolt reads format {VERSION}; upgrade Bolt"
         )
     with describing(path):
-        return json.loads(bytes(content[:length]), object_hook=partial(_revive, content[length:]))
+        if length > len(content):
+            raise ValueError("its document is longer than the file")
+        revive = _Arrays(path, content[length:]).revive
+        return json.loads(
+            bytes(content[:length]), object_hook=revive, parse_float=_finite, parse_constant=_finite
+        )
 
 
 @contextmanager
@@ -85,6 +92,8 @@ def describing(path: str | os.PathLike[str]) -> Iterator[None]:
     """Blame the file for whatever goes wrong in following its description."""
     try:
         yield
+    except ModelFileError:
+        raise
     except (
         ArithmeticError,
         AttributeError,
@@ -96,16 +105,54 @@ def describing(path: str | os.PathLike[str]) -> Iterator[None]:
         raise ModelFileError(f"{path} does not describe a valid model: {error!r}") from None
 
 
-def _revive(body: memoryview, entry: dict[str, Any]) -> dict[str, Any] | Array:
-    if "$array" in entry:
-        dtype, shape = np.dtype(entry["dtype"]), entry["$array"]
-        if dtype.kind not in _PLAIN_KINDS:
-            raise TypeError(f"arrays of {dtype} are not allowed")
-        return np.frombuffer(body, dtype, math.prod(shape), entry["offset"]).reshape(shape)
-    if "$sparse" in entry:
-        if math.prod(entry["$sparse"]) > _LARGEST_SPARSE:
-            raise ValueError(f"an array of shape {entry['$sparse']} is past the limit")
-        array = np.zeros(entry["$sparse"], entry["values"].dtype)
-        array.ravel()[entry["places"]] = entry["values"]
+def _finite(numeral: str) -> float:
+    if not math.isfinite(number := float(numeral)):
+        raise ValueError(f"{numeral[:40]} is not a finite number")
+    return number
+
+
+class _Arrays:
+    """Makes a document's arrays. A small file can declare large ones, so their sizes are summed."""
+
+    def __init__(self, path: str | os.PathLike[str], body: memoryview) -> None:
+        self._path, self._body, self._stored, self._declared = path, body, 0, 0
+
+    def revive(self, entry: dict[str, Any]) -> dict[str, Any] | Array:
+        if "$array" in entry:
+            return self._plain(entry["$array"], entry["dtype"], entry["offset"])
+        if "$sparse" in entry:
+            return self._sparse(entry["$sparse"], entry["places"], entry["values"])
+        return entry
+
+    def _plain(self, shape: list[int], code: str, offset: int) -> Array:
+        if not _PLAIN_TYPE.fullmatch(code):
+            raise TypeError(f"arrays of {code[:40]!r} are not allowed")
+        array = np.frombuffer(self._body, code, _size_of(shape), offset).reshape(shape)
+        self._stored += array.nbytes
+        if self._stored > len(self._body) or offset % _ALIGNMENT:
+            raise ValueError("its arrays overlap")
+        if array.dtype.kind == "U" and (array.ravel().view("<u4") > sys.maxunicode).any():
+            raise ValueError("an array has text that is not Unicode")
         return array
-    return entry
+
+    def _sparse(self, shape: list[int], places: Array, values: Array) -> Array:
+        alike = places.shape == values.shape == (len(places),)
+        if not (alike and places.dtype.kind == "u" and values.dtype.kind == "f"):
+            raise TypeError("a sparse array needs as many places as real values")
+        self._declared += _size_of(shape) * values.itemsize
+        if self._declared > memory_limit() / 2:
+            raise ModelFileError(
+                f"{self._path} declares {self._declared / 1e9:,.1f} GB of arrays, and loading "
+                f"takes twice that; the limit on memory is {memory_limit() / 1e9:,.1f} GB"
+            )
+        array = np.zeros(shape, values.dtype)
+        array.ravel()[places] = values
+        return array
+
+
+def _size_of(shape: list[int]) -> int:
+    if not all(type(length) is int and length >= 0 for length in shape):
+        raise ValueError("an array's shape is not a list of counts")
+    if len(shape) > 32 or math.prod(filter(None, shape)) > MAX_ELEMENTS:
+        raise ValueError(f"an array is past the limit of {MAX_ELEMENTS:,} elements")
+    return math.prod(shape)

@@ -4,6 +4,7 @@ Its positive score means its first label, and its ties go to the second of two o
 """
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from ..data.labels import describe
 from ..data.matrix import INT32, spans
 from ..errors import ModelFileError
 from ..io.atomic import replacing
+from ..io.lines import MAX_LINE_BYTES
 from ..io.numerals import numerals
 from ..model import GeneralizedLinearModel, LinearModel, Model
 from ..model.losses import LOSSES
@@ -70,7 +72,10 @@ def save_liblinear(model: Model, path: str | os.PathLike[str], *, zero_based: bo
 
 
 def _layout(model: Model) -> tuple[int, list[int], Array]:
-    """Return the solver type, the labels, and the matrix from Bolt's outputs to the file's."""
+    """Return the solver type, the labels, and the matrix from Bolt's outputs to the file's.
+
+    Beyond two outputs they are the same, and the matrix has no rows.
+    """
     loss, outputs, classes = model.objective.loss, model.weights.view.outputs, model.classes
     penalty, options = "l1" if model.objective.l1 else "l2", model.training.options
     same = [n for n, kind in SOLVER_TYPES.items() if kind.loss == model.loss]
@@ -87,7 +92,7 @@ def _layout(model: Model) -> tuple[int, list[int], Array]:
     # Under L2R_LR, LIBLINEAR would give a softmax's scores the wrong probabilities.
     number = same[0] if same else 4 if loss in JOINT_LOSSES and outputs > 2 else 2
     if outputs > 2:
-        return number, labels, np.eye(outputs)
+        return number, labels, np.empty((0, outputs))
     if outputs == 1:
         return number, labels[::-1], np.ones((1, 1))
     lead = np.array([[-0.5], [0.5]])  # of two classes, it reads only the first's score
@@ -97,7 +102,7 @@ def _layout(model: Model) -> tuple[int, list[int], Array]:
 
 
 def _lines(weights: Array, mix: Array) -> bytes:
-    weights = weights if len(mix) > 2 else weights @ mix
+    weights = weights @ mix if len(mix) else weights
     text = np.frombuffer(numerals(weights.ravel()), np.uint8).copy()
     commas = np.flatnonzero(text == ord(","))
     text[commas] = ord(" ")
@@ -113,7 +118,7 @@ def load_liblinear(
     try:
         with Path(path).open(encoding="utf-8-sig") as file:
             header = _read_header(file)
-            numbers = np.array(file.read().split(), FLOAT64)
+            numbers = _read_numbers(file)
         model = _model(header, numbers, zero_based)
     except KeyError as error:
         raise ModelFileError(
@@ -127,16 +132,40 @@ def load_liblinear(
 
 def _read_header(file: Any) -> dict[str, str]:
     header: dict[str, str] = {}
-    while line := file.readline(1 << 24):
-        keyword, *values = line.split() or [""]
+    while line := file.readline(MAX_LINE_BYTES):
+        keyword, *values = _words(line) or [""]
         if keyword == "w":
             return header
         if keyword and keyword not in _KEYWORDS:
             raise ValueError(f"its header has the unknown keyword {keyword[:40]!r}")
+        if keyword and keyword in header:
+            raise ValueError(f"its header has {keyword} twice")
         header[keyword] = " ".join(values)
     raise KeyError("w")
 
 
+def _read_numbers(file: Any) -> Array:
+    """Read a part at a time, since a number takes ten times the room as a Python string."""
+    parts, rest = [np.empty(0)], ""
+    while text := file.read(_SPAN):
+        words = _words(rest + text)
+        rest = "" if text[-1].isspace() else words.pop()
+        if len(rest) > _SPAN:
+            raise ValueError(f"it has a word of over {_SPAN:,} characters")
+        parts.append(np.array(words, FLOAT64))
+    if rest:
+        raise ValueError("it was cut short, or has lost its final line break")
+    return np.concatenate(parts)
+
+
+def _words(text: str) -> list[str]:
+    """Split text, refusing what Python would read as a number and C would not."""
+    if not text.isascii() or ("_" in text and re.search(r"\d_\d", text)):
+        raise ValueError("it has text that is not a plain number")
+    return text.split()
+
+
+@np.errstate(over="ignore", invalid="ignore")
 def _model(header: dict[str, str], numbers: Array, zero_based: bool) -> Model:
     if header["solver_type"] not in _NUMBER_OF:
         raise ValueError(f"the solver type {header['solver_type'][:40]!r} is unknown")
