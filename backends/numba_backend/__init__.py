@@ -38,10 +38,11 @@ def _entry(function: Callable[..., Any], precision: Precision) -> Callable[..., 
     with suppress(RuntimeError):  # nowhere is writable, so each process compiles
         dispatcher.enable_caching()
     arguments = [kind for name, kind in function.__annotations__.items() if name != "return"]
+    signature = tuple(numba_type(kind, precision) for kind in arguments)
+    with suppress(OSError):  # on a full disk it fails to save the code, but keeps it
+        dispatcher.compile(signature)
     # Calling the compiled code itself saves Numba's dispatch, which costs more than a row's work.
-    entry: Callable[..., Any] = dispatcher.compile(
-        tuple(numba_type(kind, precision) for kind in arguments)
-    )
+    entry: Callable[..., Any] = dispatcher.compile(signature)
     return entry
 
 
