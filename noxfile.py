@@ -1,5 +1,6 @@
-"""`nox` runs every check. `nox -s benchmarks` times Bolt beside its peers."""
+"""`nox` runs every check. The sessions `benchmarks`, `fuzz` and `lowest` run only if named."""
 
+import shutil
 from pathlib import Path
 
 import nox
@@ -67,3 +68,51 @@ def packaging(session: nox.Session) -> None:
 def benchmarks(session: nox.Session) -> None:
     session.install(".[benchmarks]")
     session.run("pytest", "benchmarks", "--benchmark-quiet", *session.posargs)
+
+
+def source_package(session: nox.Session) -> Path:
+    """Return a source package, so that an unusual build shares no objects with the checkout's."""
+    folder = Path(session.create_tmp()).resolve()
+    session.install("build")
+    session.run("python", "-m", "build", "--sdist", "--outdir", folder, silent=True)
+    return max(folder.glob("*.tar.gz"))
+
+
+@nox.session
+def fuzz(session: nox.Session) -> None:
+    """Fuzz every reader under AddressSanitizer. Options go to `tests/fuzz`, as in `-- --help`."""
+    flags = "-fsanitize=address -fno-omit-frame-pointer"
+    build = {"CC": "gcc", "CFLAGS": flags, "LDFLAGS": flags}
+    session.install("--no-cache-dir", str(source_package(session)), env=build)
+    found = ("libasan.so", "libstdc++.so")  # the second, for Arrow's exceptions
+    runtime = [
+        session.run("gcc", f"-print-file-name={n}", external=True, silent=True) for n in found
+    ]
+    compiled = Path(session.create_tmp()).resolve() / "numba"  # its cache ignores the bounds checks
+    shutil.rmtree(compiled, ignore_errors=True)
+    checks = {
+        "LD_PRELOAD": " ".join(str(path).strip() for path in runtime),
+        "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1",
+        "PYTHONPATH": None,
+        "PYTHONMALLOC": "malloc",
+        "ARROW_DEFAULT_MEMORY_POOL": "system",
+        "NUMBA_BOUNDSCHECK": "1",
+        "NUMBA_CACHE_DIR": str(compiled),
+    }
+    session.chdir("tests")
+    session.run("python", "-m", "fuzz", *session.posargs, env=checks)
+
+
+@nox.session
+def lowest(session: nox.Session) -> None:
+    """Build and test with the oldest release that each requirement allows."""
+    project = PROJECT["project"]
+    wanted = [*project["dependencies"], *project["optional-dependencies"]["test"]]
+    source, install = source_package(session), ("uv", "pip", "install", "--quiet")
+    session.install("uv")
+    session.run(
+        *install, "--resolution=lowest-direct", *wanted, *PROJECT["build-system"]["requires"]
+    )
+    session.run(*install, "--no-build-isolation", "--no-deps", "--no-cache", source)
+    session.run("python", "-I", "-m", "bolt_backends.conformance", "cython")
+    session.run("pytest", *(session.posargs or ["-n", "auto"]), env={"PYTHONPATH": None})
