@@ -80,7 +80,7 @@ def find_classes(
         if missed.any():
             classes = np.union1d(classes, counted[missed])
             codes = encode(labels, classes)
-        if not any(map(_is_missing, classes.tolist())):
+        if classes.dtype.kind in "biuU" or not any(map(_is_missing, classes.tolist())):
             return classes, codes
     except TypeError:
         pass
