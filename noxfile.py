@@ -92,7 +92,7 @@ def fuzz(session: nox.Session) -> None:
     shutil.rmtree(compiled, ignore_errors=True)
     checks = {
         "LD_PRELOAD": " ".join(str(path).strip() for path in runtime),
-        "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1",
+        "ASAN_OPTIONS": "detect_leaks=0:malloc_context_size=2:allocator_may_return_null=1",
         "PYTHONPATH": None,
         "PYTHONMALLOC": "malloc",
         "ARROW_DEFAULT_MEMORY_POOL": "system",

@@ -5,6 +5,7 @@ import io
 import json
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
@@ -154,3 +155,61 @@ def test_bad_rows_can_be_skipped(write):
 def test_a_dressed_number_is_never_guessed(write, cell):
     with pytest.raises(bolt.DataError, match="column 'x' holds numbers, but its data row 2"):
         bolt.train(write(f"y,x\na,1\nb,{cell}\na,3\n", "a.csv"), "y")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Sales, 2024\n\ny,x\na,1\nb,2\n",
+        "Report:,third quarter\ny,x\na,1\nb,2\n",
+        "Sales,North\n\ny,x\na,1\nb,2\n",
+        "Sales,North,,\ny,x,u,v\na,one,p,q\nb,two,p,q\n",
+        "y,x\n\na,one\nb,two\n",
+        "y,x,2024\na,one,NA\nb,two,3\n",
+    ],
+)
+def test_a_title_as_wide_as_the_header_and_headers_that_are_none(write, text):
+    assert bolt.load(write(text, "a.csv"), label="y").y.tolist() == ["a", "b"]
+
+
+def test_a_header_longer_than_the_sample(write):
+    names = [f"gene number {k}" for k in range(10_000)]
+    table = bolt.load(write(",".join(names) + ("\n" + "1," * 9999 + "2") * 2, "a.csv")).X
+    assert list(table.columns) == names and table[names[-1]].to_pylist() == ["2", "2"]
+
+
+@pytest.mark.parametrize("last", ["other", "007"])
+def test_all_of_a_files_labels_decide_their_type(write, monkeypatch, last):
+    monkeypatch.setattr("bolt.io.lines.BLOCK_BYTES", 64)
+    data = bolt.load(write("y,x\n" + "7,1\n8,1\n" * 200 + f"{last},1\n", "a.csv"), label="y")
+    assert set(data.y) == {"7", "8", last}
+
+
+def test_numbers_that_are_declared_a_category_stay_one(tmp_path):
+    shops = np.arange(300) % 3
+    frame = pd.DataFrame({"shop": pd.Categorical(shops), "y": pd.Categorical(shops % 2)})
+    frame.to_parquet(tmp_path / "a.parquet", row_group_size=100)
+    for source in (frame, tmp_path / "a.parquet"):
+        model = bolt.train(source, "y", verbose=False)
+        assert model.predict({"shop": [0, 1, 2]}).tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize("block_bytes", [64, 1 << 20])
+def test_json_values_stay_as_they_are(write, monkeypatch, block_bytes):
+    monkeypatch.setattr("bolt.io.lines.BLOCK_BYTES", block_bytes)
+    when = "2024-01-31T10:00:00+02:00"
+    rows = [{"id": 2**64 - k, "a": {"when": when}, "y": y} for k, y in enumerate(["p", ["p", "q"]])]
+    data = bolt.load(write("".join(json.dumps(row) + "\n" for row in rows), "a.jsonl"), label="y")
+    assert data.X["id"].to_pylist() == [str(row["id"]) for row in rows]
+    assert data.X["a.when"].to_pylist() == [when] * 2 and data.y == [["p"], ["p", "q"]]
+
+
+@pytest.mark.parametrize("head", ["1 nan", "1 -2", "1 1_0", "1 2 0.5", "1 2 0 more", "1:2:0.4"])
+def test_vowpal_wabbits_other_labels_are_refused(write, head):
+    with pytest.raises(bolt.DataError, match=r"a\.vw, line 2"):
+        bolt.load(write(f"1 | a\n{head} | a\n", "a.vw"))
+
+
+def test_features_with_no_name_are_known_by_their_position():
+    X = bolt.features.HashFeatures(syntax="vw").transform(["| :1 :2 x :3", "| :4 :5"])
+    assert X.data.tolist() == [1, 2, 1, 3, 4, 5] and (X.indices[:2] == X.indices[4:]).all()

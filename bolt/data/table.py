@@ -9,7 +9,7 @@ from bolt_backends.datatypes import Array
 
 from ..errors import DataError
 
-MAX_COLUMNS = 1 << 20
+MAX_COLUMNS = 1 << 17
 
 
 class Table:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 _FORMULA = re.compile(r"\s*[=+@\-\t\r＝＋＠－]")
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?(\d++\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
 def as_text(cell: Any) -> Any:

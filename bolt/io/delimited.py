@@ -20,6 +20,8 @@ from .lines import BLOCK_BYTES, MAX_LINE_BYTES, SPARE_BYTES
 from .reading import Skipped, reading_threads
 from .text_blocks import TextBlock, decoded
 
+_BYTES_PER_COLUMN = 128  # in a block; with less, keeping a column would cost more than its cells
+
 
 def read_delimited(
     blocks: Iterator[TextBlock], name: str, skipped: Skipped | None
@@ -34,7 +36,18 @@ def read_delimited(
     )
     blocks = chain([body], blocks)
     blocks = _whole_rows(blocks, dialect.delimiter, name) if dialect.quoted else blocks
+    blocks = _at_least(_BYTES_PER_COLUMN * len(dialect.names), blocks)
     yield from map_in_order(partial(_parse, dialect, name, skipped), blocks, reading_threads())
+
+
+def _at_least(size: int, blocks: Iterator[TextBlock]) -> Iterator[TextBlock]:
+    """Join blocks until each has this many bytes."""
+    for first in blocks:
+        texts, left = [first.text], size - len(first.text)
+        while left > 0 and (block := next(blocks, None)):
+            texts.append(block.text)
+            left -= len(block.text)
+        yield TextBlock(b"".join(texts), first.line)
 
 
 def _whole_rows(blocks: Iterator[TextBlock], delimiter: str, name: str) -> Iterator[TextBlock]:

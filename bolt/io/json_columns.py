@@ -65,4 +65,4 @@ def table_of(objects: list[dict[str, Any]]) -> Any:
         rows = _Builder().column(objects, 0) if objects else pa.array([], pa.struct([]))
     except UnicodeEncodeError as error:
         raise DataError(f"{error.object[error.start]!r} is half of a character") from None
-    return pa.table(pa.RecordBatch.from_struct_array(rows))
+    return pa.Table.from_struct_array(rows)

@@ -31,7 +31,7 @@ def read_parquet(path: Any, name: str) -> Iterator[Any]:
             for batch in file.iter_batches(_rows_per_batch(file.metadata)):
                 _require_valid(batch)
                 rows += len(batch)
-                yield _flat(_encoded(pa.table(batch), categorical))
+                yield _flat(_encoded(pa.Table.from_batches([batch]), categorical))
             if rows != file.metadata.num_rows:
                 raise ValueError(f"it lists {file.metadata.num_rows:,} rows, and has {rows:,}")
     except (pa.ArrowException, LookupError, OSError, TypeError, ValueError) as error:

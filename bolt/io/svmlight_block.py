@@ -14,7 +14,7 @@ from ..data.checks import summed
 from .lines import BLOCK_BYTES, SPARE_BYTES, LineReader, LineTooLongError
 from .reading import Reading
 
-_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
+_NUMBER = r"[-+]?(\d++\.?\d*|\.\d+)([eE][-+]?\d+)?"
 _SHOWN = 60  # characters of a bad token
 
 

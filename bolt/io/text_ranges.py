@@ -55,7 +55,7 @@ class TextRanges:
             if tally.first_unlabelled_line and unlabelled < 0:
                 unlabelled = place(tally.first_unlabelled_line)
             multilabel, done = multilabel or tally.multilabel > 0, done + block.size
-            rows.add(block, min(done / size, 1.0))
+            rows.add(block, done / max(size, done, 1))
         return rows.dataset(self.name, multilabel, partial(self.where, unlabelled))
 
     def probe(self, ranges: Sequence[Range]) -> Dataset:
@@ -124,6 +124,10 @@ def _append_lines(block: Block, file: int, start: int, stop: int, size: int) -> 
         )
     if line_end < 0:
         block.text[end], line_end = ord("\n"), end
+    if line_end - begin > MAX_LINE_BYTES:
+        line_start = max(begin - 1, *(block.text.rfind(c, begin, last) for c in b"\n\r")) + 1
+        if line_end - line_start > MAX_LINE_BYTES:
+            raise LineTooLongError
     if start and block.text[begin] not in b"\r\n":
         block.text[begin] = ord("#")
     block.size = line_end + 1

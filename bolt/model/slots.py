@@ -14,7 +14,7 @@ from .column_map import ColumnMap
 # Weights for every column may take this many bytes, or as many as the rows do if that is more.
 # Beyond that, only the columns that occur get weights.
 FULL_WIDTH_BYTES = 1 << 27
-MAX_CLASSES = 1 << 24
+MAX_CLASSES = 1 << 22
 _CACHE_LINE = 64
 
 
