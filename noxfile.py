@@ -92,7 +92,8 @@ def fuzz(session: nox.Session) -> None:
     shutil.rmtree(compiled, ignore_errors=True)
     checks = {
         "LD_PRELOAD": " ".join(str(path).strip() for path in runtime),
-        "ASAN_OPTIONS": "detect_leaks=0:malloc_context_size=2:allocator_may_return_null=1",
+        "ASAN_OPTIONS": "detect_leaks=0:malloc_context_size=2:allocator_may_return_null=1"
+        ":max_allocation_size_mb=2048",
         "PYTHONPATH": None,
         "PYTHONMALLOC": "malloc",
         "ARROW_DEFAULT_MEMORY_POOL": "system",
@@ -111,7 +112,11 @@ def lowest(session: nox.Session) -> None:
     source, install = source_package(session), ("uv", "pip", "install", "--quiet")
     session.install("uv")
     session.run(
-        *install, "--resolution=lowest-direct", *wanted, *PROJECT["build-system"]["requires"]
+        *install,
+        "--upgrade",
+        "--resolution=lowest-direct",
+        *wanted,
+        *PROJECT["build-system"]["requires"],
     )
     session.run(*install, "--no-build-isolation", "--no-deps", "--no-cache", source)
     session.run("python", "-I", "-m", "bolt_backends.conformance", "cython")

@@ -54,6 +54,7 @@ class Solution:
             k: v.copy() for k, v in parts.items() if isinstance(v, np.ndarray)
         }
         copies |= {name: float(parts[name]) for name in ("objective", "gap", "bias_penalty")}
+        copies |= {name: int(parts[name]) for name in ("rows", "iterations")}
         solution = cls(**parts | copies)
         require_count("the solution's rows", solution.rows, 0, MAX_HEIGHT)
         require_count("the solution's iterations", solution.iterations, 0)

@@ -42,7 +42,7 @@ def resealed(rng, content):
 
 
 def matrix(width):
-    X = sp.csr_array(np.cos(np.arange(18)).reshape(3, 6))
+    X = sp.csr_array(np.cos(np.arange(18)).reshape(3, 6) ** 2)
     X.resize((3, width))
     return X
 
@@ -69,9 +69,9 @@ def score_by_hand(model, X, original):
 
 
 def on_the_command_line(model, X, original):
-    rows = b"review,city,price\ngood,x,1\n" if original.features else b"1 1:1 2:1\n"
+    rows = b"review,city,price\ngood,x,1\n" if isinstance(X, list) else b"1 1:1 2:1\n"
     model.save("again.bolt")
-    path = written("rows.csv" if original.features else "rows.svm", rows)
+    path = written("rows.csv" if isinstance(X, list) else "rows.svm", rows)
     for arguments in (["inspect", "again.bolt"], ["predict", "again.bolt", path]):
         outcome = CliRunner().invoke(command_line, arguments, standalone_mode=False)
         if not isinstance(outcome.exception, ClickException | None):
@@ -103,7 +103,9 @@ def stored_models():
     for path in sorted(STORED.iterdir()):
         if path.is_file() and (content := path.read_bytes()).startswith(MAGIC):
             original = bolt.load_model(path)
-            inputs = [matrix(getattr(original, "n_features", 6)), TABLE, DOCUMENTS]
+            first = (*getattr(original, "features", ()), None)[0]
+            width = getattr(first, "width", None) or getattr(original, "n_features", 6)
+            inputs = [matrix(width), TABLE, DOCUMENTS]
             trials = [(X, [use for use in USES if works(use, path, X)]) for X in inputs]
             X, uses = max(trials, key=lambda trial: len(trial[1]))
             assert len(uses) > 1, f"no input here suits {path.name}"
