@@ -43,6 +43,13 @@ class MatrixStep(Step):
         if self.width is not None:
             require_count("width", self.width, most=MAX_WIDTH)
 
+    @classmethod
+    def from_parts(cls, parts: dict[str, Any]) -> Step:
+        step = super().from_parts(parts)
+        if any(value is None for value in vars(step).values()):
+            raise ValueError(f"the {cls.__name__} lacks something that fitting sets")
+        return step
+
     @property
     def is_fitted(self) -> bool:
         return self.width is not None
