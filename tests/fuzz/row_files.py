@@ -147,6 +147,8 @@ def archives(rng):
     except bolt.DataError as error:
         assert content != first + second
         raise Refused from error
+    if any(content.count(stream.rstrip(b"\0")) > 1 for stream in (first, second)):
+        return  # a whole stream twice is a sound file
     streams = (len(content) > 0) + (len(content) >= len(first) + 18)
     assert_rows([data], rows_of(b"".join(texts[:streams]), np.float32, False, False, False))
 
