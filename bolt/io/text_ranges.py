@@ -2,7 +2,6 @@
 
 import copy
 import os
-import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -13,7 +12,7 @@ from pathlib import Path
 from ..data import Dataset
 from ..errors import DataError
 from .gathered import Gathered
-from .lines import BLOCK_BYTES, MAX_LINE_BYTES, LineTooLongError, with_room
+from .lines import BLOCK_BYTES, LINE_BREAK, MAX_LINE_BYTES, LineTooLongError, with_room
 from .reading import Reading, Skipped
 from .svmlight_block import Block
 from .windows import Range
@@ -21,7 +20,6 @@ from .windows import Range
 WINDOW_BYTES = 1 << 24
 _PART_BYTES = BLOCK_BYTES // 4
 _OVERHANG = 4096  # read past a range's end, in the hope of finishing its last line
-_LINE_BREAK = re.compile(rb"\r\n?|\n")
 
 
 class TextRanges:
@@ -57,7 +55,7 @@ class TextRanges:
             if tally.first_unlabelled_line and unlabelled < 0:
                 unlabelled = place(tally.first_unlabelled_line)
             multilabel, done = multilabel or tally.multilabel > 0, done + block.size
-            rows.add(block, min(done / size, 1.0))
+            rows.add(block, done / max(size, done, 1))
         return rows.dataset(self.name, multilabel, partial(self.where, unlabelled))
 
     def probe(self, ranges: Sequence[Range]) -> Dataset:
@@ -126,6 +124,10 @@ def _append_lines(block: Block, file: int, start: int, stop: int, size: int) -> 
         )
     if line_end < 0:
         block.text[end], line_end = ord("\n"), end
+    if line_end - begin > MAX_LINE_BYTES:
+        line_start = max(begin - 1, *(block.text.rfind(c, begin, last) for c in b"\n\r")) + 1
+        if line_end - line_start > MAX_LINE_BYTES:
+            raise LineTooLongError
     if start and block.text[begin] not in b"\r\n":
         block.text[begin] = ord("#")
     block.size = line_end + 1
@@ -138,7 +140,7 @@ def _first_break(text: bytearray, start: int, stop: int) -> int:
 
 
 def _place_of_line(block: Block, origins: list[Range], line: int) -> int:
-    breaks = islice(_LINE_BREAK.finditer(block.text, 0, block.size), line - 1)
+    breaks = islice(LINE_BREAK.finditer(block.text, 0, block.size), line - 1)
     offset = max((each.end() for each in breaks), default=0)
     own, place = max(origin for origin in origins if origin[0] <= offset)
     return place + offset - own
