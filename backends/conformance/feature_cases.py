@@ -1,13 +1,14 @@
 """Cases for the loops that make features."""
 
+import marshal
 from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
 
 from ..datatypes import Array
-from ..loops import fields, hashing, reweigh
-from ..loops.text import hash_characters, hash_words, split_words
+from ..loops import fields, hashing, items, lexicon, reweigh
+from ..loops.text import Grams, count_characters, count_tokens, count_words
 from .samples import WIDTH, Case, Samples, text
 
 _ROOM = 600
@@ -28,14 +29,46 @@ def _building(samples: Samples, width: int) -> hashing.Building:
     return hashing.Building(*arrays, hashing.Built(), width, width % 2 == 1, True)
 
 
+def _lexicon(lookup: lexicon.Lookup, *terms: str) -> lexicon.Lexicon:
+    (own, marks, size), room = _documents(*terms), 8 * _ROOM
+    arrays = np.resize(own, room), np.resize(marks, room), _longs(1024)
+    listed = lexicon.Lexicon(int(lookup), *arrays, 1023, lexicon.Listed(size))
+    lexicon.index_terms(listed)
+    return listed
+
+
 def hashed_text(samples: Samples) -> Iterator[Case]:
     documents = _documents("a é bb, a_long_word_of_twenty bb!", "", " x ", "日本 語", " 😀 of it ")
     yield Case(hashing.write_hashes, (*documents, _longs()))
-    for width, flag in product((7, 1024), (False, True)):
+    for lookup, width, flag in product(lexicon.Lookup, (7, 1024), (False, True)):
+        terms = _lexicon(lookup, "bb", "a_long_word_of_twenty", "of it")
+        grams = Grams(1, 2 + flag, terms, _lexicon(lexicon.Lookup.FIND, *["é", "of"] * flag))
         room = (np.zeros(_ROOM, np.uint8), _longs())
-        yield Case(split_words, (*documents, 1 + flag, *room, _longs()))
-        yield Case(hash_words, (*documents, 1 + flag, 1, 2, *room, _building(samples, width)))
-        yield Case(hash_characters, (*documents, flag, 2, 4, _longs(), _building(samples, width)))
+        yield Case(count_words, (*documents, 1 + flag, grams, *room, _building(samples, width)))
+        yield Case(count_characters, (*documents, flag, grams, _longs(), _building(samples, width)))
+        words, marks, _ = _documents("of ", "bb ", "a b ", "bb ", "é ")
+        lists = (words.copy(), marks, np.array([0, 4, 4, 5]), 3)
+        yield Case(count_tokens, (*lists, grams, _building(samples, width)))
+
+
+def listed_terms(samples: Samples) -> Iterator[Case]:
+    words = ("b", "", "a_long_word_of_twenty", "é", "b")
+    terms = _lexicon(lexicon.Lookup.FIND, *words)
+    yield Case(lexicon.index_terms, (terms._replace(table=_longs(1024)),))
+    chosen = (terms.text, terms.marks[[2, 1, 3]], terms.marks[[3, 2, 4]], 3)
+    yield Case(lexicon.gather_terms, (*chosen, np.zeros(_ROOM, np.uint8)))
+    yield Case(lexicon.extend_keys, (*chosen, 5, np.arange(3)))
+
+
+def plain_objects(samples: Samples) -> Iterator[Case]:
+    row = {"a": -3, "a_long_key": "é", "b": 0.25, "c": True, "d": False}
+    batches = ([row, {}], [["x", "yy"], ("z",)], [list(row.items())], [{"a": None}], [[1]])
+    for rows, form in product(batches, items.RowForm):
+        room = (np.zeros(_ROOM, np.uint8), _longs(), _longs(), np.zeros(_ROOM), _longs(), _longs())
+        given = (text(marshal.dumps(rows, 2)), len(rows), int(form))
+        yield Case(items.read_items, (*given, items.Items(*room)), True)
+        count = items.read_items(*given, items.Items(*room))
+        yield Case(items.hash_items, (items.Items(*room), count, True, _longs(), _longs()))
 
 
 def hashed_fields(samples: Samples) -> Iterator[Case]:
@@ -57,9 +90,13 @@ def weighing(samples: Samples) -> Iterator[Case]:
         yield Case(reweigh.count_rows, (rows, np.zeros(WIDTH, np.int32)))
         ends = np.arange(rows.height) * rows.width if rows.dense else rows.starts
         yield Case(reweigh.append_block, (rows, 5, ends.copy(), *room), True)
+        if not rows.dense:
+            yield Case(reweigh.sort_rows, (rows, _longs(), np.zeros(_ROOM, np.int32), *room), True)
         for k in range(3):
-            how = reweigh.Weighing(k, k > 0, lookup, 200, samples.vector(), (k + 1) % 3)
+            how = reweigh.Weighing(k, k > 0, lookup, 200, k > 0, samples.vector(), (k + 1) % 3)
             yield Case(reweigh.reweigh, (rows, how, *room, _longs()))
 
+    yield Case(reweigh.shell_sort, (samples.order(99).astype(np.int64), 99, 99))
 
-GROUPS = (hashed_text, hashed_fields, weighing)
+
+GROUPS = (hashed_text, listed_terms, plain_objects, hashed_fields, weighing)

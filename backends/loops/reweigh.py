@@ -8,6 +8,8 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from ..datatypes import Index, IntBuffer, Ints, LongBuffer, Real, Rows, Values, Vector
+from ..numpy_backend.kernels import leading_zeros
+from .column_map import SLOT_BITS
 from .examples import column_at, row_at
 
 
@@ -18,12 +20,16 @@ class Count(IntEnum):
 
 
 class Weighing(NamedTuple):
-    """If it `maps`, column j < `size` becomes `lookup[j]`, times that one's factor; -1 is none."""
+    """If it `maps`, column j < `size` becomes `lookup[j]`; -1 is none.
+
+    If it `scales`, each value is then multiplied by its column's factor.
+    """
 
     counts: Index
     maps: bool
     lookup: Ints
     size: Index
+    scales: bool
     factors: Values
     norm: Index  # 1 or 2, or 0 for none
 
@@ -52,7 +58,7 @@ def reweigh(
         total = 0.0
         for j in range(first, end):
             value = counted(how.counts, float(values[j]))
-            value *= float(how.factors[columns[j]]) if how.maps else 1.0
+            value *= float(how.factors[columns[j]]) if how.scales else 1.0
             values[j] = value
             total += abs(value) if how.norm == 1 else value * value
         if how.norm > 0 and total > 0.0:
@@ -66,6 +72,52 @@ def counted(how: Index, count: Real) -> Real:
     if how == Count.LOG and abs(count) > 1.0:
         return math.copysign(1.0 + math.log(abs(count)), count)
     return 1.0 if how == Count.BINARY else count
+
+
+def sort_rows(
+    rows: Rows, keys: LongBuffer, ends: IntBuffer, values: Vector, columns: IntBuffer
+) -> None:
+    """Copy checked sparse rows with their columns in order.
+
+    A row's entries are dealt into about as many buckets, which leaves little to sort. `keys` has
+    room for the longest row, and `ends` for twice that and two.
+    """
+    for i in range(rows.height):
+        row = row_at(rows, i)
+        size = row.stop - row.start
+        shift = max(leading_zeros(size | 1) - leading_zeros(rows.width), 0)
+        buckets, fullest = (rows.width >> shift) + 1, 0
+        for b in range(buckets):
+            ends[b] = 0
+        for j in range(row.start, row.stop):
+            ends[int(row.columns[j]) >> shift] += 1
+        total = 0
+        for b in range(buckets):
+            count = int(ends[b])
+            ends[b], total, fullest = total, total + count, max(fullest, count)
+        for j in range(size):
+            column = int(row.columns[row.start + j])
+            keys[ends[column >> shift]] = column << 31 | j
+            ends[column >> shift] += 1
+        shell_sort(keys, size, fullest)
+        for j in range(size):
+            columns[row.start + j] = int(keys[j]) >> 31
+            values[row.start + j] = row.values[row.start + (int(keys[j]) & SLOT_BITS)]
+
+
+def shell_sort(keys: LongBuffer, size: Index, reach: Index) -> None:
+    """Sort keys, which is fastest if none is more than `reach` from its place."""
+    gap = 1
+    while gap * 32 < reach:
+        gap = 3 * gap + 1
+    while gap > 0:
+        for j in range(gap, size):
+            key, place = int(keys[j]), j
+            while place >= gap and int(keys[place - gap]) > key:
+                keys[place] = keys[place - gap]
+                place -= gap
+            keys[place] = key
+        gap //= 3
 
 
 def append_block(

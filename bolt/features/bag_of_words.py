@@ -1,27 +1,20 @@
 """Counting the words of a vocabulary."""
 
-from collections import Counter
 from collections.abc import Collection
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import cached_property
-from itertools import accumulate, chain, pairwise, repeat
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
 from bolt_backends.datatypes import Array, Rows
-from bolt_backends.loops.fields import Named
-from bolt_backends.loops.text import split_words
-from bolt_backends.registry import fastest
 
-from ..data.matrix import INT64, NO_STARTS
 from ..errors import DataError
-from ..parallel import map_in_order
 from ..validation import require_choice, require_count
-from .building import built, in_parallel
-from .documents import SHORTEST_WORD, as_documents, encoded, for_words, in_spans
-from .hash_features import hashed_fields
-from .hash_text import ngram_range
+from .building import in_parallel
+from .documents import SHORTEST_WORD, as_documents
+from .lexicon import Collector, Vocabulary
+from .ngrams import Ngrams, Numbering, ngram_range
 from .step import Names, Source, Step
 
 
@@ -66,63 +59,36 @@ class BagOfWords(Step):
         return self.vocabulary is not None
 
     @cached_property
-    def _columns(self) -> dict[bytes, int]:
-        return {word.encode(): column for column, word in enumerate(self.vocabulary or ())}
+    def _ngrams(self) -> Ngrams:
+        words = Ngrams(1, 1, "word", self.tokens, self.lowercase, SHORTEST_WORD[self.tokens])
+        (low, high), stop_words = ngram_range(self.ngrams), Collector()
+        words.collect(self.stop_words, stop_words)
+        return replace(words, low=low, high=high, stop_words=stop_words.vocabulary())
 
     @cached_property
-    def _stops(self) -> frozenset[bytes]:
-        return frozenset(self._words(list(self.stop_words))[0])
+    def _numbering(self) -> Numbering:
+        self.require_fitted()
+        terms = Vocabulary.of(list(self.vocabulary or ()))
+        return Numbering(len(terms), terms)
 
     def fitted(self, source: Source) -> Self:
-        counts: Counter[bytes] = Counter()
+        collector, counts = Collector(), np.zeros(0)
         for data in source():
-            for grams, _ in map_in_order(self._grams, in_spans(as_documents(data.raw))):
-                counts.update(grams)
-        kept = sorted(gram for gram, count in counts.items() if count >= self.min_count)
+            rows = self._ngrams.collect(as_documents(data.raw), collector)
+            before, counts = counts, np.bincount(rows.columns, rows.values, rows.width)
+            counts[: len(before)] += before
+        terms = collector.vocabulary()
+        kept = terms.in_order(np.flatnonzero(counts >= self.min_count))
         if self.max_size is not None:
-            kept = sorted(sorted(kept, key=counts.__getitem__, reverse=True)[: self.max_size])
-        if not kept:
+            kept = kept[np.sort(np.argsort(-counts[kept], kind="stable")[: self.max_size])]
+        if not len(kept):
             raise DataError("the vocabulary is empty; lower min_count, or check the documents")
-        return replace(self, vocabulary=[gram.decode() for gram in kept])
+        return replace(self, vocabulary=terms.take(kept).terms())
 
     def rows(self, X: Any) -> Rows:
-        self.require_fitted()
-
-        def make(documents: list[str]) -> Rows:
-            grams, sizes = self._grams(documents)
-            columns = np.fromiter(map(self._columns.get, grams, repeat(-1)), INT64, len(grams))
-            named = Named(columns, columns, (columns >= 0).astype(float), np.cumsum([0, *sizes]))
-            return built(hashed_fields(named, len(self.vocabulary or ()), NO_STARTS, False, False))
-
-        return in_parallel(make, in_spans(as_documents(X)))
+        make = partial(self._ngrams.rows, numbering=self._numbering)
+        return in_parallel(make, self._ngrams.jobs(as_documents(X)))
 
     def names(self, X: Any, wanted: Array) -> Names:
         words = tuple(self.vocabulary or ())
         return {column: words[column] for column in wanted.tolist()}
-
-    def _words(self, documents: list[str]) -> tuple[list[bytes], list[int]]:
-        texts = encoded(for_words(documents, self.tokens, self.lowercase))
-        size, counts = len(texts.text) + texts.size, np.empty(texts.size, INT64)
-        words, marks = np.empty(size + 16, np.uint8), np.empty(size, INT64)
-        end = fastest(split_words)(*texts, SHORTEST_WORD[self.tokens], words, marks, counts)
-        return words[:end].tobytes().split(), counts.tolist()
-
-    def _grams(self, documents: list[str]) -> tuple[list[bytes], list[int]]:
-        """Return all the documents' n-grams, and how many each has."""
-        words, counts = self._words(documents)
-        low, high = self.ngrams  # type: ignore[misc]
-        if high == 1 and not self.stop_words:
-            return words, counts
-        each = []
-        for start, stop in pairwise(accumulate(counts, initial=0)):
-            own = (
-                [word for word in words[start:stop] if word not in self._stops]
-                if self.stop_words
-                else words[start:stop]
-            )
-            runs = (
-                zip(*(own[k:] for k in range(n)), strict=False)
-                for n in range(max(low, 2), high + 1)
-            )
-            each.append([*own * (low == 1), *map(b" ".join, chain.from_iterable(runs))])
-        return list(chain.from_iterable(each)), list(map(len, each))

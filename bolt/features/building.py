@@ -7,7 +7,7 @@ import numpy as np
 
 from bolt_backends.datatypes import FLOAT32, Array, Precision, Rows
 from bolt_backends.loops.hashing import Building, Built
-from bolt_backends.loops.reweigh import Weighing, append_block, reweigh
+from bolt_backends.loops.reweigh import Weighing, append_block, reweigh, sort_rows
 from bolt_backends.registry import fastest
 
 from ..data.matrix import INT32, INT64, MAX_WIDTH, NO_COLUMNS, NO_STARTS, with_precision
@@ -76,8 +76,19 @@ def finished(rows: Rows, counts: int, norm: str | None) -> Rows:
     if not counts and norm is None:
         return rows
     return reweighed(
-        rows, Weighing(counts, False, NO_COLUMNS, 0, rows.values[:0], NORMS[norm]), rows.width
+        rows,
+        Weighing(counts, False, NO_COLUMNS, 0, False, rows.values[:0], NORMS[norm]),
+        rows.width,
     )
+
+
+def with_sorted_columns(rows: Rows) -> Rows:
+    """Return a copy of checked sparse rows, each with its columns in order."""
+    values, columns = np.empty_like(rows.values), np.empty_like(rows.columns)
+    longest = min(len(values), rows.width)
+    keys, ends = np.empty(longest, INT64), np.empty(2 * longest + 2, INT32)
+    fastest(sort_rows, values.dtype)(rows, keys, ends, values, columns)
+    return Rows(values, columns, rows.starts, rows.height, rows.width, False)
 
 
 def side_by_side(blocks: Sequence[Rows]) -> Rows:

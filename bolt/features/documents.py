@@ -14,6 +14,7 @@ from ..data.table import as_table, is_table
 from ..errors import DataError
 
 SPAN_BYTES = 1 << 18
+SPARE_BYTES = 16  # after any text, since loops read and write whole words
 _BEYOND_ASCII = re.compile(r"[^\x00-\x7f]+")
 # Scripts that put no spaces between words: Thai, Lao, Myanmar, Khmer, kana and Han.
 _UNSPACED = re.compile(
@@ -72,7 +73,9 @@ def encoded(strings: list[str]) -> Texts:
     if len(strings) == 1:  # as in `predict_one`
         text = strings[0].encode(errors="surrogatepass")
         return Texts(
-            np.frombuffer(text + bytes(16), np.uint8), np.array([0, len(text)], np.int64), 1
+            np.frombuffer(text + bytes(SPARE_BYTES), np.uint8),
+            np.array([0, len(text)], np.int64),
+            1,
         )
     joined = "".join(strings)
     text = joined.encode(errors="surrogatepass")
@@ -82,7 +85,7 @@ def encoded(strings: list[str]) -> Texts:
         else (len(each.encode(errors="surrogatepass")) for each in strings)
     )
     starts = np.fromiter(accumulate(sizes, initial=0), np.int64, len(strings) + 1)
-    return Texts(np.frombuffer(text + bytes(16), np.uint8), starts, len(strings))
+    return Texts(np.frombuffer(text + bytes(SPARE_BYTES), np.uint8), starts, len(strings))
 
 
 def as_documents(X: Any) -> list[str]:
@@ -119,7 +122,7 @@ def as_cells(X: Any) -> list[Any]:
 
 def in_spans(items: list[Any], weight: int = 1) -> Iterator[list[Any]]:
     """Cut items into runs whose lengths, times `weight`, are worth one job."""
-    if len(items) < 2:
+    if len(items) < 2 or (len(items) < 1024 and sum(map(len, items)) * weight < SPAN_BYTES):
         yield items
         return
     ends = np.cumsum(np.fromiter(map(len, items), np.int64, len(items)) + 8) * weight // SPAN_BYTES

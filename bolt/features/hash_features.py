@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from bolt_backends.datatypes import Array, Rows
+from bolt_backends.datatypes import FLOAT32, Array, Precision, Rows
 from bolt_backends.loops.fields import Named, hash_fields, most_entries, read_namespaces
 from bolt_backends.loops.hashing import Building, write_hashes
+from bolt_backends.loops.items import RowForm
 from bolt_backends.registry import fastest
 
 from ..data.matrix import INT64, MAX_WIDTH, spans
@@ -20,12 +21,14 @@ from ..errors import DataError
 from ..validation import require_choice, require_count
 from .building import building, built, first_origins, in_parallel
 from .documents import as_cells, as_documents, encoded, in_spans
+from .items import hashed_items, plain_items
 from .step import Names, Step
 
 Namer = Callable[[int], str]  # of the feature with this number
 Coded = tuple[list[str], Array, Array | float]  # a column's names, and each row's name and value
 Job = Callable[[], tuple[Named, Namer]]
 
+SPAN_ROWS = 2048
 _SPAN_CELLS = 1 << 17
 _VW_NAME = re.compile(rb"[^ \t|:]*")
 
@@ -94,16 +97,23 @@ class HashFeatures(Step):
                 yield partial(_from_categories, Table(part, span.stop - span.start))
         else:
             rows = X if type(X) is list else as_cells(X)
-            for span in list(spans(len(rows), 4096)) or [slice(0, 0)]:
-                yield partial(_from_objects, rows[span], span.start)
+            for span in list(spans(len(rows), SPAN_ROWS)) or [slice(0, 0)]:
+                yield partial(_from_objects, rows[span], span.start, bool(self.crosses))
 
 
-def hashed_fields(named: Named, width: int, crossed: Array, signed: bool, traces: bool) -> Building:
+def hashed_fields(
+    named: Named,
+    width: int,
+    crossed: Array,
+    signed: bool,
+    traces: bool,
+    precision: Precision = FLOAT32,
+) -> Building:
     height, pairs = len(named.starts) - 1, len(crossed) // 2
     most = np.zeros(height + 1, INT64)
     fastest(most_entries)(named, height, crossed, pairs, most)
-    out = building(height, int(most.sum()), int(most.max()), width, signed, traces)
-    fastest(hash_fields)(named, height, crossed, pairs, out)
+    out = building(height, int(most.sum()), int(most.max()), width, signed, traces, precision)
+    fastest(hash_fields, precision)(named, height, crossed, pairs, out)
     return out
 
 
@@ -113,31 +123,17 @@ def hashes_of(names: list[str]) -> Array:
     return hashes
 
 
-def _from_objects(rows: list[Any], first_row: int) -> tuple[Named, Namer]:
-    if len(rows) > 1 and set(map(type, rows)) == {dict} and len(set(map(tuple, rows))) == 1:
-        columns = dict(
-            zip(map(str, rows[0]), zip(*map(dict.values, rows), strict=True), strict=True)
-        )
-        kinds = [set(map(type, cells)) for cells in columns.values()]
-        if len(columns) == len(rows[0]) and all(
-            kind == {str} or kind <= {int, float, bool} for kind in kinds
-        ):
-            return _from_columns(
-                {key: _coded(key, cells) for key, cells in columns.items()}, len(rows)
-            )
-    return _row_by_row(rows, first_row)
+def _from_objects(rows: list[Any], first_row: int, keyed: bool = True) -> tuple[Named, Namer]:
+    items = plain_items(rows, RowForm.DICT_OR_TOKENS)
+    if items is None:
+        return _row_by_row(rows, first_row)
+    items.values[np.isnan(items.values)] = 0.0
 
+    def name_of(feature: int) -> str:
+        name = items.text[items.marks[feature] : items.marks[feature + 1] - 1]
+        return name.tobytes().decode(errors="surrogatepass")
 
-def _coded(key: str, cells: tuple[Any, ...]) -> Coded:
-    if not isinstance(cells[0], str):
-        values = np.array(cells, float)
-        return [key], np.zeros(len(cells), np.intp), np.where(np.isnan(values), 0.0, values)
-    places = {cell: k for k, cell in enumerate(dict.fromkeys(cells))}
-    return (
-        [f"{key}={cell}" for cell in places],
-        np.fromiter(map(places.__getitem__, cells), np.intp, len(cells)),
-        1.0,
-    )
+    return hashed_items(items, keyed), name_of
 
 
 def _row_by_row(rows: list[Any], first_row: int) -> tuple[Named, Namer]:

@@ -1,25 +1,20 @@
 """The hashing trick on text. The loops are in `bolt_backends.loops.text`."""
 
-import re
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from bolt_backends.datatypes import PRECISIONS, Array, Rows
-from bolt_backends.loops.hashing import Building
 from bolt_backends.loops.reweigh import Count
-from bolt_backends.loops.text import hash_characters, hash_words
-from bolt_backends.registry import fastest
 
 from ..data.matrix import MAX_WIDTH
 from ..validation import require_choice, require_count
-from .building import NORMS, building, built, finished, first_origins, in_parallel
-from .documents import SHORTEST_WORD, as_documents, encoded, for_words, in_spans, normalised
+from .building import NORMS, finished, first_origins, in_parallel
+from .documents import SHORTEST_WORD, as_documents
+from .ngrams import Ngrams, Numbering, ngram_range
 from .step import Names, Step
-
-LONGEST_NGRAM = 32
-_SPACES = re.compile(r"\s\s+")
 
 
 @dataclass(frozen=True)
@@ -60,61 +55,29 @@ class HashText(Step):
         require_choice("dtype", np.dtype(self.dtype), PRECISIONS)
         object.__setattr__(self, "dtype", np.dtype(self.dtype).name)
 
-    def rows(self, X: Any) -> Rows:
-        def make(documents: list[str]) -> Rows:
-            rows = built(self._hashed(documents, False)[0])
-            return finished(rows, int(Count.BINARY) * bool(self.binary), self.norm)
+    @cached_property
+    def _ngrams(self) -> Ngrams:
+        words = (self.analyzer, self.tokens, self.lowercase, SHORTEST_WORD[self.tokens])
+        return Ngrams(*ngram_range(self.ngrams), *words, precision=np.dtype(self.dtype))
 
-        return in_parallel(make, in_spans(as_documents(X)))
+    @cached_property
+    def _numbering(self) -> Numbering:
+        return Numbering(int(self.n_features), None, bool(self.signed))
+
+    def rows(self, X: Any) -> Rows:
+        return in_parallel(self._span_rows, self._ngrams.jobs(as_documents(X)))
+
+    def _span_rows(self, documents: list[str]) -> Rows:
+        rows = self._ngrams.rows(documents, self._numbering)
+        return finished(rows, int(Count.BINARY) if self.binary else 0, self.norm)
 
     def names(self, X: Any, wanted: Array) -> Names:
         found: Names = {}
-        for documents in in_spans(as_documents(X)):
-            out, text = self._hashed(documents, True)
+        for documents in self._ngrams.jobs(as_documents(X)):
+            out, text = self._ngrams.count(documents, self._numbering, traces=True)
             for column, (start, stop) in first_origins(out, wanted):
                 name = text[start:stop].tobytes().decode(errors="replace")
                 found[column] = name if self.analyzer == "word" else f"[{name}]"
             if not len(wanted := np.setdiff1d(wanted, list(found))):
                 break
         return found
-
-    def _hashed(self, documents: list[str], traces: bool) -> tuple[Building, Array]:
-        """Return the rows, and the text that their origins are places in."""
-        low, high = self.ngrams  # type: ignore[misc]
-        precision, by_word = np.dtype(self.dtype), self.analyzer == "word"
-        if by_word:
-            documents = for_words(documents, self.tokens, self.lowercase)
-        else:
-            documents = normalised(documents, self.tokens, self.lowercase)
-            if self.analyzer == "char":
-                documents = [_SPACES.sub(" ", each) for each in documents]
-            else:
-                documents = [" ".join(["", *each.split(), ""]) for each in documents]
-        texts = encoded(documents)
-        size = len(texts.text) + texts.size
-        longest = size if texts.size < 2 else int(np.diff(texts.starts).max()) + 2
-        most = [
-            (count // 2 + 1 if by_word else 2 * count) * (high - low + 1)
-            for count in (size, longest)
-        ]
-        out = building(
-            texts.size, most[0], most[1], int(self.n_features), bool(self.signed), traces, precision
-        )
-        marks = np.empty(longest + 4, np.int64)
-        if not by_word:
-            fastest(hash_characters, precision)(
-                *texts, self.analyzer == "char_wb", low, high, marks, out
-            )
-            return out, texts.text
-        words = np.empty(size + 16, np.uint8)
-        fastest(hash_words, precision)(
-            *texts, SHORTEST_WORD[self.tokens], low, high, words, marks, out
-        )
-        return out, words
-
-
-def ngram_range(ngrams: Any) -> tuple[int, int]:
-    low, high = ngrams if isinstance(ngrams, tuple | list) and len(ngrams) == 2 else (1, ngrams)
-    require_count("the shortest of ngrams", low, most=LONGEST_NGRAM)
-    require_count("ngrams", high, low, LONGEST_NGRAM)
-    return int(low), int(high)

@@ -76,7 +76,7 @@ class TfIdf(Step):
             )
             fastest(count_rows, rows.values.dtype)(rows, counts)
         kept = np.flatnonzero(counts >= (self.min_rows or 1)).astype(INT32)
-        factors = 1 + self.idf * np.log((1 + height) / (1.0 + counts[kept]))
+        factors = idf_of(counts[kept], height) if self.idf else np.ones(len(kept))
         if self.contrast and len(kept):
             factors *= np.sqrt(_contrasts(source, kept, counts))
         return replace(self, width=len(counts), kept=kept, factors=factors.astype(FLOAT32))
@@ -91,7 +91,7 @@ class TfIdf(Step):
             factors = np.zeros(self.width, FLOAT32)
             factors[self.kept] = self.factors
         counts = int(Count.LOG if self.sublinear else Count.RAW)
-        return Weighing(counts, True, lookup, self.width, factors, NORMS[self.norm])
+        return Weighing(counts, True, lookup, self.width, True, factors, NORMS[self.norm])
 
     @cached_property
     def _weighing64(self) -> Weighing:
@@ -109,6 +109,19 @@ class TfIdf(Step):
 
     def inputs_of(self, columns: Array) -> Array:
         return self.kept[columns] if self.min_rows and self.kept is not None else columns
+
+
+def rows_having(rows: Rows) -> Array:
+    """Return how many rows have each column."""
+    counts = np.zeros(rows.width, INT32)
+    fastest(count_rows, rows.values.dtype)(rows, counts)
+    return counts
+
+
+def idf_of(counts: Array, height: int, smooth: bool = True) -> Array:
+    """Return the idf of columns that so many rows have. Smoothing adds a row that has them all."""
+    idf: Array = 1 + np.log((height + smooth) / (counts + float(smooth)))
+    return idf
 
 
 def _require_width(width: int) -> None:
