@@ -15,6 +15,7 @@ def loss(name, z, y, epsilon=0.1):
         "huber": error**2 / 2 if error <= epsilon else epsilon * error - epsilon**2 / 2,
         "epsilon_insensitive": max(0, error - epsilon),
         "squared_epsilon_insensitive": max(0, error - epsilon) ** 2,
+        "perceptron_criterion": max(0, -y * z),
     }[name]
 
 
@@ -28,6 +29,7 @@ def derivative(name, z, y, epsilon=0.1):
         "huber": min(max(z - y, -epsilon), epsilon),
         "epsilon_insensitive": np.sign(z - y) * (abs(z - y) > epsilon),
         "squared_epsilon_insensitive": 2 * np.sign(z - y) * max(0, abs(z - y) - epsilon),
+        "perceptron_criterion": -y * (y * z <= 0),
     }[name]
 
 
@@ -54,6 +56,8 @@ def adaptive(X, y, name, step, beta, l1, l2):
 def implicit_slope(name, z, y, h):
     """Solve g = loss'(z - h·g): by one Newton step for log, and otherwise by bisection."""
     slope = derivative(name, z, y)
+    if name == "perceptron_criterion":  # its steps are whole
+        return slope
     if name == "log":
         return slope / (1 + h * abs(slope) * (1 - abs(slope)))
     low, high = sorted((0.0, slope))

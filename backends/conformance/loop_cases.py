@@ -11,7 +11,7 @@ from ..loops.class_losses import write_class_losses
 from ..loops.losses import Loss
 from ..loops.pegasos import UNLISTED, Listing, Workspace, pegasos_pass
 from ..loops.perceptron import perceptron_pass
-from ..loops.schedule import Clock, Objective
+from ..loops.schedule import CONSTANT, Clock, Objective
 from ..loops.sgd import sgd_classes_pass, sgd_pass
 from .samples import WIDTH, Case, Samples, text
 
@@ -27,6 +27,8 @@ def loss_functions(samples: Samples) -> Iterator[Case]:
             yield Case(losses.loss_and_slope, (loss, 0.1, score, target, h))
         yield Case(losses.write_losses, (loss, 0.1, scores, targets, size, np.zeros(size)))
         yield Case(losses.best_constant, (loss, 0.1, targets, np.abs(scores), size, -5.0, 5.0))
+    known = np.array([-1.0, 0.5, 2.0])
+    yield Case(checks.encode_numbers, (scores, size, known, 3, np.zeros(size, np.int32)))
 
 
 def sgd(samples: Samples) -> Iterator[Case]:
@@ -37,6 +39,10 @@ def sgd(samples: Samples) -> Iterator[Case]:
         weights, order = samples.blank_weights(rows.width, flag), samples.order(rows.height)
         batch = samples.examples(rows, weighted=flag)
         yield Case(sgd_pass, (objective, clock, weights, batch, order, len(order)))
+    for power in (0.0, 0.25, 0.5, 0.7):
+        clock = Clock(0, CONSTANT, 0.2, 0.5, power=power, unaveraged_steps=9)
+        weights = samples.blank_weights(rows.width, True)
+        yield Case(sgd_pass, (objective, clock, weights, batch, order[:20], 20))
 
 
 def pegasos(samples: Samples) -> Iterator[Case]:

@@ -2,7 +2,7 @@
 
 import math
 
-from ..datatypes import Index, IntBuffer, LongBuffer, Longs, Rows, Vector
+from ..datatypes import Index, IntBuffer, LongBuffer, Longs, Reals, Rows, Vector
 from ..numpy_backend.kernels import ascending, squared_norm
 from .examples import row_at
 from .shuffle import scramble
@@ -60,3 +60,14 @@ def narrow_columns(wide: Longs, size: Index, narrow: IntBuffer) -> None:
     for j in range(size):
         column = int(wide[j])
         narrow[j] = column if 0 <= column <= MAX_COLUMN else -1
+
+
+def encode_numbers(
+    labels: Reals, size: Index, classes: Reals, count: Index, codes: IntBuffer
+) -> None:
+    """Write each label's position among a few sorted classes, or -1."""
+    for i in range(size):
+        code = -1
+        for k in range(count):
+            code += (k + 1) * int(labels[i] == classes[k])
+        codes[i] = code

@@ -8,7 +8,7 @@ by -h·g, then g solves
 
 That is the implicit or proximal update (Kulis and Bartlett, "Implicit Online Learning", 2010). It
 is exact here for every loss but log, which takes one Newton step. With h = 0 it is the derivative;
-at a kink, the flat side's.
+at a kink, the flat side's. The perceptron criterion is the exception: it would never leave w = 0.
 """
 
 import math
@@ -30,6 +30,7 @@ class Loss(IntEnum):
     CRAMMER_SINGER = 9
     SQUARED_EPSILON_INSENSITIVE = 10
     ONE_CLASS = 11  # the hinge at a margin of 0, for rows that are all +1
+    PERCEPTRON_CRITERION = 12  # max(0, -y·z), with Rosenblatt's whole step at each mistake
 
 
 REGRESSION_LOSSES = (
@@ -61,6 +62,8 @@ def loss_and_slope(
         if loss == Loss.SQUARED_HINGE:
             return shortfall * shortfall, -target * pull
         return shortfall * shortfall if margin > -1.0 else -4.0 * margin, -target * min(pull, 4.0)
+    if loss == Loss.PERCEPTRON_CRITERION:
+        return max(-margin, 0.0), -target * float(margin <= 0.0)
     residual = score - target
     if loss == Loss.SQUARED:
         return 0.5 * residual * residual, residual / (1.0 + h)

@@ -4,9 +4,10 @@ After t steps, with a first step η₀:
 
     planned for T steps    η = (1 - t/T) / (1/η₀ + reg·t)
     open-ended             η = 1 / (√(1 + t/1000)/η₀ + reg·t)
+    constant, or a power   η = η₀ / (t + 1)^power
 
-The bias follows a tenth of that curve, from a first step of its own. It never falls below 1/t of
-that first step, so that a large `reg` cannot hold the bias back.
+In the first two the bias follows a tenth of that curve, from a first step of its own. It never
+falls below 1/t of that first step, so that a large `reg` cannot hold the bias back.
 """
 
 import math
@@ -30,7 +31,7 @@ class Objective(NamedTuple):
 @record
 class Clock(Record):
     steps: Index
-    planned_steps: Index  # 0 in an open-ended run, and CONSTANT if the step never changes
+    planned_steps: Index  # 0 in an open-ended run, and CONSTANT if only `power` changes the step
     first_step: Real
     first_bias_step: Real
     feature_unit: Real  # the orders of magnitude of ‖x‖² and of the targets; 0 if not measured
@@ -39,12 +40,15 @@ class Clock(Record):
     idle_loss: Real
     norm_sum: Real  # the perceptron sums their squared norms, and so do adaptive steps
     score_unit: Real  # for adaptive steps
+    power: Real
+    unaveraged_steps: Index  # these first ones have no share in an average
 
 
 def step_sizes(objective: Objective, clock: Clock) -> tuple[Real, Real]:
     """Return the next step size for the weights, and for the bias."""
     if clock.planned_steps == CONSTANT:
-        return clock.first_step, clock.first_bias_step * float(objective.bias)
+        share = 1.0 if clock.power == 0.0 else inverse_power(float(clock.steps + 1), clock.power)
+        return share * clock.first_step, share * clock.first_bias_step * float(objective.bias)
     t = float(clock.steps)
     slowing = 1.0
     remaining = 1.0
@@ -55,3 +59,10 @@ def step_sizes(objective: Objective, clock: Clock) -> tuple[Real, Real]:
     decay = 1.0 / (slowing + clock.first_step * (objective.l1 + objective.l2) * t)
     bias_decay = max(0.1 * decay, 1.0 / (t + 1.0)) if objective.bias else 0.0
     return remaining * decay * clock.first_step, remaining * bias_decay * clock.first_bias_step
+
+
+def inverse_power(t: Real, power: Real) -> Real:
+    """The usual powers are roots, which take a fraction of the time."""
+    if power == 0.25:
+        return 1.0 / math.sqrt(math.sqrt(t))
+    return 1.0 / math.sqrt(t) if power == 0.5 else math.exp(-power * math.log(t))

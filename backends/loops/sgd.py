@@ -14,7 +14,7 @@ so that it does not overshoot. Requests for memory are spread over the step, to 
 from ..datatypes import Index, Ints, Real
 from .class_losses import ClassSpace, LabelSets, class_slopes
 from .examples import Examples, importance_at, request_examples, request_weights, row_ahead, row_at
-from .losses import loss_and_slope
+from .losses import Loss, loss_and_slope
 from .schedule import Clock, Objective, step_sizes
 from .weights import (
     Weights,
@@ -87,7 +87,7 @@ def sgd_classes_pass(
 
         current_scores(weights, row, space.products, space.scores)
         loss = class_slopes(objective, space, sets, target, h)
-        if loss != 0.0:
+        if loss != 0.0 or objective.loss == Loss.PERCEPTRON_CRITERION:  # it steps at a tie too
             add_row_to_outputs(
                 weights, row, space.slopes, -eta * importance, -bias_eta * importance
             )
@@ -101,4 +101,5 @@ def finish_step(objective: Objective, clock: Clock, weights: Weights, eta: Real)
     eta *= float(weights.copies)
     penalize(weights.pending, eta * objective.l1, eta * objective.l2)
     clock.steps += weights.copies
-    add_to_average(weights, late_share(clock.steps))
+    if clock.steps > clock.unaveraged_steps:
+        add_to_average(weights, late_share(clock.steps))

@@ -28,9 +28,12 @@ def checked_rows(rows: Rows, backend: Backend) -> tuple[Rows, Array]:
             refuse_row(rows, span.start + bad_row)
         return longest_unsorted > 0 and has_repeats(part, longest_unsorted, backend)
 
-    if any(list(map_in_order(repeats, spans(rows.height, rows_worth(rows, _SPAN_WORK))))):
-        return checked_rows(summed(rows), backend)
-    return rows, norms
+    size = rows_worth(rows, _SPAN_WORK)
+    if rows.height <= size:
+        found = repeats(slice(0, rows.height))
+    else:
+        found = any(list(map_in_order(repeats, spans(rows.height, size))))
+    return checked_rows(summed(rows), backend) if found else (rows, norms)
 
 
 def has_repeats(rows: Rows, longest_unsorted: int, backend: Backend) -> bool:
@@ -92,7 +95,7 @@ def checked_targets(y: Any, height: int, precision: Precision) -> Array:
     """Return the targets of a regression as float64."""
     targets = flat(per_row(as_numbers(y, "y, for a regression loss,"), height, "y"), FLOAT64)
     good = np.abs(targets) <= largest_target(precision)
-    if not good.all():
+    if np.count_nonzero(good) < height:
         row = good.argmin()
         raise DataError(
             f"row {row} has target {targets[row]}; with {precision} rows it must be a number "

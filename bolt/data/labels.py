@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from bolt_backends.datatypes import Array
+from bolt_backends.datatypes import FLOAT64, Array
+from bolt_backends.loops.checks import encode_numbers
+from bolt_backends.registry import fastest
 
 from ..errors import DataError
 from .checks import per_row
 
 UNKNOWN = -1
+_FEW_COMPARISONS = 1 << 15  # up to here, one compiled call beats several of NumPy's
 _FEW_CLASSES = 4  # up to here, comparing with each class beats searching
 
 
@@ -64,7 +67,7 @@ def find_classes(
         classes = np.unique(counted[:: len(counted) // 512 + 1])
         codes = encode(labels, classes)
         missed = (codes if rows is None else codes[rows]) == UNKNOWN
-        if missed.any():
+        if np.count_nonzero(missed):
             classes = np.union1d(classes, counted[missed])
             codes = encode(labels, classes)
         if not any(map(_is_missing, classes.tolist())):
@@ -87,6 +90,10 @@ def _is_missing(label: Any) -> bool:
 
 def encode(labels: Array, classes: Array) -> Array:
     """Return each label's position among the sorted classes, or UNKNOWN."""
+    if len(labels) * len(classes) <= _FEW_COMPARISONS and _are_plain_numbers(labels, classes):
+        codes, numbers = np.empty(len(labels), np.int32), labels.astype(FLOAT64)
+        fastest(encode_numbers)(numbers, len(codes), classes.astype(FLOAT64), len(classes), codes)
+        return codes
     if object in (labels.dtype, classes.dtype) or labels.dtype.kind == "T":
         position = {label: k for k, label in enumerate(classes.tolist())}
         positions = map(position.get, labels.tolist(), repeat(UNKNOWN))
@@ -107,6 +114,12 @@ def encode(labels: Array, classes: Array) -> Array:
     return codes
 
 
+def _are_plain_numbers(labels: Array, classes: Array) -> bool:
+    """Tell whether comparing them as float64 is exact."""
+    numeric = all(each.dtype.kind in "biuf" and each.itemsize <= 8 for each in (labels, classes))
+    return numeric and len(classes) > 0 and -(2**53) < classes.item(0) <= classes.item(-1) < 2**53
+
+
 def is_text(labels: Array) -> bool:
     return len(labels) > 0 and isinstance(labels[0], str | bytes)
 
@@ -117,7 +130,7 @@ def encode_known(
     """Like `encode`, but a label that is no class, in the given rows or in any, is an error."""
     codes = encode(labels, classes)
     unknown = (codes if rows is None else codes[rows]) == UNKNOWN
-    if unknown.any():
+    if np.count_nonzero(unknown):
         row = unknown.argmax() if rows is None else rows[unknown.argmax()]
         raise DataError(
             f"row {_row(int(row), row_of)} has label {labels.item(row)!r}, "

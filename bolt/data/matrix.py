@@ -66,7 +66,8 @@ def as_numbers(values: Any, name: str) -> Array:
 
 def precision_of(values: Array) -> Precision:
     """Return float32 if it holds every number of this type, and otherwise float64."""
-    return FLOAT32 if np.can_cast(values.dtype, FLOAT32) else FLOAT64
+    dtype = values.dtype
+    return FLOAT32 if dtype is not FLOAT64 and np.can_cast(dtype, FLOAT32) else FLOAT64
 
 
 def flat(array: Any, dtype: np.dtype[Any]) -> Array:
@@ -92,6 +93,8 @@ def as_columns(columns: Array) -> Array:
 
 
 def _as_csr(X: Any) -> Any:
+    if X.format == "csr":
+        return X
     try:  # SciPy's conversions trust the indices, and its checks may alter the matrix
         if X.format in ("csc", "bsr"):
             X = copy.copy(X)
@@ -104,10 +107,10 @@ def _as_csr(X: Any) -> Any:
 
 
 def _checked_starts(X: Any) -> Array:
-    starts, size = flat(X.indptr, INT64), min(len(X.data), len(X.indices))
+    starts, size = X.indptr.astype(INT64, copy=False).ravel(), min(len(X.data), len(X.indices))
     if len(starts) != X.shape[0] + 1:
         raise DataError(f"X has {X.shape[0]:,} rows but {len(starts):,} offsets")
-    if starts[0] != 0 or starts[-1] > size or (starts[1:] < starts[:-1]).any():
+    if starts[0] != 0 or starts[-1] > size or np.count_nonzero(starts[1:] < starts[:-1]):
         bad = (starts[1:] < starts[:-1]) | (starts[1:] > size)
         row = 0 if starts[0] else bad.argmax()
         raise DataError(f"row {row} has offsets (indptr) that are out of range or out of order")

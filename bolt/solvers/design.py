@@ -5,7 +5,7 @@ weights and per-row arrays have a second axis. Work is cut into parts that depen
 and their sums are taken in order, so that no result depends on the number of threads.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
@@ -49,6 +49,21 @@ class Design:
     def squared_lengths(self) -> Array:
         return np.add(self.norms, self.constant**2, dtype=FLOAT64)
 
+    @cached_property
+    def with_constant(self) -> Rows:
+        """A copy of the rows in float64, with the constant as their last column."""
+        rows, height = self.rows, self.rows.height
+        if rows.dense:
+            block = np.empty((height, self.width))
+            block[:, :-1], block[:, -1] = rows.values.reshape(height, rows.width), self.constant
+            return rows._replace(values=block.ravel(), width=self.width)
+        starts = rows.starts + np.arange(height + 1)
+        values, columns = np.full(starts[-1], self.constant), np.full(starts[-1], rows.width, INT32)
+        own = np.ones(starts[-1], bool)
+        own[starts[1:] - 1] = False
+        values[own], columns[own] = rows.values, rows.columns
+        return Rows(values, columns, starts, height, self.width, False)
+
     def bind(self, loop: Function) -> Function:
         return self.backend.bind(loop, self.rows.values.dtype)
 
@@ -61,7 +76,7 @@ class Design:
                 lambda span: write(self.rows, chosen[span], _size(span), W, bias, scores), chosen
             )
         else:
-            padded = _padded(W)
+            padded = W if self.is_dense else _padded(W)
 
             def write_part(span: slice) -> None:
                 for inner, part in self._pieces(chosen, span):
@@ -75,7 +90,7 @@ class Design:
     def transposed_times(self, factors: Array) -> Array:
         """Return Xᵀ·factors, reading only the rows whose factors are not zero."""
         used = factors != 0
-        chosen = np.flatnonzero(used if used.ndim == 1 else used.any(axis=1)).astype(INT32)
+        chosen = (used if used.ndim == 1 else used.any(axis=1)).nonzero()[0].astype(INT32)
         factors = factors if len(chosen) == len(factors) else factors[chosen]
         if factors.ndim == 2:
             return self._sum_by_class(chosen, factors.shape[1], lambda span, _: factors[span])
@@ -105,7 +120,7 @@ class Design:
         self, chosen: Array, bend: Callable[[slice, Array], Array], V: Array
     ) -> Array:
         """Return Xᵀ·bend(X·V) over the chosen rows. `bend` is told which of them it is given."""
-        padded = _padded(V)
+        padded = V if self.is_dense else _padded(V)
         return self._sum_by_class(
             chosen, V.shape[1], lambda span, part: bend(span, self._piece_times(part, V, padded))
         )
@@ -123,8 +138,10 @@ class Design:
             return gram
         gram = np.zeros((self.width, self.width))
         for span in self.block_spans(len(chosen), self.width):
-            block = self.block(chosen[span])
-            if factors[span].min() < 0:
+            block, least = self.block(chosen[span]), factors[span].min()
+            if least == factors[span].max():
+                gram += least * (block.T @ block)
+            elif least < 0:
                 gram += block.T @ (block * factors[span, None])
             else:  # BLAS then does half the work
                 block *= np.sqrt(factors[span])[:, None]
@@ -156,7 +173,11 @@ class Design:
         self, work: Callable[[slice], Result], chosen: Array, outputs: int = 1, totals: float = 0
     ) -> Iterator[Result]:
         size = rows_worth(self.rows, max(_PART_WORK, int(_WORK_PER_SUM * totals)), outputs)
-        for result in map_in_order(work, spans(len(chosen), size), self.threads):
+        if 0 < len(chosen) <= size:
+            results: Iterable[Result] = [work(slice(0, len(chosen)))]
+        else:
+            results = map_in_order(work, spans(len(chosen), size), self.threads)
+        for result in results:
             self.tick()
             yield result
 
@@ -183,17 +204,29 @@ class Design:
         for first in range(span.start, span.stop, size):
             inner = slice(first, min(first + size, span.stop))
             some = chosen[inner]
-            if self.is_dense:
-                yield inner, self.block(some)
+            if self.rows.dense:
+                yield inner, self._dense_rows(some)
+            elif self.is_dense:
+                yield inner, self.block(some)[:, :-1]
             elif some[-1] - some[0] < len(some):
                 rows = rows_between(self.rows, slice(some[0], some[-1] + 1))
                 yield inner, with_precision(rows, FLOAT64)
             else:
                 yield inner, with_precision(take_rows(self.rows, some), FLOAT64)
 
+    def _dense_rows(self, some: Array) -> Array:
+        """Return rows of a dense matrix in float64, to read only."""
+        self.tick()
+        matrix = self.rows.values.reshape(self.rows.height, self.rows.width)
+        consecutive = some[-1] - some[0] < len(some)
+        block = matrix[some[0] : some[-1] + 1] if consecutive else matrix.take(some, axis=0)
+        return block.astype(FLOAT64, copy=False)
+
     def _piece_times(self, piece: Array | Rows, W: Array, padded: Array) -> Array:
         if not isinstance(piece, Rows):
-            return piece @ W
+            scores: Array = piece @ W[:-1]
+            scores += self.constant * W[-1]
+            return scores
         out = np.empty((piece.height, padded.shape[1]))
         self._run_by_class(products.write_class_products, piece, padded, out)
         return out[:, : W.shape[1]] + self.constant * W[-1:]
@@ -209,13 +242,13 @@ class Design:
                 factors = factors_of(inner, piece)
                 if isinstance(piece, Rows):
                     self._run_by_class(products.add_class_rows, piece, _padded(factors), out)
-                    out[-1, :outputs] += self.constant * factors.sum(axis=0)
                 else:
-                    out += piece.T @ factors
+                    out[:-1] += (factors.T @ piece).T
+                out[-1, :outputs] += self.constant * np.einsum("ik->k", factors)
             return out
 
         parts = self._parts(part, chosen, outputs, shape[0] * shape[1])
-        return np.ascontiguousarray(_total(parts, shape)[:, :outputs])
+        return _total(parts, shape)[:, :outputs]
 
     def _run_by_class(
         self, loop: Callable[..., None], rows: Rows, given: Array, out: Array

@@ -38,7 +38,7 @@ class Descent:
     def __init__(
         self,
         problem: Problem,
-        start: Point,
+        start: Point | None,
         run_length: int,
         seed: int,
         sets: LabelSets = ONE_LABEL_EACH,
@@ -48,7 +48,8 @@ class Descent:
         idle, lists = np.zeros(design.rows.height, np.uint8), np.empty((3, len(order)), order.dtype)
         self.active = ActiveSet(self.sweep, lists[0], lists[1], lists[2], idle, run_length, seed)
         self.wake_all()
-        self.alpha = problem.zeros(design.rows.height) if start.alpha is None else start.alpha
+        given = None if start is None else start.alpha
+        self.alpha = problem.zeros(design.rows.height) if given is None else given
         penalty = 0.0 if problem.free_bias or not design.constant else design.constant**-2
         biases, sums = np.zeros((2, problem.outputs))
         self.duals = Duals(self.alpha.ravel(), biases, sums, bias_reach(problem), penalty)
@@ -56,7 +57,7 @@ class Descent:
         examples = problem.examples
         self._steps: Callable[[int, float], bool]
         if problem.outputs == 1:
-            self.w = np.empty(design.width)
+            self.w = np.zeros(design.width)
             loop = design.bind(dual_descent)
             self._steps = partial(loop, problem.terms, examples, self.duals, self.w, self.active)
         else:
@@ -67,7 +68,8 @@ class Descent:
             self._steps = partial(
                 design.bind(dual_descent_by_class), problem.terms, examples, *state
             )
-        self.set_weights(start.W)
+        if start is not None:
+            self.set_weights(start.W)
 
     def set_weights(self, W: Array) -> None:
         (self.w if W.ndim == 1 else self.w[:, : W.shape[1]])[:] = W
@@ -82,9 +84,12 @@ class Descent:
             W = problem.design.transposed_times(self.alpha)
         else:
             W = self.w[:, : problem.outputs].astype(float)
-        biases = self.duals.biases / (problem.design.constant or 1.0)
-        W[-1] = biases if problem.outputs > 1 else biases[0]
+        W[-1] = self.bias_weights()
         return W
+
+    def bias_weights(self) -> Array | float:
+        weights = self.duals.biases / (self.problem.design.constant or 1.0)
+        return weights if len(weights) > 1 else float(weights[0])
 
     def dual(self, W: Array) -> float:
         """Return D(α), given weights that are Xᵀ·α but for the bias."""
@@ -153,7 +158,7 @@ def bias_reach(problem: Problem) -> float:
     shares[some] = 1 / len(some)
     mean = design.transposed_times(shares)[:-1]
     least_curvature = 0.02 * float(problem.terms.costs.sum()) / problem.outputs
-    harmless = BIAS_SHARE * float(np.mean(design.norms[some], dtype=float))
+    harmless = BIAS_SHARE * float(design.norms[some].sum(dtype=float)) / len(some)
     return min(most, min(MEAN_FACTOR * inner(mean, mean), harmless) + 1 / least_curvature)
 
 

@@ -9,7 +9,9 @@ from collections.abc import Callable
 import numpy as np
 
 from bolt_backends.datatypes import Array
+from bolt_backends.loops.losses import Loss
 from bolt_backends.loops.products import sample_rows
+from bolt_backends.loops.small_newton import DAMPING
 from bolt_backends.registry import fastest
 
 from ..data.matrix import INT32
@@ -21,8 +23,8 @@ CG_REDUCTION = 0.2  # of the residual
 DIAGONAL_SHARE = 0.1
 STALE = 0.2  # the relative change in a row's curvature that is worth a visit
 FEWEST_SAMPLED, ROWS_PER_UNKNOWN, ENTRIES_PER_COLUMN, FIRST_SHARE = 2000, 40, 60, 1 / 16
+SAMPLED_PASSES = 10  # about what the further steps after a sampled Hessian take
 CHEAP_GRAM = 3e7  # sparse multiplications
-_DAMPING = 1e-14  # of the diagonal, against collinear columns
 
 
 class Hessian:
@@ -82,7 +84,10 @@ class Hessian:
             scores *= self.factors[span]
             return scores
 
-        return self.design.curved_by_class(self.chosen, bend, v) + self.own[:, None] * v  # type: ignore[no-any-return]
+        curved = self.design.curved_by_class(self.chosen, bend, v)
+        image: Array = curved + v  # a loss that compares classes has the L2 penalty
+        image[-1] = curved[-1] + self.own[-1] * v[-1]
+        return image
 
     @property
     def product_cost(self) -> float:
@@ -110,7 +115,7 @@ class Hessian:
                     first : first + width
                 ]
         diagonal = np.einsum("ii->i", matrix)
-        diagonal += np.tile(self.own, outputs) + _DAMPING * diagonal
+        diagonal += np.tile(self.own, outputs) + DAMPING * diagonal
         if outputs > 1 and self.problem.free_bias:  # adding to every bias changes nothing
             biases = matrix[width - 1 :: width, width - 1 :: width]
             biases += biases.trace() / outputs**2
@@ -123,13 +128,14 @@ class Hessian:
         cost = matrix_cost(self.problem, len(self.chosen), 1)
         if outputs > 1 and cost < 10 * self.product_cost:
             gram = self.gram() / outputs
-            np.einsum("ii->i", gram)[:] += self.own + _DAMPING * gram.diagonal()
+            np.einsum("ii->i", gram)[:] += self.own + DAMPING * gram.diagonal()
             inverse = solve_scaled(gram, np.eye(len(gram)))
             return lambda residual: inverse @ residual
         # A little of the diagonal evens out the columns' scales. All of it would spoil what makes
         # text easy: most directions have the penalty's curvature alone.
         diagonal = DIAGONAL_SHARE * design.squares(self.chosen, factors) + self.own
-        return lambda residual: (residual.T / diagonal).T
+        inverse = 1 / diagonal if outputs == 1 else 1 / diagonal[:, None]
+        return lambda residual: residual * inverse
 
 
 def first_sample(problem: Problem) -> float:
@@ -140,6 +146,8 @@ def first_sample(problem: Problem) -> float:
         not design.is_dense and matrix_cost(problem, rows, problem.outputs) < CHEAP_GRAM
     ):
         return np.inf
+    if problem.terms.loss == Loss.SQUARED and design.gram_cost < SAMPLED_PASSES * design.row_length:
+        return np.inf  # the whole Hessian solves it in one step
     enough = min(ROWS_PER_UNKNOWN * design.width * problem.outputs, FIRST_SHARE * rows)
     if problem.outputs == 1 and design.is_dense:  # as many as cost no more than the gradient does
         enough = max(
@@ -182,11 +190,12 @@ def conjugate_direction(hessian: Hessian, gradient: Array, most_steps: float) ->
     while size > goal and steps < most_steps:
         image = hessian.times(search)
         length = size / inner(search, image)
-        direction += length * search
-        residual -= length * image
+        residual -= np.multiply(image, length, out=image)
+        direction += np.multiply(search, length, out=image)
         smoothed = precondition(residual)
         size, last = inner(residual, smoothed), size
-        search = smoothed + (size / last) * search
+        search *= size / last
+        search += smoothed
         steps += 1
     return direction, size <= goal
 

@@ -7,12 +7,11 @@ import numpy as np
 from bolt_backends.datatypes import Array
 from bolt_backends.loops.class_duals import respond_by_class
 from bolt_backends.loops.duals import Line, respond
+from bolt_backends.loops.small_newton import FLAT_ENOUGH, ROUNDING, next_trial
 
 from .problem import Problem, inner
 
-FLAT_ENOUGH = 0.2  # of the slope at the start
 _MOST_TRIALS = 60
-_ROUNDING = 1e-13
 
 
 class Response:
@@ -58,7 +57,7 @@ class Response:
                 slope += inner(np.sign(np.where(moved == 0, w, moved)), d)
             else:
                 slope, bend = slope + along + t * length, bend + length
-            lower = loss + problem.penalty(W + t * direction) <= start + _ROUNDING * abs(start)
+            lower = loss + problem.penalty(W + t * direction) <= start + ROUNDING * abs(start)
             flat = abs(slope) <= FLAT_ENOUGH * fall
             if problem.l1 and slope < 0:  # the penalty has a kink wherever a weight reaches zero
                 flat |= (
@@ -70,14 +69,6 @@ class Response:
                 self.scores += slopes
                 return t
             low, high = (t, high) if slope < 0 and lower else (low, t)
-            guess = t - slope / bend if bend > 0 else math.inf
-            margin = 0.05 * (high - low) if high < math.inf else 0.0
-            t = guess if low + margin < guess < high - margin else _between(low, high)
+            t = next_trial(t, slope, bend, low, high)
         self._at(slopes, 0.0)
         return 0.0
-
-
-def _between(low: float, high: float) -> float:
-    if high == math.inf:
-        return 4 * low
-    return high / 8 if low == 0 else (low + high) / 2

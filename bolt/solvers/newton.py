@@ -16,6 +16,7 @@ import numpy as np
 
 from bolt_backends.datatypes import Array
 from bolt_backends.loops.losses import Loss
+from bolt_backends.loops.small_newton import SHARPENING
 
 from .hessian import Hessian, conjugate_direction, direct_direction, matrix_cost
 from .lasso import lasso_direction
@@ -23,7 +24,6 @@ from .line_search import Response
 from .problem import Point, Problem, inner
 
 _MARGINS = (Loss.HINGE, Loss.CRAMMER_SINGER)
-SHARPENING = 0.25  # of the blur, at each new α
 SLOW = 0.1  # a gap that an iteration leaves more of calls for a larger sample
 USUAL_CG_STEPS, MOST_CG_STEPS = 12, 1000
 
@@ -111,7 +111,7 @@ def newton(problem: Problem, start: Point, tol: float, max_iter: int, represent:
         if last or (matches and (here.gap <= allowance or problem.terms.loss in _MARGINS)):
             point = here.proven(tol)
             if last or point.gap <= problem.allowance(point.objective, tol):
-                methods = (*start.methods, "l1" if problem.l1 else "newton")
+                methods = tuple(dict.fromkeys([*start.methods, "l1" if problem.l1 else "newton"]))
                 return replace(point, iterations=iterations, methods=methods)
         iterations += 1
         from_rounding = here.gap - here.mismatch if problem.is_kinked else 0.0

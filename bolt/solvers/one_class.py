@@ -16,7 +16,9 @@ from .hessian import CALL_COST
 from .problem import Point, Problem, inner
 
 _SLICE_WORK, _SCATTERED = 1 << 21, 4096
-_FOCUS = 1e-4  # of the last gap on all rows: how far the active rows go before all are scored again
+_FOCUS = 1e-7  # of the last gap on all rows: how far the others go before all are scored again
+_SAMPLE, _BAND = 8192, 0.02  # rows, to guess the boundary from; the share on each side of that
+_UPHEAVAL = 0.05  # the share of rows whose trades leave all scores out of date
 
 
 def spread_start(problem: Problem) -> Point:
@@ -37,13 +39,13 @@ def trade(problem: Problem, start: Point, tol: float, most_passes: float) -> Poi
     design, costs, alpha, W = problem.design, problem.terms.costs, start.alpha, start.W
     assert alpha is not None
     active, passes, goal, examples = problem.order, 0.0, 0.0, problem.examples
+    watched = active  # the rows that were not settled when all were last scored
     round_cost = 3 * CALL_COST / (len(active) * design.row_length)
     while True:
         W[-1] = 0.0
         scores, whole = design.times(W, active), len(active) == len(problem.order)
-        ranked = active[scores[active].argsort()]
+        ranked, last = _ranked(active, scores, alpha, costs)
         own, room, held = scores[ranked], costs[ranked] - alpha[ranked], alpha[ranked]
-        last = min(int(np.cumsum(costs[ranked]).searchsorted(held.sum())), len(own) - 1)
         own -= (boundary := own[last])
         gap = inner(held[last:], own[last:]) - inner(room[:last], own[:last])
         passes += len(active) / len(problem.order)
@@ -56,9 +58,10 @@ def trade(problem: Problem, start: Point, tol: float, most_passes: float) -> Poi
                 point = Point(W, scores - boundary, alpha, True, methods=("dual",))
                 point.objective, point.gap, point.iterations = objective, gap, math.ceil(passes)
                 return point
-            goal = max(0.5 * allowance, _FOCUS * gap)
+            goal, watched = max(0.5 * allowance, _FOCUS * gap), np.sort(ranked)
         elif gap <= goal or passes >= most_passes:
-            active = problem.order
+            rescored = len(active) == len(watched) or passes >= most_passes
+            active = problem.order if rescored else watched
             continue
         takers, givers = _pairs(room > 0, held > 0)
         pairs = ranked[takers], ranked[givers]
@@ -70,6 +73,30 @@ def trade(problem: Problem, start: Point, tol: float, most_passes: float) -> Poi
             design.tick()
         errors = np.abs(own[np.concatenate([[last], takers, givers])])
         active = np.sort(ranked[np.abs(own) <= 2 * errors.mean()])
+        if len(takers) > max(_UPHEAVAL * len(problem.order), _SCATTERED):
+            active = problem.order
+
+
+def _ranked(rows: Array, scores: Array, alpha: Array, costs: Array) -> tuple[Array, int]:
+    """Return rows by score, and the place of the one at the boundary.
+
+    Of many rows, those are left out that are at the right bound and outside a band around it.
+    """
+    if len(rows) > 4 * _SAMPLE:
+        own, held, most = scores[rows], alpha[rows], costs[rows]
+        share, sample = held.sum() / most.sum(), own[:: len(own) // _SAMPLE]
+        low, high = np.quantile(sample, np.clip([share - _BAND, share + _BAND], 0, 1))
+        settled = ((own < low) & (held == most)) | ((own > high) & (held == 0))
+        ranked, last = _all_ranked(rows[~settled], scores, alpha, costs)
+        if low <= scores[ranked[last]] <= high:
+            return ranked, last
+    return _all_ranked(rows, scores, alpha, costs)
+
+
+def _all_ranked(rows: Array, scores: Array, alpha: Array, costs: Array) -> tuple[Array, int]:
+    ranked = rows[scores[rows].argsort()]
+    last = int(np.cumsum(costs[ranked]).searchsorted(alpha[rows].sum()))
+    return ranked, min(last, len(ranked) - 1)
 
 
 def _pairs(can_take: Array, can_give: Array) -> tuple[Array, Array]:

@@ -11,10 +11,10 @@ from threading import Event
 
 import numpy as np
 
-from bolt_backends.datatypes import Array
+from bolt_backends.datatypes import FLOAT32, Array
 from bolt_backends.loops.class_losses import LabelSets
 
-from ..data.matrix import spans
+from ..data.matrix import spans, with_precision
 from ..parallel import map_in_order, stopper
 from .dual import Descent
 from .problem import Point, Problem
@@ -22,6 +22,8 @@ from .solve import Plan, solve
 
 SHARED_PASSES = 30
 SHARED_BYTES = 1 << 28  # α and the scores of all classes may take this, or as much as the rows
+_THREADED_SIZE, _ROW_WORK = 1 << 17, 16  # below it, threads would only take turns at Python
+_CACHED_BYTES = 1 << 25
 SHARED_AIM = 0.3  # of the tolerance, since each class must meet it and the steps see only the sum
 
 
@@ -49,7 +51,9 @@ def solve_each(
         problem = replace(problem_of(k), design=alone)
         return problem, solve(problem, plan, start_of and start_of(k))
 
-    return map_in_order(finish, range(whole.outputs), design.threads, abandoned)
+    size = len(design.rows.values) + design.width + _ROW_WORK * design.rows.height
+    threads = design.threads if size > _THREADED_SIZE else 1
+    return map_in_order(finish, range(whole.outputs), threads, abandoned)
 
 
 def _sharing_pays(whole: Problem, one: Problem, plan: Plan) -> bool:
@@ -61,7 +65,7 @@ def _sharing_pays(whole: Problem, one: Problem, plan: Plan) -> bool:
 
 def _descend_together(whole: Problem, sets: LabelSets, plan: Plan) -> Callable[[int], Point]:
     design = whole.design
-    descent = Descent(whole, Point(whole.zeros(design.width)), plan.run_length, plan.seed, sets)
+    descent = Descent(_narrowed(whole), None, plan.run_length, plan.seed, sets)
     goal, most = math.inf, min(SHARED_PASSES, plan.max_iter - 1)
     while descent.run(goal, most) and descent.sweep.size:
         # At the optimum of a hinge, P is between ½‖W‖² and Σ|α|; for the others it is near that.
@@ -69,7 +73,8 @@ def _descend_together(whole: Problem, sets: LabelSets, plan: Plan) -> Callable[[
         if descent.sweep.forecast <= goal:
             break
         goal = max(goal, 0.01 * descent.sweep.forecast)
-    W = descent.weights(exact=True)
+    W = design.transposed_times(descent.alpha)
+    W[-1] = descent.bias_weights()
     scores, passes = design.times(W, whole.order), math.ceil(descent.passes)
 
     by_class = [_transposed(each) for each in (W, scores, descent.alpha)]
@@ -80,9 +85,19 @@ def _descend_together(whole: Problem, sets: LabelSets, plan: Plan) -> Callable[[
     return start_of
 
 
+def _narrowed(whole: Problem) -> Problem:
+    """Return the problem in float32, if its steps would wait on weights larger than the rows."""
+    design, rows = whole.design, whole.design.rows
+    size = design.width * whole.outputs * rows.values.itemsize
+    if size < max(_CACHED_BYTES, rows.values.nbytes) or not 1e-20 < design.norms.max() < 1e20:
+        return whole
+    rows, norms = with_precision(rows, FLOAT32), design.norms.astype(FLOAT32)
+    return replace(whole, design=replace(design, rows=rows, norms=norms))
+
+
 def _transposed(matrix: Array) -> Array:
     """Copy a strip at a time, which stays in the cache."""
     out = np.empty(matrix.shape[::-1])
-    for span in spans(len(matrix), 64):
+    for span in spans(len(matrix), max(64, 8192 // len(out))):
         out[:, span] = matrix[span].T
     return out

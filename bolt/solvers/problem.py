@@ -23,6 +23,7 @@ from .design import Design
 
 _KINKED = (Loss.HINGE, Loss.EPSILON_INSENSITIVE, Loss.ONE_CLASS, Loss.CRAMMER_SINGER)
 _BALANCING_ROWS = 1 << 16
+_UNTHREADED = 4096
 
 
 @dataclass
@@ -87,7 +88,7 @@ class Problem:
         first: tuple[Any, ...] = (self.terms, self.order, len(self.order))
         if self.is_joint:
             first += (self.outputs, np.empty(self.outputs)) if room else (self.outputs,)
-        flat = (each.ravel() if isinstance(each, np.ndarray) else each for each in arguments)
+        flat = [each.ravel() if isinstance(each, np.ndarray) else each for each in arguments]
         return self.design.bind(joint if self.is_joint else single)(*first, *flat)
 
     def primal(self, W: Array, scores: Array) -> float:
@@ -119,7 +120,8 @@ class Problem:
 
     @property
     def is_one_sided(self) -> bool:
-        return not np.ptp(self.terms.targets[self.order])
+        targets = self.terms.targets[self.order]
+        return not np.count_nonzero(targets != targets[0])
 
     @cached_property
     def stiffness(self) -> float:
@@ -157,5 +159,7 @@ def _balancing_by_class(alpha: Array, terms: Terms, order: Array) -> Array | Non
 
 
 def inner(a: Array, b: Array) -> float:
-    """Return a·b. BLAS would start threads of its own, whose number changes the rounding."""
+    """Return a·b. On long ones BLAS starts threads, whose number changes the rounding."""
+    if a.size <= _UNTHREADED:
+        return float(a.ravel().dot(b.ravel()))
     return float(np.einsum("i,i", a.ravel(), b.ravel()))

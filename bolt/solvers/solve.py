@@ -19,9 +19,12 @@ from .hessian import CALL_COST, first_sample, matrix_cost
 from .newton import Iterate, newton
 from .one_class import spread_start, trade
 from .problem import Point, Problem, inner
+from .small import is_small, iteration_cost, solve_small
 
 METHODS = ("auto", "dual", "newton")
 _ROWS_TO_FIT, _C_STEP = 10, 5.0
+_BLAS_SHARE, _TINY = 0.2, 12
+_DESCENT_CALLS = 8  # trips through Python
 _LOG_LOSSES = (Loss.LOG, Loss.SOFTMAX)  # descent can set none of their rows aside
 _ALPHA_LOSSES = (Loss.SQUARED_HINGE, Loss.SQUARED_EPSILON_INSENSITIVE)  # beside the kinked ones
 
@@ -37,6 +40,9 @@ class Plan:
     def starts_dual(self, problem: Problem) -> bool:
         if problem.l1 or self.method == "newton":
             return False
+        if problem.terms.loss == Loss.SOFTMAX and self.method == "auto":
+            if matrix_cost(problem, len(problem.order), problem.outputs) < _TINY * CALL_COST:
+                return False  # it is as quick, and a weight then equals copies to the last digits
         # Many columns make the rows unlike each other, which helps descent and hinders Newton.
         wide = math.isinf(matrix_cost(problem, 0, problem.outputs)) and not problem.design.is_dense
         return self.method == "dual" or wide or descent_passes(problem) < newton_passes(problem)
@@ -50,6 +56,10 @@ class Plan:
 def solve(problem: Problem, plan: Plan, start: Point | None = None) -> Point:
     """Return the optimum within the tolerance, or the best point that `max_iter` allowed."""
     point = start or cold_start(problem)
+    if point.represented and point.scores is not None and not problem.free_bias:
+        known = _measured(problem, point)
+        if known.gap <= problem.allowance(known.objective, plan.tol):
+            return known
     if problem.due or plan.starts_dual(problem):
         patience = min(newton_passes(problem), math.ceil((plan.max_iter - point.iterations) / 2))
         if problem.due:  # even Newton's method needs a feasible α to start from
@@ -63,9 +73,22 @@ def solve(problem: Problem, plan: Plan, start: Point | None = None) -> Point:
             return point
         if point.iterations >= plan.max_iter:
             return point
+    if is_small(problem):
+        point = solve_small(problem, point, plan.tol, plan.max_iter, plan.gives_alpha(problem))
+        if point.gap <= plan.tol * point.objective:
+            return point
     if start is None and problem.l1:
         point = _approach(problem, plan, point)
     return newton(problem, point, plan.tol, plan.max_iter, plan.gives_alpha(problem))
+
+
+def _measured(problem: Problem, point: Point) -> Point:
+    """Return a dual point with its gap. The last of its W may differ from that of Xᵀ·α."""
+    W, scores, alpha = point.W, point.scores, point.alpha
+    assert scores is not None and alpha is not None
+    objective, last = problem.primal(W, scores), problem.design.constant * float(alpha.sum())
+    gap = objective - problem.dual(alpha, W[:-1]) + 0.5 * last * last
+    return Point(W, scores, alpha, True, objective, gap, point.iterations, ("dual",))
 
 
 def _approach(problem: Problem, plan: Plan, point: Point) -> Point:
@@ -103,17 +126,25 @@ def _best_bias(problem: Problem) -> Array | float:
 def descent_passes(problem: Problem) -> float:
     """Guess how many passes dual descent needs. Log loss has a quarter of the curvature."""
     share = 0.5 if problem.terms.loss in _LOG_LOSSES else 2.0
-    return 5 + share * problem.stiffness
+    return 5 + share * problem.stiffness + _DESCENT_CALLS * CALL_COST / _pass_cost(problem)
+
+
+def _pass_cost(problem: Problem) -> float:
+    outputs = problem.outputs
+    return len(problem.order) * (problem.design.row_length * (1 + outputs / 8) + 25 * outputs)
 
 
 def newton_passes(problem: Problem) -> float:
     """Guess the time of Newton's method, in passes of dual descent."""
-    rows, outputs = len(problem.order), problem.outputs
-    one_pass = rows * (problem.design.row_length * (1 + outputs / 8) + 25 * outputs)
+    rows, outputs, one_pass = len(problem.order), problem.outputs, _pass_cost(problem)
+    iterations = 40 if problem.is_kinked else 3 if problem.terms.loss == Loss.SQUARED else 7
+    if is_small(problem):
+        return iterations * iteration_cost(problem) / one_pass
     sampled = min(first_sample(problem), rows / 10 if problem.is_kinked else rows)
     conjugate = 12 + (0 if problem.terms.loss in _LOG_LOSSES else math.sqrt(problem.stiffness))
+    if problem.is_joint and problem.design.is_dense:  # BLAS takes those steps
+        conjugate *= _BLAS_SHARE
     direction = min(matrix_cost(problem, sampled, outputs) / one_pass, conjugate)
-    iterations = 40 if problem.is_kinked else 3 if problem.terms.loss == Loss.SQUARED else 7
     return iterations * (1 + direction + 5 * CALL_COST / one_pass)
 
 

@@ -11,10 +11,9 @@ from bolt_backends.loops.schedule import Clock, Objective
 
 from ..model import Model
 from ..model.generalized import class_space
-from ..model.losses import LOSSES
 from ..validation import require_number
 from .batch import Batch
-from .calibration import calibrate_bias, epsilon_for, measure_units, spread_of_targets
+from .calibration import calibrate_bias, measure_units, spread_of_targets, unpenalised
 from .epochs import Stepper
 from .online import OnlineTrainer
 from .options import require_loss
@@ -58,9 +57,7 @@ class AdaGrad(OnlineTrainer):
         return 0.0, 0.0
 
     def objective_for(self, clock: Clock) -> Objective:
-        return Objective(
-            LOSSES[self.loss], epsilon_for(self.epsilon, clock), 0.0, 0.0, bool(self.bias)
-        )
+        return unpenalised(self.loss, self.epsilon, self.bias, clock)
 
     def averages(self, planned: bool) -> bool:
         return False

@@ -6,10 +6,10 @@ import numpy as np
 
 from bolt_backends.datatypes import Array
 from bolt_backends.loops.losses import Loss
-from bolt_backends.loops.schedule import Clock
+from bolt_backends.loops.schedule import Clock, Objective
 
 from ..model import Model
-from ..model.losses import is_regression
+from ..model.losses import LOSSES, is_regression
 from .batch import Batch
 from .sanity import constant_score
 
@@ -44,6 +44,10 @@ def epsilon_for(given: float | None, clock: Clock) -> float:
     return DEFAULT_EPSILON * (clock.target_unit or 1.0) if given is None else float(given)
 
 
+def unpenalised(loss: str, epsilon: float | None, bias: bool, clock: Clock) -> Objective:
+    return Objective(LOSSES[loss], epsilon_for(epsilon, clock), 0.0, 0.0, bool(bias))
+
+
 def target_factor(loss: int, has_l1: bool, clock: Clock) -> float:
     """Return what a default `reg` is multiplied by, lest the targets' scale make it stronger.
 
@@ -64,7 +68,7 @@ def calibrate_bias(model: Model, batch: Batch) -> float:
     """
     objective, state, reach = model.objective, model.training, 1.0
     if is_regression(objective):
-        if state.clock.steps == 0 or state.first_rows:
+        if state.first_rows or not (state.clock.steps or model.weights.view.biases[0]):
             truth = batch.truth.take(_sample(batch.order))
             model.weights.view.biases[0] = constant_score(objective, truth)
         if objective.loss == Loss.EPSILON_INSENSITIVE:

@@ -53,13 +53,18 @@ def run_epochs(
 ) -> None:
     count, state = len(batch.order), model.training
     shuffler = Shuffler(batch, int(trainer.seed)) if trainer.shuffle else None
+    examples, slices = (
+        batch.examples(),
+        list(spans(count, _rows_per_call(trainer, model, batch, run))),
+    )
     for done in range(epochs):
         order = batch.order if shuffler is None else shuffler.order(state.epochs)
         loss = 0.0
-        for stop, own in take_steps(trainer, model, batch, run, order):
-            loss += own
+        for span in slices:
+            loss += run.step(examples, order[span], span.stop - span.start)
+            require_finite(loss)
             if progress is not None:
-                progress(done * count + stop, epochs * count)
+                progress(done * count + span.stop, epochs * count)
         if finish_epoch(model, count, loss, stopping, callback):
             break
     if stopping is not None:
@@ -70,12 +75,19 @@ def take_steps(
     trainer: Ordering, model: Model, batch: Batch, run: Run, order: Array
 ) -> Iterator[tuple[int, float]]:
     """Step on the rows in slices. Yield where each ends, and its total loss."""
-    examples, unit = batch.examples(), trainer.rows_per_step
-    size = max(rows_worth(batch.rows, SLICE_WORK, model.weights.view.outputs) // unit, 1) * unit
-    for span in spans(len(order), run.rows_per_call or size):
+    examples = batch.examples()
+    for span in spans(len(order), _rows_per_call(trainer, model, batch, run)):
         loss = run.step(examples, order[span], span.stop - span.start)
         require_finite(loss)
         yield span.stop, loss
+
+
+def _rows_per_call(trainer: Ordering, model: Model, batch: Batch, run: Run) -> int:
+    unit, size = (
+        trainer.rows_per_step,
+        rows_worth(batch.rows, SLICE_WORK, model.weights.view.outputs),
+    )
+    return run.rows_per_call or max(size // unit, 1) * unit
 
 
 def finish_epoch(

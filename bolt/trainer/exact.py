@@ -4,6 +4,7 @@ import warnings
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 from ..data import Dataset, as_dataset
@@ -47,12 +48,13 @@ class ExactTrainer(TrainerOptions):
         require_number("C", self.C, positive=True)
         if not SMALLEST_C <= self.C <= LARGEST_C:
             raise ValueError(f"C must be from {SMALLEST_C:g} to {LARGEST_C:g}, not {self.C!r}")
-        numbers = [n for n, kind in SOLVER_TYPES.items() if kind.loss in self.losses]
-        require_choice("solver", self.solver, [*METHODS, *numbers])
+        if self.solver not in METHODS:
+            numbers = [n for n, kind in SOLVER_TYPES.items() if kind.loss in self.losses]
+            require_choice("solver", self.solver, [*METHODS, *numbers])
         require_count("max_iter", self.max_iter)
         if self.threads is not None:
             require_count("threads", self.threads)
-        goal = self.goal(many=False)
+        goal = self.plain_goal
         require_number("tol", goal.tol, positive=True, most=1)
         if goal.penalty == "l1" and goal.loss not in _L1_LOSSES:
             raise ValueError(f"the l1 penalty needs a smooth loss, which {goal.loss} is not")
@@ -65,9 +67,13 @@ class ExactTrainer(TrainerOptions):
     def goal(self, many: bool) -> Goal:
         """Return the problem that the options describe; `many` if a row has one of many classes."""
 
+    @cached_property
+    def plain_goal(self) -> Goal:
+        return self.goal(many=False)
+
     @property
     def loss_code(self) -> int:
-        return LOSSES[self.goal(False).loss]
+        return LOSSES[self.plain_goal.loss]
 
     def resolved(self, loss: str | None, penalty: str | None) -> tuple[str, str, str]:
         """Return the loss, the penalty and the method, from those given and `solver`."""
@@ -139,7 +145,7 @@ class ExactTrainer(TrainerOptions):
         return model or solved
 
 
-def warn_unless_converged(model: Model, max_iter: int) -> None:
+def warn_unless_converged(model: Model, max_iter: int, kind: type[Warning] = FitWarning) -> None:
     solution = model.solution
     if solution is not None and not solution.converged:
         ran_out = solution.iterations >= max_iter
@@ -147,6 +153,6 @@ def warn_unless_converged(model: Model, max_iter: int) -> None:
             f"the solver {f'used all {max_iter:,} iterations' if ran_out else 'can get no further'}"
             f" and proves only a relative gap of {solution.relative_gap:.2g}; "
             f"{'raise max_iter, ' * ran_out}loosen tol, lower C or standardise the columns",
-            FitWarning,
+            kind,
             stacklevel=4,
         )

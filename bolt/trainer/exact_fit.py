@@ -53,6 +53,11 @@ class Goal(NamedTuple):
     constant: float  # the value of the bias's column, or 0 for no bias
     epsilon: float = 0.0
     nu: float = 0.0
+    penalised_bias: bool = False  # even if the loss would leave it free
+
+    @property
+    def has_free_bias(self) -> bool:
+        return LOSSES[self.loss] in _FREE_BIAS and self.constant > 0 and not self.penalised_bias
 
 
 class ExactFit:
@@ -66,9 +71,10 @@ class ExactFit:
         per_class: bool = False,
         threads: int | None = None,
     ) -> None:
-        backend, one_class = get_backend(trainer.backend), trainer.goal(False).nu > 0
+        goal, backend = trainer.plain_goal, get_backend(trainer.backend)
+        one_class = goal.nu > 0
         if classes is not None and (one_class or trainer.is_regression):
-            raise ValueError(f"the {trainer.goal(False).loss} loss takes no classes")
+            raise ValueError(f"the {goal.loss} loss takes no classes")
         if one_class:
             data = as_dataset(data, np.ones(len(data)))
         fixed = None if classes is None else given_classes(classes)
@@ -78,14 +84,15 @@ class ExactFit:
         )
         self.task, self.batch = prepare(data, None, request, backend)
         if self.task.multilabel and joint:
-            raise DataError(f"the {trainer.goal(False).loss} loss takes one label for each row")
+            raise DataError(f"the {goal.loss} loss takes one label for each row")
         self.task = Task(np.array([-1, 1])) if one_class else self.task
         self.many = self.task.per_class and not (per_class or self.task.multilabel)
         self.offset = 0.0  # a free bias takes the targets' mean, which would cost the rest digits
-        if trainer.loss_code == Loss.SQUARED and trainer.goal(False).constant:
+        if trainer.loss_code == Loss.SQUARED and goal.constant:
             truth = self.batch.truth
             self.offset = float(np.average(truth.targets, weights=truth.importance))
             self.batch.truth = truth._replace(targets=truth.targets - self.offset)
+        self.penalised_bias = goal.penalised_bias
         self.fixed, self.run_length = fixed is not None, run_length(self.batch)
 
         rows, self.store = self.batch.rows, WeightStore(FLOAT64, self.task.outputs)
@@ -95,20 +102,24 @@ class ExactFit:
             used = ColumnMap(NO_COLUMNS)
             rows = rows._replace(columns=used.assign(rows.columns) - 1, width=used.slots - 1)
             self.slots = used.columns()
-        constant, threads = trainer.goal(False).constant, threads or trainer.threads
+        constant, threads = goal.constant, threads or trainer.threads
         self.design = Design(rows, self.batch.norms, constant, backend, threads)
 
     def solve(
         self, trainer: "ExactTrainer", warm: Model | None, progress: Progress | None = None
     ) -> Model:
         """Return a new model. The trainer may differ from the first in C alone."""
-        goal, truth, outputs = trainer.goal(self.many), self.batch.truth, self.task.outputs
+        goal, truth, outputs = (
+            trainer.goal(True) if self.many else trainer.plain_goal,
+            self.batch.truth,
+            self.task.outputs,
+        )
         plan = Plan(goal.method, goal.tol, trainer.max_iter, int(trainer.seed), self.run_length)
         ticks, design = count(1), self.design
         if progress is not None:
             design = replace(design, tick=lambda: progress(next(ticks), 0))
         C = 1.0 if goal.nu else float(trainer.C)
-        whole = replace(self._problem(design, goal, C, truth), outputs=outputs)
+        whole = self._problem(design, goal, C, truth, outputs)
         self.least_length = 2 * whole.negligible if goal.nu else 0.0
         start_of = None if warm is None else self._starts(warm, C)
         if outputs == 1 or whole.is_joint:
@@ -123,15 +134,14 @@ class ExactFit:
             )
         return self._model(trainer, goal, plan, C, solved, design)
 
-    def _problem(self, design: Design, goal: Goal, C: float, truth: Truth) -> Problem:
+    def _problem(
+        self, design: Design, goal: Goal, C: float, truth: Truth, outputs: int = 1
+    ) -> Problem:
         loss, importance = LOSSES[goal.loss], truth.importance
         costs = np.full(len(truth.targets), C) if importance is None else C * importance
         terms = Terms(loss, goal.epsilon, truth.targets, costs)
-        free, due = (
-            loss in _FREE_BIAS and goal.constant > 0,
-            goal.nu and goal.nu * float(costs.sum()),
-        )
-        return Problem(design, terms, self.batch.order, 1, goal.penalty == "l1", free, due)
+        free, due = goal.has_free_bias, goal.nu and goal.nu * float(costs.sum())
+        return Problem(design, terms, self.batch.order, outputs, goal.penalty == "l1", free, due)
 
     def _starts(self, warm: Model, C: float) -> Any:
         """Return what gives a warm start for a range of outputs."""
@@ -205,7 +215,7 @@ class ExactFit:
             if np.square(model.weights.view.z).sum() < self.least_length:
                 message = "the rows surround the origin, so the one-class SVM finds no boundary"
                 warnings.warn(f"{message}; do not centre the columns", FitWarning, stacklevel=4)
-        elif model.objective.loss not in _FREE_BIAS:
+        elif model.objective.loss not in _FREE_BIAS or self.penalised_bias:
             batch = self.batch
             if model.weights.column_map is not self.store.column_map:  # L1 has dropped some slots
                 rows = batch.rows._replace(
@@ -219,12 +229,12 @@ class ExactFit:
 def _solution(problem: Problem, plan: Plan, point: Point, first: int, reg: float) -> Solution:
     if not math.isfinite(point.objective + point.gap):
         raise DataError("the objective overflowed; scale down C, the features or the targets")
-    bias_alone = np.zeros_like(point.W[-2:])
-    bias_alone[-1] = point.W[-1]
+    bias_alone = point.W[-1:]
     rows, places, duals = problem.design.rows.height, None, None
     if point.alpha is not None and plan.gives_alpha(problem):
-        places = np.flatnonzero(point.alpha.T)
-        places, duals = places + first * rows, point.alpha.T.ravel()[places]
+        alpha = point.alpha.T.ravel()
+        places = alpha.nonzero()[0]
+        places, duals = places + first * rows, alpha[places]
     converged = point.gap <= problem.allowance(point.objective, plan.tol)
     facts = (point.objective, max(point.gap, 0.0), point.iterations, converged)
     return Solution(

@@ -1,4 +1,4 @@
-"""Learning from one row at a time, with everything but the row prepared in advance."""
+"""Learning from a row or a small batch at a time, with all else prepared in advance."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -7,7 +7,8 @@ import numpy as np
 from bolt_backends.datatypes import Array, Rows
 from bolt_backends.loops.checks import NO_ROW, check_rows
 from bolt_backends.loops.examples import Examples
-from bolt_backends.registry import get_backend
+from bolt_backends.loops.shuffle import shuffle
+from bolt_backends.registry import fastest, get_backend
 
 from ..data.checks import (
     LARGEST_WEIGHT,
@@ -18,15 +19,16 @@ from ..data.checks import (
     largest_target,
     refuse_row,
 )
-from ..data.importance import weights_of_classes
-from ..data.labels import as_labels, classes_and_codes
-from ..data.matrix import MAX_WIDTH
+from ..data.importance import weighted_by_class, weights_of_classes
+from ..data.labels import as_labels, classes_and_codes, encode
+from ..data.matrix import INT32, MAX_WIDTH, as_rows, with_precision
 from ..data.multilabel import COLLECTIONS, read_labels
 from ..data.row import as_row, new_tuple
 from ..data.task import ONE_LABEL_EACH, Truth
 from ..model import Model
 from .batch import Batch, carried_weights
-from .epochs import Stepper, require_finite
+from .epochs import SLICE_WORK, Stepper, require_finite
+from .shuffling import FEWEST_ROWS
 
 if TYPE_CHECKING:
     from .online import OnlineTrainer
@@ -34,8 +36,12 @@ if TYPE_CHECKING:
 FIRST_BATCH = 256  # rows: one alone says too little about the data's scale
 
 
+def is_plain_batch(X: Any, y: Any) -> bool:
+    return type(y) is np.ndarray and y.ndim == 1 and (type(X) is np.ndarray or hasattr(X, "tocsr"))
+
+
 class Feed:
-    """A batch of one row, refilled for each step. It runs the same loops as `train`."""
+    """What calls with the same trainer and model share. It runs the same loops as a whole fit."""
 
     def __init__(self, trainer: "OnlineTrainer", model: Model) -> None:
         if trainer.class_weight == "balanced" and not model.training.is_balanced:
@@ -48,6 +54,8 @@ class Feed:
         self.norms = np.zeros(1, self.precision)
         self.largest_target = largest_target(self.precision)
         self.step: Stepper | None = None
+        self.bound: tuple[Any, Any] = (None, None)  # the weights and the clock that it steps on
+        self.is_measuring = True  # whether the first rows may still be setting the defaults
         self._set_task(model.classes)
 
     def _set_task(self, classes: Array | None) -> None:
@@ -72,6 +80,7 @@ class Feed:
             if task.multilabel:
                 self.sets = task.label_sets(np.zeros(2, np.int64), np.zeros(count, np.int32))
         self.task = task
+        self.by_class = np.array([*self.known.values()], float).T.copy()
 
     def learn(self, x: Any, y: Any, importance: float) -> None:
         x = self.model.one_row(x) if self.model.features else x
@@ -107,9 +116,52 @@ class Feed:
             )
             if store.view is not view:
                 self.step = None
-        step = self.step or self._bind(rows)
+        if self.is_measuring:
+            self._measure()
+        step = self.step or self._bind(self._first_batch(rows))
         examples = new_tuple(Examples, (rows, self.targets, self.norms, self.importance, True))
         require_finite(step(examples, self.order, 1))
+
+    def learn_batch(self, X: Any, y: Array, sample_weight: Any) -> bool:
+        """Take one pass, if the batch is small and brings nothing new. Tell whether it did."""
+        model, store, state = self.model, self.model.weights, self.model.training
+        settled = state.clock.first_step and not state.first_rows and not model.features
+        if not settled or model.multilabel or not 0 < len(y) < FEWEST_ROWS:
+            return False
+        rows = as_rows(X)
+        fits = (rows.height, rows.width) == (len(y), store.n_features)
+        if not fits or len(rows.values) > SLICE_WORK or self.task.outputs != store.view.outputs:
+            return False
+        truth = self._truth(y, sample_weight)
+        if truth is None:
+            return False
+        rows, norms = checked_rows(with_precision(rows, self.precision), self.backend)
+        if store.column_map is not None:
+            rows = store.make_room(rows, rows.width, store.view.averaged, self.task.outputs)
+        batch = Batch(rows, norms, truth, np.arange(rows.height, dtype=INT32))
+        is_bound = self.bound[0] is store.view and self.bound[1] is state.clock
+        step = (is_bound and self.step) or self._bind(batch)
+        if self.trainer.shuffle:
+            fastest(shuffle)(batch.order, rows.height, int(self.trainer.seed), state.epochs)
+        loss = step(batch.examples(), batch.order, rows.height)
+        require_finite(loss)
+        state.add_epoch(rows.height, loss / rows.height, None)
+        return True
+
+    def _truth(self, y: Array, sample_weight: Any) -> Truth | None:
+        """Return None unless every label is known and every row counts."""
+        classes, importance = self.task.classes, checked_importance(sample_weight, len(y))
+        if y.dtype == object and not isinstance(y[0], str):  # perhaps lists of labels
+            return None
+        if classes is None:
+            targets = checked_targets(y, len(y), self.precision)
+        else:
+            codes = encode(y, classes)
+            if codes.min() < 0:
+                return None
+            targets = self.by_class[0].take(codes)
+            importance = weighted_by_class(importance, self.task.class_weights, codes)
+        return Truth(targets, importance) if importance is None or importance.all() else None
 
     def _target(self, y: Any) -> tuple[float, float]:
         if not self.known:
@@ -136,23 +188,31 @@ class Feed:
         known, fixed = self.task.classes, self.model.training.classes_fixed
         self._set_task(classes_and_codes(as_labels(labels), None, known, fixed, None)[0])
 
-    def _bind(self, rows: Rows) -> Stepper:
-        self.trainer.adopt(self.model, self.task, self.backend)
-        self.model.feed = self
+    def _measure(self) -> None:
+        """Note one of the first rows. Each time that they have doubled, they set the defaults."""
         state = self.model.training
-        seen = [[float(self.norms[0]), float(self.targets[0]), float(self.importance[0])]]
-        if state.first_rows or not state.clock.first_step:
-            seen = state.first_rows = [*state.first_rows, *seen]
-            if len(seen).bit_count() == 1:  # measure again each time that they have doubled
-                state.clock.first_step = 0.0
-        if state.clock.first_step:
-            seen = seen[-1:]
+        self.is_measuring = bool(state.first_rows or not state.clock.first_step)
+        if self.is_measuring:
+            state.first_rows.append(self._facts())
+            if len(state.first_rows).bit_count() == 1 or not state.clock.first_step:
+                state.clock.first_step, self.step = 0.0, None
+
+    def _facts(self) -> list[float]:
+        return [float(self.norms[0]), float(self.targets[0]), float(self.importance[0])]
+
+    def _first_batch(self, rows: Rows) -> Batch:
+        state = self.model.training
+        seen = [self._facts()] if state.clock.first_step else state.first_rows
         norms, targets, importance = np.array(seen).T.copy()
         truth, order = Truth(targets, importance, self.sets), np.arange(len(seen))
-        batch = Batch(rows._replace(height=len(seen)), norms, truth, order)
-        step = self.trainer.begin(self.model, batch, None)
+        return Batch(rows._replace(height=len(seen)), norms, truth, order)
+
+    def _bind(self, batch: Batch) -> Stepper:
+        model, state = self.model, self.model.training
+        self.trainer.adopt(model, self.task, self.backend)
+        model.feed = self
+        self.step = self.trainer.begin(model, batch, None)
+        self.bound = model.weights.view, state.clock
         if len(state.first_rows) >= FIRST_BATCH:
             state.first_rows = []
-        if state.clock.first_step and not state.first_rows:
-            self.step = step
-        return step
+        return self.step

@@ -1,10 +1,11 @@
-"""Logistic regression, solved exactly. Its bias is free."""
+"""Logistic regression, solved exactly. Its bias is free, unless it is given a scale."""
 
 from dataclasses import KW_ONLY, dataclass
 
 from ..validation import require_choice
 from .exact import DEFAULT_TOL, ExactTrainer
 from .exact_fit import Goal
+from .svm import bias_column
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,7 @@ class LogisticRegression(ExactTrainer):
         multinomial: Whether classes share one softmax, or each stands against the others. By
             default many classes share one, unless the penalty is "l1", the solver is
             one of LIBLINEAR's, or rows have several labels.
+        bias_scale: If given, the bias is penalised as `LinearSVM`'s is, and as LIBLINEAR's is.
     """
 
     penalty: str | None = None
@@ -22,6 +24,7 @@ class LogisticRegression(ExactTrainer):
     bias: bool = True
     _: KW_ONLY
     multinomial: bool | None = None
+    bias_scale: float | None = None
 
     losses = ("log",)
 
@@ -33,4 +36,7 @@ class LogisticRegression(ExactTrainer):
             raise ValueError("multinomial takes the l2 penalty, and none of LIBLINEAR's solvers")
         if self.multinomial or (self.multinomial is None and many and possible):
             loss = "softmax"
-        return Goal(loss, penalty, method, self.tol, float(self.bias))
+        if self.bias_scale is None:
+            return Goal(loss, penalty, method, self.tol, float(self.bias))
+        constant = bias_column(self.bias, self.bias_scale)
+        return Goal(loss, penalty, method, self.tol, constant, penalised_bias=True)

@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -28,7 +28,7 @@ from ..model.weights import WeightStore
 from ..validation import require_choice
 from .batch import Batch, Request, given_classes, prepare, require_two_classes
 from .epochs import Callback, Progress, Run, Stepper, run_epochs
-from .feed import Feed
+from .feed import Feed, is_plain_batch
 from .options import OnlineOptions
 from .sanity import warn_if_worse_than_constant
 from .separate import train_separately, versus_rest
@@ -63,6 +63,9 @@ class OnlineTrainer(OnlineOptions):
     def is_feed(self, carrying_on: bool) -> bool:
         """Tell whether a call is one part of an open-ended run, and not a whole fit."""
         return carrying_on
+
+    def stopping(self, held: Validation | None, outputs: int) -> Stopping:
+        return Stopping(self.tol, self.patience, held)
 
     @property
     def rows_per_step(self) -> int:
@@ -100,6 +103,10 @@ class OnlineTrainer(OnlineOptions):
             monitor: On a stream, called with a `Status` after each window.
             checkpoint: On a stream, a `Checkpoint` that saves the run now and then, or resumes it.
         """
+        plain = classes is validation is callback is progress is monitor is checkpoint is None
+        if plain and model is not None and self._feeds_plainly and is_plain_batch(X, y):
+            if self.feed_of(model).learn_batch(X, y, sample_weight):
+                return model
         data = as_source(X, y, sample_weight)
         hooks: dict[str, Any] = {"callback": callback, "progress": progress}
         hooks |= {"monitor": monitor, "checkpoint": checkpoint}
@@ -117,11 +124,22 @@ class OnlineTrainer(OnlineOptions):
 
     def learn_one(self, x: Any, y: Any, model: Model, sample_weight: float = 1.0) -> None:
         """Take one step of an open-ended run. The row is in any form that `predict_one` takes."""
-        feed = getattr(model, "feed", None)
+        self.feed_of(model).learn(x, y, sample_weight)
+
+    def feed_of(self, model: Model) -> Feed:
+        feed: Feed | None = getattr(model, "feed", None)
         if feed is None or feed.trainer is not self:
             self._check_can_continue(model)
             feed = model.feed = Feed(self, model)
-        feed.learn(x, y, sample_weight)
+        return feed
+
+    @cached_property
+    def _feeds_plainly(self) -> bool:
+        """Whether carrying on is one pass on one thread, and no more."""
+        one_pass = self.epochs in (None, 1) and self.tol is None and self.holdout is None
+        alike = self.fused and self.threads == 1 and self.class_weight != "balanced"
+        usual = type(self).learn_from is OnlineTrainer.learn_from
+        return self.is_feed(True) and one_pass and alike and usual
 
     def blank(self, classes: Any, dtype: Any, multilabel: bool, per_class: bool) -> Model:
         require_choice("dtype", np.dtype(dtype), PRECISIONS)
@@ -279,7 +297,7 @@ class OnlineTrainer(OnlineOptions):
         stops_early = held is not None or self.tol is not None
         epochs = self.epochs_for(len(batch.order), feed, stops_early)
         step = self.begin(model, batch, None if feed or stops_early else epochs * len(batch.order))
-        stopping = Stopping(self.tol, self.patience, held) if stops_early else None
+        stopping = self.stopping(held, model.weights.view.outputs) if stops_early else None
         if stopping is not None and model.training.clock.steps:
             stopping.start_from(model)
         run = self.on_threads(model, batch, step, len(batch.order))

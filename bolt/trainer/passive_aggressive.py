@@ -11,10 +11,9 @@ from bolt_backends.loops.class_losses import LabelSets
 from bolt_backends.loops.schedule import CONSTANT, Clock, Objective
 
 from ..model import Model
-from ..model.losses import LOSSES
 from ..validation import require_choice, require_number
 from .batch import Batch
-from .calibration import calibrate_bias, epsilon_for, measure_units
+from .calibration import calibrate_bias, measure_units, unpenalised
 from .epochs import Stepper
 from .online import OnlineTrainer
 from .sgd import sgd_stepper
@@ -53,9 +52,7 @@ class PassiveAggressive(OnlineTrainer):
         super().__post_init__()
 
     def objective_for(self, clock: Clock) -> Objective:
-        return Objective(
-            LOSSES[self.loss], epsilon_for(self.epsilon, clock), 0.0, 0.0, bool(self.bias)
-        )
+        return unpenalised(self.loss, self.epsilon, self.bias, clock)
 
     def averages(self, planned: bool) -> bool:
         return self.average

@@ -2,11 +2,12 @@
 
 import math
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 
-from bolt_backends.datatypes import Array
-from bolt_backends.loops.losses import best_constant
+from bolt_backends.datatypes import Array, Rows
+from bolt_backends.loops.losses import Loss, best_constant
 from bolt_backends.loops.schedule import Objective
 from bolt_backends.registry import fastest
 
@@ -25,6 +26,8 @@ _CERTAIN = 20.0  # a score that leaves no loss to speak of
 
 def warn_if_worse_than_constant(model: Model, batch: Batch, advice: str, depth: int) -> None:
     """Compare the two on ever larger samples, until the model is clearly ahead or all are in."""
+    if model.objective.loss == Loss.PERCEPTRON_CRITERION:  # a score of 0 has no loss
+        return
     size = _FIRST_SAMPLE
     while True:
         whole = size * _SAMPLE_GROWTH > len(batch.order)
@@ -36,7 +39,7 @@ def warn_if_worse_than_constant(model: Model, batch: Batch, advice: str, depth: 
         if gains.mean() > _STANDARD_ERRORS * gains.std() / math.sqrt(len(gains)):
             return
         size *= _SAMPLE_GROWTH
-    if gains.mean() < -1e-9:
+    if gains.sum() < -1e-9 * len(gains):
         measure = "loss" if model.weights.view.outputs == 1 else "error rate"
         warnings.warn(
             f"the model's training {measure} ({losses.mean():.4g}) is worse than a constant's "
@@ -48,17 +51,29 @@ def warn_if_worse_than_constant(model: Model, batch: Batch, advice: str, depth: 
 
 def _both_losses(model: Model, batch: Batch, chosen: Array) -> tuple[Array, Array]:
     """Return the weighted losses of the model and of the constant. Many classes count errors."""
-    rows = batch.rows if len(chosen) == batch.rows.height else take_rows(batch.rows, chosen)
-    truth = batch.truth.take(chosen)
+    rows, truth = batch.rows, batch.truth
+    if len(chosen) < rows.height:
+        rows, truth = take_rows(rows, chosen), truth.take(chosen)
     if model.weights.view.outputs == 1:
-        found = np.concatenate(list(model.scored(rows, lambda scores, _: scores, slotted=True)))
+        found = _scored(model, rows, lambda scores: scores)
         constant = np.full(len(chosen), constant_score(model.objective, truth))
         losses = [model.losses(scores, truth) for scores in (found, constant)]
     else:
-        best = np.concatenate(list(model.scored(rows, lambda z, _: model.best(z), slotted=True)))
+        best = _scored(model, rows, model.best)
         losses = [~truth.has(guesses) for guesses in (best, np.full(len(best), truth.commonest()))]
     weights = 1.0 if truth.importance is None else truth.importance
     return weights * losses[0], weights * losses[1]
+
+
+def _scored(model: Model, rows: Rows, finish: Callable[[Array], Array]) -> Array:
+    if (
+        rows.height <= _FIRST_SAMPLE * _SAMPLE_GROWTH
+        and rows.values.dtype == model.weights.precision
+    ):
+        scores, finite = model.score_slots(rows)
+        if finite:
+            return finish(scores)
+    return np.concatenate(list(model.scored(rows, lambda z, _: finish(z), slotted=True)))
 
 
 def constant_score(objective: Objective, truth: Truth) -> float:

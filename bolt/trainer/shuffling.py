@@ -9,7 +9,7 @@ that are sorted or clumped by label are shuffled singly.
 import numpy as np
 
 from bolt_backends.datatypes import Array
-from bolt_backends.loops.shuffle import expand_runs
+from bolt_backends.loops.shuffle import expand_runs, shuffle
 from bolt_backends.registry import fastest
 
 from ..data.order import permutation
@@ -26,10 +26,14 @@ class Shuffler:
     def __init__(self, batch: Batch, seed: int, rows_in_all: int = 0) -> None:
         self.rows, self.seed = batch.order, seed
         self.length = run_length(batch, rows_in_all)
-        self._order = np.empty_like(self.rows)
+        self._order, self._shuffle = np.empty_like(self.rows), fastest(shuffle)
 
     def order(self, epoch: int) -> Array:
         """Return an epoch's rows, in an array that the next call overwrites."""
+        if self.length == 1:
+            self._order[:] = self.rows
+            self._shuffle(self._order, len(self.rows), self.seed, epoch)
+            return self._order
         runs = permutation(-(-len(self.rows) // self.length), self.seed, epoch)
         expand = fastest(expand_runs)
         expand(self.rows, len(self.rows), runs, self.length, self._order)

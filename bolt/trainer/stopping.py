@@ -75,6 +75,7 @@ class Stopping:
     tol: float | None
     patience: int
     validation: Validation | None
+    min_gain: float = 0.0
     _best_loss: float = math.inf
     _best_weights: WeightStore | None = None
     _stale_epochs: int = 0
@@ -90,7 +91,7 @@ class Stopping:
 
     def is_over(self, model: Model, epoch: Epoch) -> bool:
         loss = epoch.loss if epoch.validation_loss is None else epoch.validation_loss
-        improved = loss < self._best_loss * (1.0 - (self.tol or 0.0))
+        improved = loss < self._best_loss * (1.0 - (self.tol or 0.0)) - self.min_gain
         self._stale_epochs = (
             0 if improved or math.isinf(self._best_loss) else self._stale_epochs + 1
         )

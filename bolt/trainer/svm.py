@@ -35,7 +35,7 @@ class LinearSVM(ExactTrainer):
 
     def goal(self, many: bool) -> Goal:
         loss, penalty, method = self.resolved(self.loss, self.penalty)
-        goal = Goal(loss, penalty, method, self.tol, _constant(self.bias, self.bias_scale))
+        goal = Goal(loss, penalty, method, self.tol, bias_column(self.bias, self.bias_scale))
         if loss != "one_class":
             if self.nu is not None:
                 raise ValueError("nu is for the one_class loss")
@@ -68,13 +68,13 @@ class LinearSVR(ExactTrainer):
 
     def goal(self, many: bool) -> Goal:
         require_number("epsilon", self.epsilon)
-        constant = _constant(self.bias, self.bias_scale)
+        constant = bias_column(self.bias, self.bias_scale)
         return Goal(
             *self.resolved(self.loss, self.penalty), self.tol, constant, float(self.epsilon)
         )
 
 
-def _constant(bias: bool, scale: float) -> float:
+def bias_column(bias: bool, scale: float) -> float:
     require_number("bias_scale", scale, positive=True, most=1e15)
     if scale != 1 and not bias:
         raise ValueError("bias_scale needs a bias")
