@@ -1,0 +1,50 @@
+"""A parameter is honoured or refused, never ignored."""
+
+from functools import cache
+from inspect import signature
+from numbers import Integral
+from operator import attrgetter
+from typing import Any, NoReturn
+
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import validate_parameter_constraints
+
+
+def check_parameters(estimator: Any) -> None:
+    """Hold the parameters to scikit-learn's rules, and refuse those that Bolt does not honour.
+
+    The class lists the ones that it does in `_honoured`, so a newer scikit-learn's are refused too.
+    """
+    changed = {
+        name: value
+        for name, default in defaults_of(type(estimator)).items()
+        if (value := getattr(estimator, name)) is not default
+        and (type(value) is not type(default) or value != default)
+    }
+    if changed:
+        rules = estimator._parameter_constraints
+        validate_parameter_constraints(rules, changed, type(estimator).__name__)
+        for name in changed.keys() - estimator._honoured.split():
+            refuse(estimator, f"{name}={changed[name]!r}")
+
+
+@cache
+def defaults_of(cls: type) -> dict[str, Any]:
+    original = next(base for base in cls.__mro__ if base.__module__.startswith("sklearn."))
+    return {name: each.default for name, each in signature(original).parameters.items()}
+
+
+@cache
+def parameters_of(cls: type, *left_out: str) -> Any:
+    """Return what reads an estimator's parameters, far more quickly than `get_params` does."""
+    return attrgetter(*(name for name in defaults_of(cls) if name not in left_out))
+
+
+def refuse(estimator: Any, what: str) -> NoReturn:
+    raise ValueError(f"Bolt's {type(estimator).__name__} does not take {what}; use scikit-learn's")
+
+
+def seed_of(random_state: Any) -> int:
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31 - 1))
