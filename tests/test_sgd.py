@@ -9,7 +9,7 @@ from sklearn.linear_model import ElasticNet, LogisticRegression
 
 import bolt
 from bolt.data.order import permutation
-from bolt.model.losses import SINGLE_SCORE_LOSSES as LOSSES
+from bolt.trainer.options import STEPPED_LOSSES as LOSSES
 
 REGRESSION = ("squared", "huber", "epsilon_insensitive", "squared_epsilon_insensitive")
 L1_SHARE = {"l2": 0.0, "l1": 1.0, "elasticnet": 0.15}

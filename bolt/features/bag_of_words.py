@@ -63,7 +63,7 @@ class BagOfWords(Step):
         words = Ngrams(1, 1, "word", self.tokens, self.lowercase, SHORTEST_WORD[self.tokens])
         (low, high), stop_words = ngram_range(self.ngrams), Collector()
         words.collect(self.stop_words, stop_words)
-        return replace(words, low=low, high=high, stop_words=stop_words.vocabulary())
+        return words._replace(low=low, high=high, stop_words=stop_words.vocabulary())
 
     @cached_property
     def _numbering(self) -> Numbering:

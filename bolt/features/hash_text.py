@@ -74,7 +74,7 @@ class HashText(Step):
     def names(self, X: Any, wanted: Array) -> Names:
         found: Names = {}
         for documents in self._ngrams.jobs(as_documents(X)):
-            out, text = self._ngrams.count(documents, self._numbering, traces=True)
+            out, text = self._ngrams.counted(documents, self._numbering, traces=True)
             for column, (start, stop) in first_origins(out, wanted):
                 name = text[start:stop].tobytes().decode(errors="replace")
                 found[column] = name if self.analyzer == "word" else f"[{name}]"

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,8 +34,7 @@ class Numbering(NamedTuple):
     signed: bool = False
 
 
-@dataclass(frozen=True)
-class Ngrams:
+class Ngrams(NamedTuple):
     """Which runs of words or characters to count.
 
     Attributes:
@@ -54,7 +52,7 @@ class Ngrams:
     precision: Precision = FLOAT32
 
     def jobs(self, documents: Iterable[Any]) -> Iterator[list[Any]]:
-        """Cut documents into spans that are worth one call of `count`. There is always one."""
+        """Cut documents into spans that are worth one call of `rows`. There is always one."""
         weight = (self.high - self.low + 1) * (4 if "char" in self.analyzer else 1)
         if type(documents) is list:
             yield from in_spans(documents, weight)
@@ -71,7 +69,7 @@ class Ngrams:
         yield span
 
     def rows(self, span: list[Any], numbering: Numbering) -> Rows:
-        return built(self.count(span, numbering)[0])
+        return built(self.counted(span, numbering)[0])
 
     def collect(self, documents: Iterable[Any], collector: Collector) -> Rows:
         """Count every n-gram. Those that are new to the collector take its next numbers."""
@@ -79,7 +77,7 @@ class Ngrams:
         rows = stacked([self.rows(span, numbering) for span in self.jobs(documents)])
         return rows._replace(width=len(collector.vocabulary()))
 
-    def count(
+    def counted(
         self, span: list[Any], numbering: Numbering, traces: bool = False
     ) -> tuple[Building, Array]:
         """Return the rows, and the text that their origins are places in."""
@@ -115,7 +113,7 @@ class Ngrams:
         )
         assert items is not None
         words, marks, starts = items.text, items.marks, items.starts
-        longest = int(np.diff(starts).max(initial=0))
+        longest = len(marks) if len(lists) < 2 else int((starts[1:] - starts[:-1]).max())
         grams, out = self._room(numbering, traces, len(lists), len(marks), longest, int(marks[-1]))
         fastest(count_tokens, self.precision)(words, marks, starts, len(lists), grams, out)
         return out, words

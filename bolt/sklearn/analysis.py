@@ -34,7 +34,7 @@ def analysis(vectorizer: Any, documents: Any) -> tuple[Ngrams, Iterable[Any]]:
     changed = _overridden(type(vectorizer)) | (vars(vectorizer).keys() & _STAGES)
     if callable(vectorizer.analyzer) or changed & _OWN_ANALYSIS:
         tokens = map(list, map(vectorizer.build_analyzer(), documents))
-        return Ngrams(1, 1, "tokens", precision=precision), tokens
+        return Ngrams(1, 1, "tokens", precision=precision), _like(documents, tokens)
 
     vectorizer._validate_ngram_range()
     (low, high), by_word = ngram_range(vectorizer.ngram_range), vectorizer.analyzer == "word"
@@ -44,13 +44,18 @@ def analysis(vectorizer: Any, documents: Any) -> tuple[Ngrams, Iterable[Any]]:
     if by_word and (vectorizer.tokenizer or not shortest or "build_tokenizer" in changed):
         words = map(vectorizer.build_tokenizer(), map(vectorizer.build_preprocessor(), texts))
         ngrams = Ngrams(low, high, "tokens", stop_words=stop_words, precision=precision)
-        return ngrams, map(list, words)
+        return ngrams, _like(texts, map(list, words))
 
     lowercase = bool(vectorizer.lowercase)
     if vectorizer.preprocessor or vectorizer.strip_accents or "build_preprocessor" in changed:
         texts, lowercase = map(vectorizer.build_preprocessor(), texts), False
     words = (vectorizer.analyzer, "sklearn", lowercase, shortest or 1, stop_words)
     return Ngrams(low, high, *words, precision), texts
+
+
+def _like(documents: Any, made: Iterable[Any]) -> Iterable[Any]:
+    """Many documents' tokens are made a span at a time. One's need no such arrangement."""
+    return list(made) if type(documents) is list and len(documents) == 1 else made
 
 
 @cache

@@ -17,7 +17,7 @@ from ..validation import require_choice, require_count, require_number
 
 MOST_THREADS = 1024
 PERCEPTRON_LOSS = "perceptron_criterion"  # only `ScheduledSGD` takes it
-_LOSSES = [name for name in SINGLE_SCORE_LOSSES if name != PERCEPTRON_LOSS]
+STEPPED_LOSSES = [name for name in SINGLE_SCORE_LOSSES if name != PERCEPTRON_LOSS]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,6 +141,6 @@ class OnlineOptions(TrainerOptions):
 
 
 def require_loss(loss: str, epsilon: float | None) -> None:
-    require_choice("loss", loss, _LOSSES)
+    require_choice("loss", loss, STEPPED_LOSSES)
     if epsilon is not None:
         require_number("epsilon", epsilon, positive=loss == "huber")
