@@ -62,8 +62,8 @@ def data(name):
     if name == "rcv1":
         return workloads.rcv1()
     if name == "topics":
-        X, y = synthetic.topic_documents(40_000, 53)
-        return workloads.split(X, y, 30_000)
+        X, y = synthetic.topic_documents(200_000, 53)
+        return workloads.split(X, y, 180_000)
     rows, columns, per_row, classes = {
         "100": (100, 20, None, 2),
         "100x4": (100, 20, None, 4),
@@ -87,7 +87,7 @@ def timed(race, title, who, work, quality=None, *, small, cores=1):
             result = work()
         return result
 
-    race(title, who, run, quality, rounds=10 if small else 2, per=repeats, cores=cores)
+    race(title, who, run, quality, rounds=5 if small else 2, per=repeats, cores=cores)
 
 
 def score(split):
@@ -128,7 +128,7 @@ def test_partial_fit(race, who, name, source, rows):
     if name == "SGDRegressor" and source == "dense-x10":
         pytest.skip("these are classes")
     split = workloads.gaussian(20_000, 20, dtype=np.float64) if source == "narrow" else data(source)
-    count = 20 if rows > 1 else 500
+    count = min(len(split.y) // rows, 300 if rows == 1 else 100)
     parts = [slice(start, start + rows) for start in range(0, count * rows, rows)]
     batches = [(split.X[part], split.y[part]) for part in parts]
     classes = {} if name == "SGDRegressor" else {"classes": np.unique(split.y)}
@@ -197,6 +197,15 @@ def test_text_to_a_model(race, who):
     race("tf-idf of pairs and LinearSVC, news20", who, work, score(split), rounds=1, cores=2)
 
 
+def test_softmax_on_raw_counts(race, who):
+    (texts, y), (held, y_test), counts = news("train"), news("test"), drop_ins.CountVectorizer()
+    split = workloads.Split(
+        counts.fit_transform(texts[::4]), y[::4], counts.transform(held), y_test
+    )
+    work = lambda: make(who, "LogisticRegression").fit(split.X, split.y)  # noqa: E731
+    race("LogisticRegression.fit, word counts", who, work, score(split), rounds=1)
+
+
 @pytest.mark.parametrize("rows", [100, 100_000])
 @pytest.mark.parametrize("kind", ["numbers", "categories", "tokens"])
 def test_feature_hasher(race, who, kind, rows):
@@ -229,5 +238,5 @@ def test_kernel_map(race, who, name, source, components):
 def test_mlp(race, who, name, source):
     split, epochs = data(source), {"100": 200, "dense-x10": 10, "sparse": 1}[source]
     estimator = make(who, name, max_iter=epochs)
-    work = lambda: estimator.fit(split.X[:20_000], split.y[:20_000])  # noqa: E731
-    race(f"{name}.fit, {source}", who, work, score(split), rounds=2, cores=2)
+    work = lambda: estimator.fit(split.X[:10_000], split.y[:10_000])  # noqa: E731
+    race(f"{name}.fit, {source}", who, work, score(split), rounds=1 + (who != PEER), cores=2)

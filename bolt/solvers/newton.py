@@ -26,6 +26,7 @@ from .problem import Point, Problem, inner
 _MARGINS = (Loss.HINGE, Loss.CRAMMER_SINGER)
 SLOW = 0.1  # a gap that an iteration leaves more of calls for a larger sample
 USUAL_CG_STEPS, MOST_CG_STEPS = 12, 1000
+SOFTMAX_CG_STEPS = 40  # its curvature changes too fast to repay a closer solution
 
 
 class Directions:
@@ -42,7 +43,10 @@ class Directions:
         cost = matrix_cost(self.problem, len(hessian.chosen), self.problem.outputs)
         affordable = cost / hessian.product_cost
         if affordable > USUAL_CG_STEPS and not self.direct:
-            direction, done = conjugate_direction(hessian, gradient, min(affordable, MOST_CG_STEPS))
+            most = min(affordable, MOST_CG_STEPS)
+            if self.problem.terms.loss == Loss.SOFTMAX and affordable > MOST_CG_STEPS:
+                most = SOFTMAX_CG_STEPS
+            direction, done = conjugate_direction(hessian, gradient, most)
             if done or affordable > MOST_CG_STEPS:
                 return direction
             self.direct = True
