@@ -315,3 +315,46 @@ def test_ctrl_c_stops_a_solver():
         process.stdout.readline()
         process.send_signal(signal.SIGINT)
         assert b"KeyboardInterrupt" in process.communicate(timeout=60)[1]
+
+
+@pytest.mark.parametrize("spread", [1, 5])
+def test_one_class_proves_its_gap_on_many_rows(spread):
+    rng = np.random.default_rng(0)
+    X, costs = rng.random((40_000, 6)), rng.integers(1, spread + 1, 40_000).astype(float)
+    model = bolt.LinearSVM(loss="one_class", nu=0.3, tol=1e-7, solver="dual").train(X, None, costs)
+    losses = np.maximum(-model.decision_function(X), 0)
+    primal = model.w @ model.w / 2 + costs @ losses + 0.3 * costs.sum() * model.b
+    dual = -np.square(X.T @ model.alpha).sum() / 2
+    assert model.alpha.sum() == pytest.approx(0.3 * costs.sum()) and (model.alpha <= costs).all()
+    assert model.solution.objective == pytest.approx(primal, rel=1e-9)
+    assert primal - dual <= 1.01e-7 * abs(primal)
+
+
+@pytest.mark.parametrize(
+    "trainer",
+    [
+        bolt.LinearSVM(loss="hinge", solver="newton", tol=1e-8),
+        bolt.LinearSVM(penalty="l1", tol=1e-8),
+        bolt.LogisticRegression(penalty="l1", tol=1e-8),
+        bolt.LogisticRegression(solver="newton", bias_scale=2.0, tol=1e-8),
+        bolt.Ridge(solver="newton", tol=1e-8),
+    ],
+)
+def test_small_problems_end_where_the_general_method_does(trainer, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(80, 12)) * np.geomspace(0.1, 30, 12)
+    y = np.sign(X[:, 5] + rng.normal(size=80))
+    small = trainer.train(X, y).solution
+    monkeypatch.setattr("bolt.solvers.solve.is_small", lambda problem: False)
+    assert small.objective == pytest.approx(trainer.train(X, y).solution.objective, rel=2e-8)
+
+
+def test_wide_classes_step_in_float32_and_still_prove_their_gap(monkeypatch):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(30, 400)) / 20, np.arange(30)
+    trainer = bolt.LinearSVM(solver="dual", tol=1e-9)
+    expected = bolt.OVA(trainer).train(X, y).solution
+    monkeypatch.setattr("bolt.solvers.one_versus_all._CACHED_BYTES", 0)
+    assert bolt.OVA(trainer).train(X, y).solution.objective == pytest.approx(
+        expected.objective, 2e-9
+    )

@@ -101,3 +101,19 @@ def test_a_one_row_matrix_has_a_width():
     assert model.predict(row) == [1]
     with pytest.raises(bolt.DataError, match="9 columns"):
         model.predict_one(sp.csr_array((1, 9)))
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize(
+    "trainer",
+    [bolt.SGD("log", class_weight={1: 2}), bolt.SGD("huber"), bolt.FTRL()],
+)
+def test_small_batches_take_the_steps_of_any_other_call(trainer, classes):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(200, 5)), rng.integers(classes, size=200)
+    quick, general = (trainer.train(X, y) for _ in range(2))
+    for part in np.split(np.arange(200), 5):
+        trainer.train(X[part], y[part], 1 + part % 3, model=quick)
+        trainer.train(bolt.Dataset(X[part], y[part], 1 + part % 3), model=general)
+    assert quick.feed is not None and general.feed is None
+    assert np.array_equal(quick.w, general.w) and quick.history == general.history

@@ -3,6 +3,7 @@
 import marshal
 from collections.abc import Iterator
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -62,7 +63,13 @@ def listed_terms(samples: Samples) -> Iterator[Case]:
 
 def plain_objects(samples: Samples) -> Iterator[Case]:
     row = {"a": -3, "a_long_key": "é", "b": 0.25, "c": True, "d": False}
-    batches = ([row, {}], [["x", "yy"], ("z",)], [list(row.items())], [{"a": None}], [[1]])
+    batches: tuple[Any, ...] = (
+        [row, {}],
+        [["x", "yy"], ("z",)],
+        [list(row.items())],
+        [{"a": None}],
+        [[1]],
+    )
     for rows, form in product(batches, items.RowForm):
         room = (np.zeros(_ROOM, np.uint8), _longs(), _longs(), np.zeros(_ROOM), _longs(), _longs())
         given = (text(marshal.dumps(rows, 2)), len(rows), int(form))

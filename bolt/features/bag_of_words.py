@@ -72,7 +72,8 @@ class BagOfWords(Step):
         return Numbering(len(terms), terms)
 
     def fitted(self, source: Source) -> Self:
-        collector, counts = Collector(), np.zeros(0)
+        collector = Collector()
+        counts: Array = np.zeros(0)
         for data in source():
             rows = self._ngrams.collect(as_documents(data.raw), collector)
             before, counts = counts, np.bincount(rows.columns, rows.values, rows.width)

@@ -58,7 +58,8 @@ class HashText(Step):
     @cached_property
     def _ngrams(self) -> Ngrams:
         words = (self.analyzer, self.tokens, self.lowercase, SHORTEST_WORD[self.tokens])
-        return Ngrams(*ngram_range(self.ngrams), *words, precision=np.dtype(self.dtype))
+        low, high = ngram_range(self.ngrams)
+        return Ngrams(low, high, *words, None, np.dtype(self.dtype))
 
     @cached_property
     def _numbering(self) -> Numbering:

@@ -57,7 +57,7 @@ class Ngrams(NamedTuple):
         if type(documents) is list:
             yield from in_spans(documents, weight)
             return
-        span, size = [], 0  # the documents may be more than memory holds
+        span, size = list[Any](), 0  # the documents may be more than memory holds
         for document in documents:
             if size >= SPAN_BYTES:
                 yield span

@@ -31,7 +31,8 @@ def analysis(vectorizer: Any, documents: Any) -> tuple[Ngrams, Iterable[Any]]:
     if isinstance(documents, str):
         raise ValueError("Iterable over raw text documents expected, string object received.")
     precision = FLOAT32 if np.dtype(vectorizer.dtype) == FLOAT32 else FLOAT64
-    changed = _overridden(type(vectorizer)) | (vars(vectorizer).keys() & _STAGES)
+    cls: type = type(vectorizer)
+    changed = _overridden(cls) | (vars(vectorizer).keys() & _STAGES)
     if callable(vectorizer.analyzer) or changed & _OWN_ANALYSIS:
         tokens = map(list, map(vectorizer.build_analyzer(), documents))
         return Ngrams(1, 1, "tokens", precision=precision), _like(documents, tokens)
@@ -39,7 +40,7 @@ def analysis(vectorizer: Any, documents: Any) -> tuple[Ngrams, Iterable[Any]]:
     vectorizer._validate_ngram_range()
     (low, high), by_word = ngram_range(vectorizer.ngram_range), vectorizer.analyzer == "word"
     stop_words = _stop_words(vectorizer) if by_word else None
-    texts = _decoded(vectorizer, documents, "decode" in changed)
+    texts = _decoded(vectorizer, documents, changed)
     shortest = _PATTERNS.get(vectorizer.token_pattern)
     if by_word and (vectorizer.tokenizer or not shortest or "build_tokenizer" in changed):
         words = map(vectorizer.build_tokenizer(), map(vectorizer.build_preprocessor(), texts))
@@ -49,8 +50,8 @@ def analysis(vectorizer: Any, documents: Any) -> tuple[Ngrams, Iterable[Any]]:
     lowercase = bool(vectorizer.lowercase)
     if vectorizer.preprocessor or vectorizer.strip_accents or "build_preprocessor" in changed:
         texts, lowercase = map(vectorizer.build_preprocessor(), texts), False
-    words = (vectorizer.analyzer, "sklearn", lowercase, shortest or 1, stop_words)
-    return Ngrams(low, high, *words, precision), texts
+    kind = (vectorizer.analyzer, "sklearn", lowercase, shortest or 1, stop_words)
+    return Ngrams(low, high, *kind, precision), texts
 
 
 def _like(documents: Any, made: Iterable[Any]) -> Iterable[Any]:
@@ -63,16 +64,14 @@ def _overridden(cls: type) -> set[str]:
     return {name for name in _STAGES if not getattr(cls, name).__module__.startswith("sklearn.")}
 
 
-def _decoded(vectorizer: Any, documents: Any, own_way: bool) -> Iterable[Any]:
-    if vectorizer.input == "content" and not own_way and hasattr(documents, "__len__"):
+def _decoded(vectorizer: Any, documents: Any, changed: set[str]) -> Iterable[Any]:
+    if vectorizer.input == "content" and "decode" not in changed and hasattr(documents, "__len__"):
         flat = getattr(documents, "ndim", None) == 1 and hasattr(documents, "tolist")
         documents = documents.tolist() if flat else list(documents)
         if set(map(type, documents)) <= {str}:
             return documents  # type: ignore[no-any-return]
     texts = map(vectorizer.decode, documents)
-    takes_anything = (
-        vectorizer.preprocessor or vectorizer.tokenizer or _overridden(type(vectorizer))
-    )
+    takes_anything = vectorizer.preprocessor or vectorizer.tokenizer or changed
     return texts if takes_anything else map(_require_text, texts)
 
 

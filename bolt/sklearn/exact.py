@@ -1,11 +1,13 @@
 """`LinearSVC`, `LinearSVR` and `LogisticRegression`, on the exact trainers."""
 
+# mypy: allow-subclassing-any
+
 import math
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from joblib import effective_n_jobs
+from joblib import effective_n_jobs  # type: ignore[import-untyped]
 from sklearn import linear_model, svm
 from sklearn.exceptions import ConvergenceWarning
 
@@ -77,7 +79,10 @@ class LinearSVC(Classifier, svm.LinearSVC):
         data, classes, class_weight = _labelled(self, X, y, sample_weight)
         joint = self.multi_class == "crammer_singer"
         loss, penalty = ("crammer_singer", "l2") if joint else (self.loss, self.penalty)
-        options = _options(self) | {"solver": _METHODS[self.dual], "class_weight": class_weight}
+        options: dict[str, Any] = _options(self) | {
+            "solver": _METHODS[self.dual],
+            "class_weight": class_weight,
+        }
         trainer = trainers.LinearSVM(self.C, loss, penalty, **options)
         if class_weight and len(classes) > 2 and not joint:  # a class counts more only for itself
             data.y = as_lists(data.y)
@@ -102,7 +107,10 @@ class LinearSVR(Regressor, svm.LinearSVR):
         """Solve the problem on these rows."""
         check_parameters(self)
         y, X = checked_y(self, y), checked_X(self, X, reset=True)
-        options = _options(self) | {"solver": _METHODS[self.dual], "epsilon": self.epsilon}
+        options: dict[str, Any] = _options(self) | {
+            "solver": _METHODS[self.dual],
+            "epsilon": self.epsilon,
+        }
         trainer = trainers.LinearSVR(self.C, self.loss, **options)
         model, self.n_iter_ = _solved(
             self, trainer, Dataset(X, y, checked_weights(sample_weight, X))

@@ -1,5 +1,7 @@
 """`FeatureHasher`, on the loops of `HashFeatures`."""
 
+# mypy: allow-subclassing-any
+
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any, Self

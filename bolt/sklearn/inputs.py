@@ -118,4 +118,4 @@ def as_output(rows: Rows, dtype: Any) -> Any:
 
 @cache
 def _attributes(kind: Any) -> dict[str, Any]:
-    return vars(kind((1, 1)))
+    return dict(vars(kind((1, 1))))

@@ -1,5 +1,7 @@
 """`RBFSampler` and `Nystroem`, on Bolt's maps of the RBF kernel."""
 
+# mypy: allow-subclassing-any
+
 import math
 import warnings
 from dataclasses import replace
@@ -59,7 +61,7 @@ class RBFSampler(_Map, kernel_approximation.RBFSampler):
             width=rows.width,
         )
         self._n_features_out, self._precision = self.n_components, rows.values.dtype
-        vars(self).pop("random_weights_", None)
+        self.__dict__.pop("random_weights_", None)
         return self
 
     def transform(self, X: Any) -> Array:
@@ -74,7 +76,7 @@ class RBFSampler(_Map, kernel_approximation.RBFSampler):
         turns = np.hstack([turns[:, : step.n_features // 2], turns])
         weights = (2 * math.pi * turns).astype(self._precision)
         weights.flags.writeable = False
-        return weights
+        return weights  # type: ignore[no-any-return]
 
     @property
     def random_offset_(self) -> Array:

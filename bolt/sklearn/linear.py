@@ -141,7 +141,7 @@ class Classifier(Linear):
         best = None
         if type(self).decision_function is Classifier.decision_function:
             best = self._from_scores(X, lambda model, scores: model.best(scores))
-        return super().predict(X) if best is None else np.take(self.classes_, best)  # type: ignore[misc,no-any-return]
+        return super().predict(X) if best is None else np.take(self.classes_, best)  # type: ignore[misc]
 
 
 class Regressor(Linear):

@@ -1,5 +1,7 @@
 """`MLPClassifier` and `MLPRegressor`, on `MLP`."""
 
+# mypy: allow-subclassing-any
+
 import warnings
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -39,6 +41,8 @@ class _Net:
         nesterovs_momentum early_stopping validation_fraction beta_1 n_iter_no_change max_fun"""
     _loss: str
     _model: Any
+    loss_curve_: list[float]
+    validation_scores_: list[float] | None
 
     @cached_property
     def coefs_(self) -> list[Array]:
@@ -156,14 +160,14 @@ class _Net:
     def _keep(self, model: Any) -> None:
         self._model = model
         for name in ("coefs_", "intercepts_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
 
     def _fit_part(self: Any, X: Any, y: Array, sample_weight: Any) -> None:
         own = vars(self)
         X = checked_X(self, X, reset="_model" not in own)
         weights, mean_weight, rows = _relative(checked_weights(sample_weight, X), X)
         given, feeding = (repr(self.hidden_layer_sizes), rows, mean_weight), own.get("_feeding")
-        given += parameters_of(type(self), "hidden_layer_sizes")(self)
+        given += parameters_of(self, "hidden_layer_sizes")
         if feeding is None or feeding[0] != given:
             check_parameters(self)
             if self.early_stopping:
@@ -230,7 +234,7 @@ class MLPRegressor(_Net, neural_network.MLPRegressor):
         return self
 
     def _checked_y(self, y: Any) -> Array:
-        if len(shape := getattr(y, "shape", ())) == 2 and shape[1] > 1:
+        if getattr(y, "ndim", 1) == 2 and y.shape[1] > 1:
             refuse(self, "several targets")
         return checked_y(self, y)
 

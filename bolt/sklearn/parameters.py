@@ -1,5 +1,6 @@
 """A parameter is honoured or refused, never ignored."""
 
+from collections.abc import Callable
 from functools import cache
 from inspect import signature
 from numbers import Integral
@@ -15,9 +16,10 @@ def check_parameters(estimator: Any) -> None:
 
     The class lists the ones that it does in `_honoured`, so a newer scikit-learn's are refused too.
     """
+    cls: type = type(estimator)
     changed = {
         name: value
-        for name, default in defaults_of(type(estimator)).items()
+        for name, default in defaults_of(cls).items()
         if (value := getattr(estimator, name)) is not default
         and (type(value) is not type(default) or value != default)
     }
@@ -34,9 +36,14 @@ def defaults_of(cls: type) -> dict[str, Any]:
     return {name: each.default for name, each in signature(original).parameters.items()}
 
 
+def parameters_of(estimator: object, *left_out: str) -> tuple[Any, ...]:
+    """Return an estimator's parameters, far more quickly than `get_params` does."""
+    cls: type = type(estimator)
+    return _reader(cls, left_out)(estimator)
+
+
 @cache
-def parameters_of(cls: type, *left_out: str) -> Any:
-    """Return what reads an estimator's parameters, far more quickly than `get_params` does."""
+def _reader(cls: type, left_out: tuple[str, ...]) -> Callable[[object], tuple[Any, ...]]:
     return attrgetter(*(name for name in defaults_of(cls) if name not in left_out))
 
 

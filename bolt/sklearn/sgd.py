@@ -1,5 +1,7 @@
 """`SGDClassifier`, `SGDRegressor` and `Perceptron`, on `ScheduledSGD`."""
 
+# mypy: allow-subclassing-any, allow-untyped-decorators
+
 import warnings
 from typing import Any, Self
 
@@ -129,7 +131,7 @@ class _Online(Linear):
     def _fit_part(self: Any, X: Any, y: Any, sample_weight: Any) -> None:
         own = vars(self)
         X, y = checked_X(self, X, reset="_model" not in own), checked_y(self, y)
-        parameters, feeding = parameters_of(type(self))(self), own.get("_feeding")
+        parameters, feeding = parameters_of(self), own.get("_feeding")
         if feeding is None or feeding[0] != parameters:
             copies = tuple(each.copy() if type(each) is dict else each for each in parameters)
             feeding = self._feeding = copies, self._feeder(X)

@@ -1,5 +1,7 @@
 """`HashingVectorizer`, `CountVectorizer` and `TfidfVectorizer`, with scikit-learn's matrices."""
 
+# mypy: allow-subclassing-any
+
 import warnings
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -41,7 +43,7 @@ def _counted(
     return stacked(list(map_in_order(make, ngrams.jobs(documents), threads)))
 
 
-class HashingVectorizer(text.HashingVectorizer, auto_wrap_output_keys=None):
+class HashingVectorizer(text.HashingVectorizer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """scikit-learn's `HashingVectorizer`."""
 
     _honoured = f"{_ANALYSIS} n_features norm alternate_sign"
@@ -141,7 +143,7 @@ class CountVectorizer(text.CountVectorizer):
             having, terms = rows_having(rows), collector.vocabulary()
             kept = self._kept(rows, having, terms)
             self._terms, self._terms_of = terms.take(kept), None
-            vars(self).pop("vocabulary_", None)
+            self.__dict__.pop("vocabulary_", None)
         self._fit_weights(having[kept], rows.height)
         numbers = np.full(rows.width, -1, np.int32)
         numbers[kept] = np.arange(len(kept))

@@ -103,9 +103,10 @@ class OnlineTrainer(OnlineOptions):
             monitor: On a stream, called with a `Status` after each window.
             checkpoint: On a stream, a `Checkpoint` that saves the run now and then, or resumes it.
         """
-        plain = classes is validation is callback is progress is monitor is checkpoint is None
-        if plain and model is not None and self._feeds_plainly and is_plain_batch(X, y):
-            if self.feed_of(model).learn_batch(X, y, sample_weight):
+        extras = (classes, validation, callback, progress, monitor, checkpoint)
+        if model is not None and self._feeds_plainly and is_plain_batch(X, y):
+            plain = all(each is None for each in extras)
+            if plain and self.feed_of(model).learn_batch(X, y, sample_weight):
                 return model
         data = as_source(X, y, sample_weight)
         hooks: dict[str, Any] = {"callback": callback, "progress": progress}
