@@ -14,7 +14,7 @@ from helpers import assert_same_model, command, problem
 from sklearn import metrics
 
 import bolt
-from bolt.auto.roles import is_regression
+from bolt.data.task import are_amounts
 from bolt.metrics import evaluate
 
 HOSTILE = "=1+1 </td><script>alert(1)</script>"
@@ -138,7 +138,7 @@ def test_a_matrix_is_scaled_inside_a_plain_model_that_can_carry_on():
     ],
 )
 def test_the_task(labels, expected):
-    assert is_regression(labels) == expected
+    assert are_amounts(labels) == expected
 
 
 def noise(rows, seed=0):
