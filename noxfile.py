@@ -29,6 +29,7 @@ def types(session: nox.Session) -> None:
     (folder / "bolt_backends").unlink(missing_ok=True)
     (folder / "bolt_backends").symlink_to(Path("backends").resolve())
     session.run("mypy", "-p", "bolt", "-p", "bolt_backends", env={"MYPYPATH": str(folder)})
+    session.run("lint-imports", "--no-cache", env={"PYTHONPATH": str(folder)})  # the layer order
 
 
 @nox.session

@@ -1,4 +1,4 @@
-"""How much memory this process may use."""
+"""How much memory this process may use, and arrays that suit its caches."""
 
 import math
 import os
@@ -6,6 +6,11 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
+from bolt_backends.datatypes import Array, Precision
+
+_CACHE_LINE = 64
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -32,3 +37,11 @@ def memory_left() -> float:
         pages = int(Path("/proc/self/statm").read_text().split()[0])
         return max(memory_limit() - pages * os.sysconf("SC_PAGE_SIZE"), memory_limit() / 16)
     return memory_limit()
+
+
+def aligned_zeros(shape: tuple[int, ...], precision: Precision) -> Array:
+    """Return zeros that start on a cache line, so that a row of them spans the fewest."""
+    size = math.prod(shape)
+    spare = np.zeros(size + _CACHE_LINE, precision)
+    skip = -spare.__array_interface__["data"][0] % _CACHE_LINE // precision.itemsize
+    return spare[skip : skip + size].reshape(shape)

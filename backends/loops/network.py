@@ -9,8 +9,11 @@ or Nesterov's momentum:
 
     m ← β₁·m + g,    w ← w - rate·(g + β₁·m).
 
-A sparse first layer steps only the columns that the batch has. Their penalty and moments wait
-until they are next seen. Arithmetic on bare array elements stays in the data's precision.
+A sparse first layer steps only the columns that the batch has. Momentum would carry on moving a
+column after that, so there β₁ is 0 and the whole of that movement comes at once. The penalty and v
+wait until the column is next seen.
+
+Arithmetic on bare array elements stays in the data's precision.
 """
 
 import math

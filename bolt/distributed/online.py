@@ -105,7 +105,7 @@ class OnlineRun:
         if given is None and trainer.tol is None:
             return None
         held = None if given is None else checked_validation(given, task, precision)
-        return Stopping(trainer.tol, trainer.patience, held)
+        return trainer.stopping(held, task.outputs)
 
     def _deal(self, parts: Parts, encoding: Encoding) -> None:
         self.cluster: Cluster = parts.cluster

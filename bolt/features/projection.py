@@ -14,7 +14,8 @@ from bolt_backends.loops.random_maps import BLOCK_SIZES, HADAMARD_ROUNDS, Rotati
 from bolt_backends.registry import fastest
 
 from ..data.matrix import as_matrix
-from ..model.layers import Matrix, aligned_zeros
+from ..memory import aligned_zeros
+from ..model.layers import Matrix
 from .matrix_step import require_room
 
 STRUCTURED_BEYOND = 64  # columns; up to here, a matrix product is the faster

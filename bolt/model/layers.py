@@ -1,6 +1,5 @@
 """The parts of a neural net: a matrix that multiplies rows, an activation, and a layer."""
 
-import math
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -13,22 +12,14 @@ from bolt_backends.registry import fastest_backend
 
 from ..data.columns import in_full
 from ..data.matrix import INT32
+from ..memory import aligned_zeros
 
 ACTIVATIONS = {each.name.lower(): int(each) for each in Activation}
 SPARSE_BELOW = 0.2  # the share of non-zeros; with more, BLAS is faster on the rows in full
-_CACHE_LINE = 64
 
 
 def padded(units: int) -> int:
     return -(-units // OUTPUT_GROUP) * OUTPUT_GROUP
-
-
-def aligned_zeros(shape: tuple[int, ...], precision: Precision) -> Array:
-    """Return zeros that start on a cache line."""
-    size = math.prod(shape)
-    spare = np.zeros(size + _CACHE_LINE, precision)
-    skip = -spare.__array_interface__["data"][0] % _CACHE_LINE // precision.itemsize
-    return spare[skip : skip + size].reshape(shape)
 
 
 def activate(z: Array, biases: Array, activation: str, backend: Backend | None = None) -> Array:

@@ -146,9 +146,7 @@ class NetworkWeights(WeightStore):
         store = cls(precision, units[-1], units[:-1], parts["activation"])
         store.n_features, columns = int(parts["n_features"]), parts["columns"]
         if columns is not None:
-            if len(columns) and not 0 <= columns.min() <= columns.max() < store.n_features:
-                raise ValueError("the column map is out of range")
-            store.column_map = ColumnMap(np.array(columns, INT32).ravel())
+            store.column_map = ColumnMap.checked(columns, store.n_features)
         store.require_room(store.slots, units)
         if (
             [shape[1] for shape in shapes] != [store.slots, *units[:-1]]

@@ -8,14 +8,13 @@ from bolt_backends.loops.weights import Pending, Weights
 
 from ..data.matrix import INT32, MAX_WIDTH, as_sparse
 from ..errors import DataError
-from ..memory import memory_limit
+from ..memory import aligned_zeros, memory_limit
 from .column_map import ColumnMap
 
 # Weights for every column may take this many bytes, or as many as the rows do if that is more.
 # Beyond that, only the columns that occur get weights.
 FULL_WIDTH_BYTES = 1 << 27
 MAX_CLASSES = 1 << 22
-_CACHE_LINE = 64
 
 
 class Slots:
@@ -114,10 +113,7 @@ class Slots:
         self.view, self.state = view._replace(z=moved(view.z), sums=sums, width=width), state
 
     def _zeros(self, width: int, stride: int) -> Array:
-        """Return zeros that start on a cache line, so that a slot's weights span the fewest."""
-        spare = np.zeros(width * stride + _CACHE_LINE, self.precision)
-        skip = -spare.__array_interface__["data"][0] % _CACHE_LINE // self.precision.itemsize
-        return spare[skip : skip + width * stride]
+        return aligned_zeros((width * stride,), self.precision)
 
     def _require_memory(self, width: int, outputs: int, averaging: bool) -> None:
         numbers = stride_of(outputs) * (1 + averaging) + self.planes * outputs + bool(self.planes)

@@ -16,7 +16,7 @@ class Solution:
     """How near the optimum a fit ended. Classes that were solved apart are summed.
 
     Attributes:
-        solver: "dual", "newton" or "l1"; or "dual+newton" if the first stalled.
+        solver: "dual", "newton" or "l1"; or "dual+newton" if the first stalled; or a cluster's "lbfgs".
         objective: R(w) + C·Σ loss.
         gap: The duality gap. No model has an objective below `objective - gap`.
         iterations: Passes of dual descent plus Newton steps; the most that any class took.

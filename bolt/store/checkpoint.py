@@ -45,7 +45,7 @@ class Checkpoint:
         if position is None:
             raise ModelFileError(f"{self.path} is a model and not a checkpoint; name another file")
         with describing(self.path):
-            _require_sound(position)
+            _require_sound(position, model)
         if not self.resume and position["epoch"] < position["epochs"]:
             raise FileExistsError(
                 f"{self.path} holds an unfinished run; resume it (--resume), or delete it"
@@ -67,7 +67,7 @@ class Checkpoint:
         )
 
 
-def _require_sound(position: dict[str, Any]) -> None:
+def _require_sound(position: dict[str, Any], model: Model) -> None:
     at = Position(**position)
     counts = ("first_epoch", "epochs", "epoch", "windows", "rows_read", "rows", "rows_per_epoch")
     for name in counts:
@@ -80,4 +80,4 @@ def _require_sound(position: dict[str, Any]) -> None:
         loss, _, stale_epochs = at.stopping
         require_number("the best loss", 0 if loss is None else abs(loss))
         require_count("stale epochs", stale_epochs, least=0)
-        Stopping(None, 1, None).restore(at.stopping)
+        Stopping(None, 1, None).restore(at.stopping, model)

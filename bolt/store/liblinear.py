@@ -44,8 +44,10 @@ def save_liblinear(model: Model, path: str | os.PathLike[str], *, zero_based: bo
         zero_based: Column 0 is LIBLINEAR's feature 1, as when it is given arrays. Otherwise each
             column is the feature of the same number, as in a file.
     """
+    if not model.is_linear:
+        raise ValueError("LIBLINEAR has only linear models; train with --features linear")
     if model.features:
-        raise ValueError("LIBLINEAR has no features of raw data, which this model needs")
+        raise ValueError("LIBLINEAR has no steps that make features, which this model needs")
     store, first = model.weights, 0 if zero_based else 1
     if not zero_based and store.of_columns(np.zeros(1, INT32)).any():
         raise ValueError(

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import count
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -23,8 +24,10 @@ from ..errors import DataError, FitWarning
 from ..model import Model
 from ..model.column_map import ColumnMap
 from ..model.losses import LOSSES
+from ..model.network import Network
 from ..model.solution import Solution
 from ..model.weights import WeightStore
+from ..parallel import serial_blas
 from ..solvers.design import Design
 from ..solvers.one_versus_all import solve_each
 from ..solvers.problem import Point, Problem
@@ -41,6 +44,7 @@ if TYPE_CHECKING:
 
 _FREE_BIAS = (Loss.LOG, Loss.SOFTMAX, Loss.SQUARED, Loss.ONE_CLASS)
 _SPARE_COLUMNS = 4096
+_THREADED_CELLS, _LARGE_CELLS = 1 << 13, 1 << 22  # where BLAS starts threads, and where they pay
 
 
 class Goal(NamedTuple):
@@ -109,11 +113,16 @@ class ExactFit:
         self, trainer: "ExactTrainer", warm: Model | None, progress: Progress | None = None
     ) -> Model:
         """Return a new model. The trainer may differ from the first in C alone."""
-        goal, truth, outputs = (
-            trainer.goal(True) if self.many else trainer.plain_goal,
-            self.batch.truth,
-            self.task.outputs,
-        )
+        rows = self.design.rows
+        is_tiny, is_large = len(rows.values) < _THREADED_CELLS, len(rows.values) > _LARGE_CELLS
+        with nullcontext() if is_tiny or (rows.dense and is_large) else serial_blas():
+            return self._solve(trainer, warm, progress)
+
+    def _solve(
+        self, trainer: "ExactTrainer", warm: Model | None, progress: Progress | None
+    ) -> Model:
+        goal = trainer.goal(True) if self.many else trainer.plain_goal
+        truth, outputs = self.batch.truth, self.task.outputs
         plan = Plan(goal.method, goal.tol, trainer.max_iter, int(trainer.seed), self.run_length)
         ticks, design = count(1), self.design
         if progress is not None:
@@ -147,6 +156,8 @@ class ExactFit:
         """Return what gives a warm start for a range of outputs."""
         if not isinstance(warm, Model):
             raise TypeError(f"model must be one of Bolt's, not {type(warm).__name__}")
+        if isinstance(warm, Network):
+            raise ValueError("an exact trainer cannot start from a neural net")
         mine, theirs = (
             None if t.classes is None else t.classes.tolist() for t in (self.task, warm.task)
         )

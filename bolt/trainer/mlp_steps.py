@@ -18,8 +18,9 @@ from bolt_backends.loops.examples import Examples
 
 from ..data.columns import scaled_rows
 from ..data.matrix import INT32, spans
+from ..memory import aligned_zeros
 from ..model.generalized import class_space
-from ..model.layers import ACTIVATIONS, activate, aligned_zeros, padded, sparse_product
+from ..model.layers import ACTIVATIONS, activate, padded, sparse_product
 from ..model.network import Network
 from ..parallel import serial_blas
 
@@ -46,8 +47,9 @@ class Backpropagation:
         self.space = class_space(store.view.outputs, precision)
         rest = (1 - how.momentum) * how.adam
         rule = [0, model.objective.l2, how.momentum, rest, BETA_2, 1 - BETA_2, EPSILON, FLOOR]
-        self.rule, self.bias_rule = np.array([rule, rule], precision)
+        self.rule, self.bias_rule, self.sparse_rule = np.array([rule] * 3, precision)
         self.bias_rule[network.DECAY] = 0
+        self.sparse_rule[[network.BETA_1, network.REST_1]] = 0, how.adam
         inputs = [0 if store.is_sparse else store.slots, *store.hidden]
         self.gradients = [
             aligned_zeros((size, padded(layer.units)), precision)
@@ -147,7 +149,10 @@ class Backpropagation:
             done = (clock.steps + rows / 2) / clock.planned_steps
             rate *= max(min(done / WARM_UP, 1 - done), 0.0)
         if self.how.adam:
-            rate *= math.sqrt(1 - BETA_2**store.updates) / (1 - self.how.momentum**store.updates)
+            self.sparse_rule[network.RATE] = rate = rate * math.sqrt(1 - BETA_2**store.updates)
+            rate /= 1 - self.how.momentum**store.updates
+        else:
+            self.sparse_rule[network.RATE] = rate / (1 - self.how.momentum)
         self.rule[network.RATE] = self.bias_rule[network.RATE] = rate
         clock.steps += rows
 
@@ -155,6 +160,6 @@ class Backpropagation:
         size, slopes = len(rows.values) + 1, self.slopes[0]
         seen, owners = np.empty((2, size), INT32)
         by = network.Transposed(self.counts, seen, np.empty(size, slopes.dtype), owners)
-        layer = (self.rule, self.moving[0][0], slopes.shape[1])
+        layer = (self.sparse_rule, self.moving[0][0], slopes.shape[1])
         batch = (rows, self.own_order, rows.height, slopes.ravel())
         self.move_columns(*(layer + batch), by, self.bias_gradients[0])

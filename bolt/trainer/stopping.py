@@ -105,10 +105,10 @@ class Stopping:
         best = self._best_weights and self._best_weights.to_parts()
         return [None if math.isinf(self._best_loss) else self._best_loss, best, self._stale_epochs]
 
-    def restore(self, parts: list[Any]) -> None:
+    def restore(self, parts: list[Any], model: Model) -> None:
         loss, best, self._stale_epochs = parts
         self._best_loss = math.inf if loss is None else loss
-        self._best_weights = best and WeightStore.from_parts(best)
+        self._best_weights = best and model.weights.from_parts(best)
 
     def restore_best(self, model: Model) -> None:
         best = self._best_weights

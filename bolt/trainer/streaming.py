@@ -104,7 +104,7 @@ class StreamRun:
         self.validation, self.backend = validation, get_backend(trainer.backend)
         self.stopping: Stopping | None = None
         if validation is not None or trainer.tol is not None:
-            self.stopping = Stopping(trainer.tol, trainer.patience, None)
+            self.stopping = trainer.stopping(None, 1)
         self.run: Run | None = None
         self.batch: Batch | None = None
         self.expansion: Expansion | None = None
@@ -190,7 +190,7 @@ class StreamRun:
                     f"the checkpoint is of a run with {what}; resume the same run, or delete it"
                 )
         if self.stopping is not None and at.stopping is not None:
-            self.stopping.restore(at.stopping)
+            self.stopping.restore(at.stopping, model)
         if given is not None:
             given.become(model)
         return given or model, at
