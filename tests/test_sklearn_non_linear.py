@@ -40,7 +40,12 @@ def test_nystroem_has_the_same_landmarks_and_inner_products(options):
 @pytest.mark.parametrize("options", [{"beta_1": 0.8}, {"solver": "sgd", "activation": "tanh"}])
 @pytest.mark.parametrize("cls", [MLPClassifier, MLPRegressor])
 def test_from_the_same_weights_a_net_takes_the_same_steps(cls, options):
-    options = options | {"hidden_layer_sizes": (7, 5), "alpha": 3.0, "shuffle": False}
+    options = options | {
+        "hidden_layer_sizes": (7, 5),
+        "alpha": 3.0,
+        "shuffle": False,
+        "random_state": 0,
+    }
     options |= {"batch_size": 50, "max_iter": 1, "warm_start": True, "learning_rate_init": 1e-300}
     ours, theirs = (
         each(**options).fit(X, Y) for each in (cls, getattr(neural_network, cls.__name__))

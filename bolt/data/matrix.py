@@ -107,7 +107,8 @@ def _as_csr(X: Any) -> Any:
 
 
 def _checked_starts(X: Any) -> Array:
-    starts, size = X.indptr.astype(INT64, copy=False).ravel(), min(len(X.data), len(X.indices))
+    starts: Array = X.indptr.astype(INT64, copy=False).ravel()
+    size = min(len(X.data), len(X.indices))
     if len(starts) != X.shape[0] + 1:
         raise DataError(f"X has {X.shape[0]:,} rows but {len(starts):,} offsets")
     if starts[0] != 0 or starts[-1] > size or np.count_nonzero(starts[1:] < starts[:-1]):

@@ -166,8 +166,8 @@ class _Net:
         own = vars(self)
         X = checked_X(self, X, reset="_model" not in own)
         weights, mean_weight, rows = _relative(checked_weights(sample_weight, X), X)
-        given, feeding = (repr(self.hidden_layer_sizes), rows, mean_weight), own.get("_feeding")
-        given += parameters_of(self, "hidden_layer_sizes")
+        others, feeding = parameters_of(self, "hidden_layer_sizes"), own.get("_feeding")
+        given = (repr(self.hidden_layer_sizes), rows, mean_weight, *others)
         if feeding is None or feeding[0] != given:
             check_parameters(self)
             if self.early_stopping:
