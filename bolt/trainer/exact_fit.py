@@ -23,6 +23,7 @@ from ..errors import DataError, FitWarning
 from ..model import Model
 from ..model.column_map import ColumnMap
 from ..model.losses import LOSSES
+from ..model.network import Network
 from ..model.solution import Solution
 from ..model.weights import WeightStore
 from ..solvers.design import Design
@@ -147,6 +148,8 @@ class ExactFit:
         """Return what gives a warm start for a range of outputs."""
         if not isinstance(warm, Model):
             raise TypeError(f"model must be one of Bolt's, not {type(warm).__name__}")
+        if isinstance(warm, Network):
+            raise ValueError("an exact trainer cannot start from a neural net")
         mine, theirs = (
             None if t.classes is None else t.classes.tolist() for t in (self.task, warm.task)
         )

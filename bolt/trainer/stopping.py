@@ -16,6 +16,7 @@ from ..data.order import permutation
 from ..data.task import Task, Truth
 from ..errors import DataError
 from ..model import Epoch, Model
+from ..model.network_weights import NetworkWeights
 from ..model.weights import WeightStore
 from .batch import Batch
 
@@ -108,7 +109,8 @@ class Stopping:
     def restore(self, parts: list[Any]) -> None:
         loss, best, self._stale_epochs = parts
         self._best_loss = math.inf if loss is None else loss
-        self._best_weights = best and WeightStore.from_parts(best)
+        kind = NetworkWeights if best and "layers" in best else WeightStore
+        self._best_weights = best and kind.from_parts(best)
 
     def restore_best(self, model: Model) -> None:
         best = self._best_weights
