@@ -69,6 +69,26 @@ class Moments:
         self.rows += rows.height
         return self
 
+    def joined(self, other: "Moments") -> "Moments":
+        """Return the moments of both sets of rows, which are equally wide."""
+        mine, theirs, both = self._sums, other._sums, Moments()
+        origins = np.where(mine.counts > 0, mine.origins, theirs.origins)
+        shifts = theirs.origins - origins
+        totals = theirs.totals + theirs.counts * shifts
+        squares = theirs.squares + (theirs.totals + totals) * shifts
+        both.rows, both._sums = (
+            self.rows + other.rows,
+            Sums(
+                origins,
+                mine.counts + theirs.counts,
+                mine.totals + totals,
+                mine.squares + squares,
+                np.maximum(mine.peaks, theirs.peaks + np.abs(shifts)),
+                mine.impurities + theirs.impurities,
+            ),
+        )
+        return both
+
     @property
     def counts(self) -> Array:
         return self._sums.counts

@@ -12,9 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bolt_backends.datatypes import FLOAT32, Array
-from bolt_backends.loops.reweigh import count_rows
-from bolt_backends.registry import fastest
+from bolt_backends.datatypes import Array
 
 from ..data import Dataset
 from ..data.columns import Moments
@@ -23,6 +21,7 @@ from ..data.matrix import INT32, as_rows
 from ..data.table import as_table, is_table
 from ..features import Columns, Standardize, Step, TfIdf
 from ..features.matrix_step import MatrixStep
+from ..features.tf_idf import add_by_class, counts_by_class, rows_having
 from .parts import FEWEST_SAMPLED, Parts
 
 
@@ -46,10 +45,11 @@ def _fit(step: Step, parts: Parts) -> Step:
     cluster, held = parts.cluster, parts.held
     if type(step) is Columns:
         return replace(step, blocks=[_fit_block(*block, parts) for block in step.blocks])
-    if type(step) is TfIdf and not step.contrast:
-        return _weighing(step, cluster.reduce(_add_counts, cluster.map(_counts, held)))
+    if type(step) is TfIdf:
+        return _weighing(step, parts)
     if type(step) is Standardize:
-        return _scaling(cluster.reduce(_add_spreads, cluster.map(_spread, held)))
+        named, moments = cluster.reduce(_add_moments, cluster.map(_moments, held))
+        return named.from_moments(moments)  # type: ignore[no-any-return]
     if isinstance(step, MatrixStep):
         return step.fit(parts.sample(max(step.sample_size, FEWEST_SAMPLED), step.seed))
     return step.fitted(lambda: (part.result() for part in held))
@@ -79,9 +79,7 @@ class _Counts(NamedTuple):
 
 def _counts(data: Dataset) -> _Counts:
     rows = as_rows(data.raw)
-    TfIdf(width=rows.width)  # which refuses too many columns
-    counts = np.zeros(rows.width, INT32)
-    fastest(count_rows, rows.values.dtype)(rows, counts)
+    counts = rows_having(rows)
     used = np.flatnonzero(counts).astype(INT32)
     return _Counts(rows.height, rows.width, used, counts[used])
 
@@ -92,46 +90,21 @@ def _add_counts(*parts: _Counts) -> _Counts:
     return _Counts(sum(heights), max(widths), used, np.bincount(places, np.concatenate(rows)))
 
 
-def _weighing(step: TfIdf, counts: _Counts) -> TfIdf:
-    kept = counts.rows >= (step.min_rows or 1)
-    factors = 1 + step.idf * np.log((1 + counts.height) / (1.0 + counts.rows[kept]))
-    return replace(
-        step, width=counts.width, kept=counts.columns[kept], factors=factors.astype(FLOAT32)
+def _weighing(step: TfIdf, parts: Parts) -> TfIdf:
+    cluster, held = parts.cluster, parts.held
+    found = cluster.reduce(_add_counts, cluster.map(_counts, held))
+    counts = np.zeros(found.width, np.int64)
+    counts[found.columns] = found.rows
+    return step.from_counts(
+        counts,
+        found.height,
+        lambda kept: cluster.reduce(add_by_class, cluster.map(counts_by_class, held, kept)),
     )
 
 
-class _Spread(NamedTuple):
-    columns: tuple[str, ...] | None
-    height: int
-    filled: Array
-    means: Array
-    scatter: Array  # the sum of squared distances from the mean
-    binary: Array
+def _moments(data: Dataset) -> tuple[Standardize, Moments]:
+    return Standardize().measured([data])
 
 
-def _spread(data: Dataset) -> _Spread:
-    columns = tuple(as_table(data.raw).columns) if is_table(data.raw) else None
-    own = Moments().add(Standardize(columns)._cells(data.raw, None))
-    scatter = own.counts * own.deviations**2
-    return _Spread(columns, own.rows, own.counts, own.means, scatter, own.are_binary)
-
-
-def _add_spreads(*parts: _Spread) -> _Spread:
-    return reduce(_pooled, parts)
-
-
-def _pooled(a: _Spread, b: _Spread) -> _Spread:
-    """Pool two samples, after Chan, Golub and LeVeque (1979)."""
-    filled, apart = a.filled + b.filled, b.means - a.means
-    share = b.filled / np.maximum(filled, 1)
-    scatter = a.scatter + b.scatter + apart**2 * a.filled * share
-    means = a.means + apart * share
-    return _Spread(a.columns, a.height + b.height, filled, means, scatter, a.binary & b.binary)
-
-
-def _scaling(spread: _Spread) -> Standardize:
-    columns, height, filled, means, scatter, binary = spread
-    deviations = np.sqrt(scatter / np.maximum(filled, 1))
-    varies = deviations > 1e-12 * np.abs(means)
-    scales = np.where(binary, 1.0, varies / np.where(varies, deviations, 1.0))
-    return Standardize(columns, means, means * ~binary, scales, np.flatnonzero(filled < height))
+def _add_moments(*parts: tuple[Standardize, Moments]) -> tuple[Standardize, Moments]:
+    return parts[0][0], reduce(Moments.joined, (moments for _, moments in parts))

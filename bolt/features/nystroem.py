@@ -23,7 +23,7 @@ from .random_fourier import RBF_REACH
 
 MOST_LANDMARKS = 1 << 15
 JITTER = {FLOAT32: 1e-4, FLOAT64: 1e-9}  # on K's diagonal; less would magnify the rounding
-_DENSE_CELLS, _PANEL, _SAMPLE = 1 << 22, 256, 400
+_BLOCK_CELLS, _FEW_CELLS, _PANEL, _SAMPLE = 1 << 22, 1 << 16, 256, 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +94,7 @@ class Nystroem(DenseMap):
         return {}
 
     def rows_at_once(self, rows: Rows) -> int:
-        return min(1024, _DENSE_CELLS // min(rows.width, len(self._rows.values) + 1) + 64)
+        return min(1024, _BLOCK_CELLS // min(rows.width, len(self._rows.values) + 1) + 64)
 
     def write(self, rows: Rows, out: Array) -> None:
         assert self.gamma is not None and self.whitening is not None
@@ -112,7 +112,7 @@ class Landmarks:
 
     def __init__(self, rows: Rows, gamma: float, precision: Precision) -> None:
         self.gamma, self.used, self.centres = gamma, None, None
-        if rows.width * rows.height <= max(_DENSE_CELLS, 8 * len(rows.values)):
+        if rows.width * rows.height <= max(_FEW_CELLS, 16 * len(rows.values)):
             matrix = in_full(rows).astype(FLOAT64)
             self.centres = matrix.mean(axis=0)  # far from them, that sum would lose its digits
             matrix -= self.centres

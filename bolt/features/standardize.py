@@ -1,5 +1,6 @@
 """Putting columns of numbers on one scale."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -50,12 +51,20 @@ class Standardize(Step):
         return data.raw if self.means is None else matrix_from(data, len(self.means))
 
     def fitted(self, source: Source) -> Self:
+        step, moments = self.measured(source())
+        return step.from_moments(moments)
+
+    def measured(self, batches: Iterable[Dataset]) -> tuple[Self, Moments]:
+        """Return a copy that has a table's names, and the moments of the columns."""
         step, moments = self, Moments()
-        for data in source():
+        for data in batches:
             if not moments.rows and is_table(data.raw):
                 step = replace(self, columns=tuple(as_table(data.raw).columns))
             may_grow = not moments.rows or data.source is not None
             moments.add(step._cells(data.raw, None if may_grow else len(moments.counts)))
+        return step, moments
+
+    def from_moments(self, moments: Moments) -> Self:
         if not moments.rows:
             raise DataError("there are no rows to fit on")
         means, deviations, binary = moments.means, moments.deviations, moments.are_binary
@@ -63,7 +72,7 @@ class Standardize(Step):
             raise DataError("X has values so large that their squares overflow; scale them down")
         scales = np.where(binary, 1.0, (deviations > 0) / np.where(deviations, deviations, 1.0))
         gaps = np.flatnonzero(moments.counts < moments.rows)
-        return replace(step, means=means, centres=means * ~binary, scales=scales, gaps=gaps)
+        return replace(self, means=means, centres=means * ~binary, scales=scales, gaps=gaps)
 
     def rows(self, X: Any) -> Rows:
         self.require_fitted()

@@ -1,7 +1,8 @@
 """Weighing counts by how rare their column is. The loops are in `bolt_backends.loops.reweigh`."""
 
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from operator import index
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from bolt_backends.datatypes import FLOAT32, FLOAT64, Array, Rows
 from bolt_backends.loops.reweigh import Count, Weighing, count_rows
 from bolt_backends.registry import fastest
 
+from ..data import Dataset
 from ..data.labels import find_classes
 from ..data.matrix import INT32, as_rows, rows_between, rows_worth, spans, take_rows
 from ..data.multilabel import as_lists, read_labels
@@ -18,6 +20,8 @@ from ..errors import DataError
 from ..validation import require_choice, require_count
 from .building import NORMS, in_parallel, reweighed
 from .step import Source, Step
+
+ByClass = dict[Any, Array]
 
 LARGEST_WIDTH = 1 << 28
 _SPAN_WORK = 1 << 19
@@ -54,7 +58,7 @@ class TfIdf(Step):
         require_choice("norm", self.norm, NORMS)
         if self.min_rows is not None:
             require_count("min_rows", self.min_rows)
-        _require_width(self.width)
+        _checked_width(self.width)
         if self.kept is not None and self.factors is not None:
             if (
                 self.kept.shape != self.factors.shape
@@ -71,16 +75,17 @@ class TfIdf(Step):
         counts, height = np.zeros(0, INT32), 0
         for data in source():
             rows = as_rows(data.raw)
-            _require_width(rows.width)
-            counts, height = (
-                np.pad(counts, (0, max(rows.width - len(counts), 0))),
-                height + rows.height,
-            )
+            counts = np.pad(counts, (0, max(_checked_width(rows.width) - len(counts), 0)))
             fastest(count_rows, rows.values.dtype)(rows, counts)
+            height += rows.height
+        return self.from_counts(counts, height, lambda kept: _summed_by_class(source, kept))
+
+    def from_counts(self, counts: Array, height: int, by_class: Callable[[Array], ByClass]) -> Self:
+        """Fit on how many rows have each column. For `contrast`, ask the same of each class."""
         kept = np.flatnonzero(counts >= (self.min_rows or 1)).astype(INT32)
         factors = idf_of(counts[kept], height) if self.idf else np.ones(len(kept))
         if self.contrast and len(kept):
-            factors *= np.sqrt(_contrasts(source, kept, counts))
+            factors *= np.sqrt(_contrasts(by_class(kept), counts[kept]))
         return replace(self, width=len(counts), kept=kept, factors=factors.astype(FLOAT32))
 
     @cached_property
@@ -115,7 +120,7 @@ class TfIdf(Step):
 
 def rows_having(rows: Rows) -> Array:
     """Return how many rows have each column."""
-    counts = np.zeros(rows.width, INT32)
+    counts = np.zeros(_checked_width(rows.width), INT32)
     fastest(count_rows, rows.values.dtype)(rows, counts)
     return counts
 
@@ -126,22 +131,37 @@ def idf_of(counts: Array, height: int, smooth: bool = True) -> Array:
     return idf
 
 
-def _require_width(width: int) -> None:
+def _checked_width(width: int) -> int:
     if not 0 <= index(width) <= LARGEST_WIDTH:
         raise DataError(f"TfIdf takes at most {LARGEST_WIDTH:,} columns; hash into fewer")
+    return width
 
 
-def _contrasts(source: Source, kept: Array, totals: Array) -> Array:
-    by_class: dict[Any, Array] = {}
-    for data in source():
-        rows = as_rows(data.raw)
-        labels = as_lists(read_labels(data.labels(), rows.height))
-        (classes, codes), owners = find_classes(labels.labels), labels.row_numbers()
-        for k, label in enumerate(classes.tolist()):
-            counts = np.zeros(len(totals), INT32)
-            fastest(count_rows, rows.values.dtype)(take_rows(rows, owners[codes == k]), counts)
-            by_class[label] = by_class.get(label, 0) + counts[kept]
-    largest, everyone = np.ones(len(kept), FLOAT32), totals[kept].astype(FLOAT32)
+def counts_by_class(data: Dataset, kept: Array) -> ByClass:
+    """Return how many of each class's rows have each of the kept columns."""
+    rows = as_rows(data.raw)
+    labels, found = as_lists(read_labels(data.labels(), rows.height)), {}
+    (classes, codes), owners = find_classes(labels.labels), labels.row_numbers()
+    for k, label in enumerate(classes.tolist()):
+        counts = np.zeros(max(rows.width, kept[-1] + 1), INT32)
+        fastest(count_rows, rows.values.dtype)(take_rows(rows, owners[codes == k]), counts)
+        found[label] = counts[kept]
+    return found
+
+
+def add_by_class(*parts: ByClass) -> ByClass:
+    total: ByClass = {}
+    for part in parts:
+        total |= {label: total.get(label, 0) + counts for label, counts in part.items()}
+    return total
+
+
+def _summed_by_class(source: Source, kept: Array) -> ByClass:
+    return reduce(add_by_class, (counts_by_class(data, kept) for data in source()))
+
+
+def _contrasts(by_class: ByClass, totals: Array) -> Array:
+    largest, everyone = np.ones(len(totals), FLOAT32), totals.astype(FLOAT32)
     for counts in by_class.values():
         own, rest = (
             counts.astype(FLOAT32) + _SMOOTHING,
