@@ -13,7 +13,8 @@ from ..data.matrix import INT32, as_sparse, with_precision
 from ..data.stream import joined
 from ..data.task import Task
 from ..model.column_map import ColumnMap
-from ..model.weights import FULL_WIDTH_BYTES, WeightStore
+from ..model.slots import FULL_WIDTH_BYTES
+from ..model.weights import WeightStore
 from ..trainer.batch import Batch
 from .census import Census
 
