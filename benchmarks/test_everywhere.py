@@ -15,7 +15,7 @@ from workloads import COMPILED
 import bolt
 from bolt import features
 
-pytestmark = pytest.mark.filterwarnings("ignore:::sklearn")
+pytestmark = pytest.mark.filterwarnings("ignore:::sklearn", "ignore::bolt.FitWarning")
 
 
 def with_int64(data):

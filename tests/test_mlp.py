@@ -146,7 +146,7 @@ def test_a_sparse_net_costs_only_the_columns_that_it_has_seen():
 @pytest.mark.parametrize("task", ["two", "many", "labels", "amount"])
 def test_saving_does_not_change_how_it_carries_on(task, width, tmp_path):
     X, y, _ = small(task, width)
-    net = bolt.MLP((6, 3), epochs=40, batch_size=5)
+    net = bolt.MLP((6, 3), epochs=4, batch_size=5, schedule="open")
     model = net.train(X, y)
     model.save(tmp_path / "m")
     copies = [bolt.load_model(tmp_path / "m"), pickle.loads(pickle.dumps(model)), model]

@@ -13,8 +13,8 @@ cdef inline Lanes four_columns(
     const Value* w, int64_t stride, const Value* x, Lanes limit, bint shrunk
 ) noexcept nogil:
     """Their sum does not wait for the total so far, as one column's after another would."""
-    cdef Lanes total = splat(x[0]) * load_shrunk(w, limit, shrunk)
-    for c in range(1, 4):
+    cdef Lanes total = NO_LANES  # from zero, so that the compiler has one way to fuse the products
+    for c in range(4):
         total += splat(x[c]) * load_shrunk(w + c * stride, limit, shrunk)
     return total
 
@@ -30,7 +30,7 @@ cdef inline bint dot_vectors(
     cdef bint known = True
     for v in range(vectors):
         sums[v] = NO_LANES
-    while row.dense and vectors < 8 and column + 4 <= min(row.stop - row.start, width):
+    while row.dense and column + 4 <= min(row.stop - row.start, width):
         for v in range(vectors):
             sums[v] += four_columns(
                 w + column * stride + v * LANES, stride, row.values + row.start + column, limit, shrunk
@@ -115,11 +115,18 @@ cdef inline void predict_vectors(
     const Value* w, int64_t stride, const Value* x, int64_t width, Value* out, int vectors
 ) noexcept nogil:
     cdef Lanes sums[4][2]
-    cdef int64_t column, r, v
+    cdef int64_t column = 0, r, v
     for r in range(4):
         sums[r][0] = sums[r][1] = NO_LANES
-    for column in range(width):
+    while column + 4 <= width:  # in the order of `dot_vectors`, so that scores agree to the bit
         prefetch(x, 4 * (width + column))  # the next four rows
+        for r in range(4):
+            for v in range(vectors):
+                sums[r][v] += four_columns(
+                    w + column * stride + v * LANES, stride, x + r * width + column, NO_LANES, False
+                )
+        column += 4
+    for column in range(width & -4, width):
         for r in range(4):
             for v in range(vectors):
                 sums[r][v] += splat(x[r * width + column]) * load(w + column * stride + v * LANES)

@@ -133,15 +133,32 @@ def _add_to_four(sums: Any, x: Any, weights: Any) -> Any:
     )
 
 
+def _add_square(
+    sums: Any, values: Values, j: Index, width: Index, w: Values, i: Index, stride: Index
+) -> Any:
+    """Add four columns of each of four rows."""
+    return (
+        _add_four_columns(sums[0], values, j, w, i, stride, None),
+        _add_four_columns(sums[1], values, j + width, w, i, stride, None),
+        _add_four_columns(sums[2], values, j + 2 * width, w, i, stride, None),
+        _add_four_columns(sums[3], values, j + 3 * width, w, i, stride, None),
+    )
+
+
 def _predict_vectors(
     w: Values, stride: Index, rows: Row, out: Vector, k: Index, both: bool
 ) -> None:
     """Keep one or two vectors of sums for each of the four rows. `both` is a constant."""
     zero, width, values = splat(Value(0)), (rows.stop - rows.start) >> 2, rows.values
     first = second = (zero, zero, zero, zero)
-    for column in range(width):
+    for group in range(width >> 2):  # in `_dot_vectors`' order, so that scores agree to the bit
+        j, i = rows.start + 4 * group, 4 * group * stride + k
+        prefetch(values, rows.stop + 16 * group)  # the next four rows
+        first = _add_square(first, values, j, width, w, i, stride)
+        if both:
+            second = _add_square(second, values, j, width, w, i + OUTPUT_GROUP, stride)
+    for column in range(width & -4, width):
         j, i = rows.start + column, column * stride + k
-        prefetch(values, rows.stop + 4 * column)  # the next four rows
         x = (
             splat(values[j]),
             splat(values[j + width]),

@@ -1,12 +1,12 @@
 """Users' matrices as `Rows`, in place wherever their layout allows."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from bolt_backends.datatypes import FLOAT32, FLOAT64, Array, Precision, Rows
+from bolt_backends.datatypes import FLOAT32, FLOAT64, PRECISIONS, Array, Precision, Rows
 from bolt_backends.interface import OUTPUT_GROUP
 from bolt_backends.loops.checks import MAX_COLUMN, narrow_columns
 from bolt_backends.loops.examples import gather_rows
@@ -19,6 +19,7 @@ MAX_WIDTH = MAX_COLUMN + 1
 MAX_HEIGHT = 2**31 - 1
 INT32, INT64 = np.dtype(np.int32), np.dtype(np.int64)
 NO_COLUMNS, NO_STARTS = np.empty(0, INT32), np.empty(0, INT64)
+_CACHED_CELLS = 1 << 17
 _WORK_PER_ROW = 16  # a row's fixed cost, in non-zeros
 
 
@@ -181,3 +182,33 @@ def rows_worth(rows: Rows, work: int, outputs: int = 1) -> int:
 def spans(count: int, size: int) -> Iterator[slice]:
     """Cut range(count) into slices of at most `size`."""
     return (slice(first, min(first + size, count)) for first in range(0, count, size))
+
+
+def converted_in_spans(X: Any) -> tuple[Callable[[slice], Rows], Iterator[slice]] | None:
+    """For a large matrix that `as_rows` would copy, return what converts a span, and the spans.
+
+    A span's copy stays in the cache. Data frames, and CSR with 64-bit indices, are such matrices.
+    """
+    if getattr(X, "ndim", None) != 2 or getattr(X, "size", 0) < 4 * _CACHED_CELLS:
+        return None
+    size = max(_CACHED_CELLS * X.shape[0] // X.size, 1)
+    if (
+        getattr(X, "format", None) == "csr"
+        and X.indices.dtype == INT64
+        and X.data.dtype.kind == "f"
+    ):
+        if X.shape[1] > MAX_WIDTH or X.data.dtype not in PRECISIONS:
+            return None
+        wide = Rows(flat(X.data, X.data.dtype), X.indices, _checked_starts(X), *X.shape, False)
+
+        def narrowed(span: slice) -> Rows:
+            part = rows_between(wide, span)
+            return part._replace(columns=as_columns(part.columns))
+
+        return narrowed, spans(X.shape[0], size)
+    if hasattr(X, "tocsr") or (
+        type(X) is np.ndarray and X.flags.c_contiguous and X.dtype in PRECISIONS
+    ):
+        return None
+    cells = as_numbers(X, "X")
+    return lambda span: as_rows(cells[span]), spans(len(cells), size)

@@ -76,7 +76,8 @@ class BagOfWords(Step):
         counts: Array = np.zeros(0)
         for data in source():
             rows = self._ngrams.collect(as_documents(data.raw), collector)
-            before, counts = counts, np.bincount(rows.columns, rows.values, rows.width)
+            before, counts = counts, np.zeros(rows.width)
+            counts += np.bincount(rows.columns, rows.values, rows.width)
             counts[: len(before)] += before
         terms = collector.vocabulary()
         kept = terms.in_order(np.flatnonzero(counts >= self.min_count))
