@@ -144,7 +144,10 @@ def test_routes(race, table, route, name):
         fit = (bolt.Pipeline(*steps, trainer) if steps else trainer).train
     elif route == "mlp":
         kind = neural_network.MLPRegressor if regression else neural_network.MLPClassifier
-        net, scaler = kind(options["hidden"], random_state=0), preprocessing.StandardScaler
+        net, scaler = (
+            kind(hidden_layer_sizes=options["hidden"], random_state=0),
+            preprocessing.StandardScaler,
+        )
         net = TransformedTargetRegressor(net, transformer=scaler()) if regression else net
         fit = make_pipeline(scaler(), net).fit
     else:

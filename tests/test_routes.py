@@ -28,9 +28,7 @@ def test_each_route_suits_a_raw_table(route):
     small = ":n_features=200" * (route in ("rbf", "nystroem", "poly", "net"))
     options = {"features": route + small, "verbose": False}
     model = bolt.train(table(), "far", ignore="distance", **options)
-    assert (model.predict(table(seed=1)) == table(seed=1).far).mean() > 0.9 - 0.45 * (
-        route == "chi2"
-    )
+    assert (model.predict(table(seed=1)) == table(seed=1).far).mean() > 0.9
     assert f"--features={route}{small}" in model.summary.flags
 
 

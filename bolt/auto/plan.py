@@ -33,8 +33,8 @@ from .routes import (
     linear_rival,
     map_of,
     route_of,
-    step_on_table,
     steps_on_matrix,
+    steps_on_table,
     trainer_at,
 )
 from .trial import Merits, Trial
@@ -135,10 +135,7 @@ class Plan:
         if not self.linear_steps:
             return steps_on_matrix(step, self.is_narrow, self.given.standardize)
         numbers = len(self.roles["number"]) if self.roles else 0
-        return [
-            *self.linear_steps,
-            step_on_table(step, numbers, not self.is_narrow and numbers > 0),
-        ]
+        return [*self.linear_steps, *steps_on_table(step, numbers, self.is_narrow)]
 
     def _take_route(self, step: MatrixStep, C: float, rows: int, streams: bool) -> None:
         self.steps, self.scales, self.searches = self._steps_with(step), None, False

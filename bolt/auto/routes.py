@@ -72,13 +72,15 @@ def steps_on_matrix(step: MatrixStep, narrow: bool, standardize: bool | None) ->
     """Scale the columns first, unless the map is blind to their scale."""
     if standardize is False or (standardize is None and isinstance(step, Bins | Forest)):
         return [step]
-    keeps_zeros = standardize is None and (isinstance(step, AdditiveChi2) or not narrow)
-    return [Rescale(seed=step.seed) if keeps_zeros else Standardize(), step]
+    by_range = standardize is None and (isinstance(step, AdditiveChi2) or not narrow)
+    return [Rescale(narrow, seed=step.seed) if by_range else Standardize(), step]
 
 
-def step_on_table(step: MatrixStep, numbers: int, is_mixed: bool) -> Step:
+def steps_on_table(step: MatrixStep, numbers: int, narrow: bool) -> list[Step]:
     """Text, and categories of many values, stay linear beside the map of the other columns."""
-    return Augment(step, 2 * numbers + 32, seed=step.seed) if is_mixed else step
+    if not narrow:
+        return [Augment(step, 2 * numbers + 32, seed=step.seed) if numbers else step]
+    return [Rescale(True, seed=step.seed), step] if isinstance(step, AdditiveChi2) else [step]
 
 
 def exact_trainer(regression: bool, **options: Any) -> Any:

@@ -25,13 +25,15 @@ from .step import Names
 
 MOST_TREES = 10_000
 _DESCENDING, _JOB_ROWS = 256, 4096  # rows at once
+_BAGGED, _FEWEST_BAGGED = 0.4, 2000  # of the rows, for each tree of a regression
 _MOST_OUTPUTS = 64  # a tree keeps a count of each class at every node
 
 
 @dataclass(frozen=True, eq=False)
 class Forest(MatrixStep):
-    """Grows extremely randomised trees on a labelled sample. Each leaf is a feature.
+    """Grows a random forest on a labelled sample. Each leaf is a feature.
 
+    For classes its trees are extremely randomised.
     A row has 1/√`trees` in the leaf that it reaches in each tree. The columns need no scaling.
     Fitting needs the extra `bolt-learn[sklearn]`; a fitted one, or a saved model, does not.
 
@@ -85,7 +87,7 @@ class Forest(MatrixStep):
 
     def _grown(self, sample: Dataset) -> Any:
         try:
-            from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
+            from sklearn.ensemble import ExtraTreesClassifier, RandomForestRegressor
         except ImportError:
             raise ValueError(
                 "growing a forest needs scikit-learn; pip install 'bolt-learn[sklearn]'"
@@ -94,13 +96,16 @@ class Forest(MatrixStep):
         is_small = rows.height * rows.width <= 32 * max(len(rows.values), BLOCK_CELLS)
         X = in_full(rows) if is_small else as_matrix(rows)
         y, are_classes = _targets(read_labels(sample.labels(), rows.height), self.seed)
-        return (ExtraTreesClassifier if are_classes else ExtraTreesRegressor)(
-            self.trees,
-            min_samples_leaf=self.leaf_rows,
-            max_features=0.5 if y.ndim == 1 and not are_classes and rows.width <= 100 else "sqrt",
-            n_jobs=available_cores(),
-            random_state=self.seed,
-        ).fit(X, y, sample.sample_weight)
+        shared = {"min_samples_leaf": self.leaf_rows, "n_jobs": available_cores()}
+        if are_classes:
+            forest = ExtraTreesClassifier(self.trees, **shared)
+        else:  # amounts need well-placed cuts, which are cheaper to find on a part of the rows
+            share = 0.5 if y.ndim == 1 and rows.width <= 100 else "sqrt"
+            part = min(max(int(_BAGGED * len(y)), _FEWEST_BAGGED), len(y))
+            forest = RandomForestRegressor(
+                self.trees, max_features=share, max_samples=part, **shared
+            )
+        return forest.set_params(random_state=self.seed).fit(X, y, sample.sample_weight)
 
     @cached_property
     def _prepared(self) -> tuple[Array, Trees, Array]:

@@ -22,7 +22,7 @@ from .projection import gamma_for
 from .random_fourier import RBF_REACH
 
 MOST_LANDMARKS = 1 << 15
-JITTER = {FLOAT32: 1e-4, FLOAT64: 1e-9}  # on K's diagonal; less would magnify the rounding
+JITTER = {FLOAT32: 1e-6, FLOAT64: 1e-9}  # on K's diagonal; less would magnify the rounding
 _BLOCK_CELLS, _FEW_CELLS, _PANEL, _SAMPLE = 1 << 22, 1 << 16, 256, 400
 
 
