@@ -20,12 +20,13 @@ def _zeros(samples: Samples, size: int) -> Array:
 def scaled_columns(samples: Samples) -> Iterator[Case]:
     cells, random = samples.vector(9 * 13), samples.random
     cells[::13], cells[5::7] = 1, np.nan
-    sums = columns.Sums(random.normal(size=13), *np.zeros((5, 13)))
+    sums = columns.Sums(random.normal(size=13), *np.zeros((4, 13)))
     yield Case(columns.add_to_sums, (cells, 9, 13, sums))
     for rows in samples.matrices():
-        scaling, out = random.normal(size=(2, 20)), _zeros(samples, 20 * rows.height)
+        scaling = columns.Scaling(random.normal(size=20), random.normal(size=20), 1.5, 20)
+        out = _zeros(samples, 20 * rows.height)
         order = samples.order(rows.height)
-        yield Case(columns.write_scaled, (rows, order, rows.height, *scaling, 20, out))
+        yield Case(columns.write_scaled, (rows, order, rows.height, scaling, out))
         yield Case(columns.raise_peaks, (rows, np.full(WIDTH, 0.1)))
     rows, scales = samples.sparse(), random.normal(size=WIDTH)
     room = (0 * rows.values, 0 * rows.columns, 0 * rows.starts)

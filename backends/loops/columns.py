@@ -2,7 +2,18 @@
 
 from typing import NamedTuple
 
-from ..datatypes import Index, IntBuffer, Ints, LongBuffer, RealBuffer, Reals, Rows, Values, Vector
+from ..datatypes import (
+    Index,
+    IntBuffer,
+    Ints,
+    LongBuffer,
+    Real,
+    RealBuffer,
+    Reals,
+    Rows,
+    Values,
+    Vector,
+)
 from ..numpy_backend.kernels import look_ahead_row
 from .examples import column_at, row_at
 
@@ -14,7 +25,6 @@ class Sums(NamedTuple):
     counts: RealBuffer
     totals: RealBuffer
     squares: RealBuffer
-    peaks: RealBuffer  # the greatest magnitude
     impurities: RealBuffer  # above zero once a cell is neither 0 nor 1
 
 
@@ -28,31 +38,41 @@ def add_to_sums(cells: Values, height: Index, width: Index, sums: Sums) -> None:
             sums.totals[j] += known
             sums.squares[j] += known * known
         for j in range(width):
-            size = abs(float(cells[first + j]) - float(sums.origins[j]))
-            sums.peaks[j] = max(float(sums.peaks[j]), size if size == size else 0.0)
-        for j in range(width):
             cell = float(cells[first + j])
             sums.counts[j] += 1.0 if cell == cell else 0.0
             sums.impurities[j] += 1.0 if abs(cell * (cell - 1.0)) > 0.0 else 0.0
 
 
-def write_scaled(
-    rows: Rows, order: Ints, size: Index, centres: Reals, scales: Reals, width: Index, out: Vector
-) -> None:
-    """Write (x - centres)·scales for `size` rows, cut or padded with zeros to this width."""
+class Scaling(NamedTuple):
+    """Cell x becomes (x - centres)·scales, within ±limit. NaN stays NaN."""
+
+    centres: Reals
+    scales: Reals
+    limit: Real
+    width: Index
+
+
+def scaled_cell(how: Scaling, column: Index, cell: Real) -> Real:
+    scaled = (cell - float(how.centres[column])) * float(how.scales[column])
+    above = -how.limit if scaled < -how.limit else scaled
+    return how.limit if above > how.limit else above
+
+
+def write_scaled(rows: Rows, order: Ints, size: Index, how: Scaling, out: Vector) -> None:
+    """Write `size` rows in full, cut or padded with zeros to the scaling's width."""
     for k in range(size):
         if k + 1 < size:
             look_ahead_row(row_at(rows, int(order[k + 1])))
-        row, first = row_at(rows, int(order[k])), k * width
-        given = min(rows.width, width) if row.dense else 0
+        row, first = row_at(rows, int(order[k])), k * how.width
+        given = min(rows.width, how.width) if row.dense else 0
         for j in range(given):
-            out[first + j] = (float(row.values[row.start + j]) - centres[j]) * scales[j]
-        for j in range(given, width):
-            out[first + j] = (0.0 - centres[j]) * scales[j]
+            out[first + j] = scaled_cell(how, j, float(row.values[row.start + j]))
+        for j in range(given, how.width):
+            out[first + j] = scaled_cell(how, j, 0.0)
         for j in range(row.stop if row.dense else row.start, row.stop):
             column = int(row.columns[j])
-            if column < width:
-                out[first + column] = (float(row.values[j]) - centres[column]) * scales[column]
+            if column < how.width:
+                out[first + column] = scaled_cell(how, column, float(row.values[j]))
 
 
 def gather_scaled(

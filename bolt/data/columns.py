@@ -1,29 +1,62 @@
 """Working on a matrix by its columns: choosing some, measuring them, and scaling them."""
 
+import math
+
 import numpy as np
 
 from bolt_backends.datatypes import Array, Rows
-from bolt_backends.loops.columns import Sums, add_to_sums, gather_scaled, raise_peaks, write_scaled
+from bolt_backends.loops.columns import (
+    Scaling,
+    Sums,
+    add_to_sums,
+    gather_scaled,
+    raise_peaks,
+    write_scaled,
+)
 from bolt_backends.registry import fastest
 
-from .matrix import INT32, INT64, as_matrix, as_rows, rows_between, spans
+from .matrix import INT32, INT64, as_matrix, as_rows, rows_between, spans, take_rows
 
 BLOCK_CELLS = 1 << 18  # fit in the cache
+FURTHEST, CLIPPED_AT = 12.0, 24.0  # in sizes from the centre
+_SORTED_CELLS = 1 << 21
 
 
 def in_full(
-    rows: Rows, centres: Array | None = None, scales: Array | None = None, out: Array | None = None
+    rows: Rows, centres: Array | None = None, scales: Array | None = None, limit: float = math.inf
 ) -> Array:
     """Return checked rows as a dense matrix of (x - centres)·scales, as wide as those are."""
     if centres is None or scales is None:
         if rows.dense:
             return rows.values.reshape(rows.height, rows.width)
         centres, scales = np.zeros(rows.width), np.ones(rows.width)
-    if out is None:
-        out = np.empty((rows.height, len(scales)), rows.values.dtype)
-    order, write = np.arange(rows.height, dtype=INT32), fastest(write_scaled, out.dtype)
-    write(rows, order, rows.height, centres, scales, len(scales), out.ravel())
+    out = np.empty((rows.height, len(scales)), rows.values.dtype)
+    order, how = np.arange(rows.height, dtype=INT32), Scaling(centres, scales, limit, len(scales))
+    fastest(write_scaled, out.dtype)(rows, order, rows.height, how, out.ravel())
     return out
+
+
+def robust_scaling(rows: Rows) -> tuple[Array, Array]:
+    """Return the columns' centres and sizes, without outliers. Those of 0 and 1 have 0 and 1.
+
+    A size is a deviation, or more if that would leave a cell over FURTHEST from the centre. It is
+    0 for a constant. An outlier is five times further out than the middle 98% of cells span.
+    """
+    step = rows.height * rows.width // _SORTED_CELLS + 1
+    cells = np.sort(in_full(take_rows(rows, np.arange(0, rows.height, step))).T, axis=1)
+    tail = max(cells.shape[1] // 100, int(cells.shape[1] >= 20))
+    low, high = (cells[:, [k]].astype(float) for k in (tail, -1 - tail))
+    reach = np.where(high > low, 5 * (high - low), np.inf)
+    strays = (cells < low - reach) | (cells > high + reach)
+    kept = np.where(strays, cells[:, [cells.shape[1] // 2]], cells)
+    moments = Moments().add(as_rows(kept.T))
+    means, binary = moments.means, moments.are_binary
+    furthest = np.maximum(kept.max(axis=1) - means, means - kept.min(axis=1))
+    sizes = np.maximum(moments.deviations, furthest * (moments.deviations > 0) / FURTHEST)
+    centres, sizes = means * ~binary, np.where(binary, means > 0, sizes)
+    if step > 1 and 0 < len(unseen := np.flatnonzero(sizes == 0)) < rows.width:
+        centres[unseen], sizes[unseen] = robust_scaling(only_columns(rows, unseen))
+    return centres, sizes
 
 
 def with_width(rows: Rows, width: int) -> Rows:
@@ -52,7 +85,7 @@ class Moments:
     """The mean and the spread of each column, over batches that may grow wider. NaN is skipped."""
 
     def __init__(self) -> None:
-        self.rows, self._sums = 0, Sums(*np.zeros((6, 0)))
+        self.rows, self._sums = 0, Sums(*np.zeros((5, 0)))
 
     def add(self, rows: Rows) -> "Moments":
         if (more := rows.width - len(self.counts)) > 0:
@@ -83,7 +116,6 @@ class Moments:
                 mine.counts + theirs.counts,
                 mine.totals + totals,
                 mine.squares + squares,
-                np.maximum(mine.peaks, theirs.peaks + np.abs(shifts)),
                 mine.impurities + theirs.impurities,
             ),
         )
@@ -104,11 +136,6 @@ class Moments:
         variances = self._sums.squares / np.maximum(self.counts, 1) - self._shifts**2
         deviations = np.sqrt(np.maximum(variances, 0.0))
         return np.where(deviations > 1e-12 * np.abs(self.means), deviations, 0.0)
-
-    @property
-    def reaches(self) -> Array:
-        """About how far each column's furthest cell is from its mean."""
-        return self._sums.peaks
 
     @property
     def are_binary(self) -> Array:

@@ -103,6 +103,3 @@ class Expanded(Batches):
             [source] if isinstance(source, Dataset) else source.batches(precision, multilabel)
         ):
             yield from self.expansion.blocks(self.expansion.checked(data))
-
-    def first_batch(self) -> Dataset | None:
-        return self.source if isinstance(self.source, Dataset) else self.source.first_batch()

@@ -16,6 +16,7 @@ from .standardize import Standardize
 from .step import Step
 from .tensor_sketch import TensorSketch
 from .tf_idf import TfIdf
+from .winsorize import Winsorize
 
 __all__ = [
     "AdditiveChi2",
@@ -34,4 +35,5 @@ __all__ = [
     "Step",
     "TensorSketch",
     "TfIdf",
+    "Winsorize",
 ]

@@ -9,17 +9,18 @@ import numpy as np
 from bolt_backends.datatypes import FLOAT32, Array, Rows
 
 from ..data import Dataset
-from ..data.columns import in_full, only_columns
-from ..data.matrix import INT32, as_rows, as_sparse, with_precision
+from ..data.columns import only_columns
+from ..data.matrix import INT32, as_sparse, with_precision
 from ..validation import require_count
 from .building import side_by_side
 from .matrix_step import MatrixStep, hold_array
-from .step import Names, Step, step_from_parts
+from .step import Names, Step, fit_in_turn, step_from_parts
+from .winsorize import Winsorize
 
 
 @dataclass(frozen=True, eq=False)
 class Augment(MatrixStep):
-    """Keeps every column, and adds what a map makes of the strongest. The result is float32.
+    """Keeps every column, and adds a map of the strongest, winsorized. The result is float32.
 
     A table's numbers and common categories have the greatest mean squares. Its words and rare
     categories would only blur a kernel, and so stay linear.
@@ -32,6 +33,7 @@ class Augment(MatrixStep):
     map: MatrixStep
     strongest: int = 64
     columns: Array | None = field(default=None, repr=False, kw_only=True)
+    scaler: Winsorize = field(default=Winsorize(), repr=False, kw_only=True)  # of those columns
 
     expands: ClassVar[bool] = True
     mixes: ClassVar[bool] = True
@@ -43,6 +45,8 @@ class Augment(MatrixStep):
         super().__post_init__()
         if self.is_fitted:
             self.map.require_fitted()
+            if not isinstance(self.scaler, Winsorize) or self.scaler.width != self.map.width:
+                raise ValueError("the scaler does not suit the map")
             hold_array(self, "columns", INT32, (self.map.width,), below=self.width)
 
     @property
@@ -54,13 +58,15 @@ class Augment(MatrixStep):
         used, places = np.unique(np.append(rows.columns, 0), return_inverse=True)
         squares = np.bincount(places, np.append(np.square(rows.values, dtype=float), 0))
         columns = np.sort(used[np.argsort(-squares, kind="stable")[: self.strongest]])
-        some = sample.with_X(as_rows(in_full(only_columns(rows, columns))))
-        return {"columns": columns, "map": replace(self.map, width=None).fitted([some].copy)}
+        some = sample.with_X(only_columns(rows, columns))
+        steps = Winsorize(seed=self.seed), replace(self.map, width=None)
+        scaler, fitted = fit_in_turn(steps, [some].copy, False)[0]
+        return {"columns": columns, "scaler": scaler, "map": fitted}
 
     def mapped(self, rows: Rows) -> Rows:
         assert self.columns is not None
         rows = with_precision(rows, FLOAT32)
-        some = as_rows(in_full(only_columns(rows, self.columns)))
+        some = self.scaler.mapped(only_columns(rows, self.columns))
         return side_by_side([rows, self.map.mapped(some)])
 
     def described(self, wanted: Array, describe_inputs: Callable[[Array], Names]) -> Names:
@@ -75,8 +81,10 @@ class Augment(MatrixStep):
         return describe_inputs(wanted[wanted < width]) | {width + k: v for k, v in added.items()}
 
     def to_parts(self) -> dict[str, Any]:
-        return super().to_parts() | {"map": self.map.to_parts()}
+        return super().to_parts() | {"map": self.map.to_parts(), "scaler": self.scaler.to_parts()}
 
     @classmethod
     def from_parts(cls, parts: dict[str, Any]) -> Step:
-        return super().from_parts(parts | {"map": step_from_parts(parts["map"])})
+        return super().from_parts(
+            parts | {key: step_from_parts(parts[key]) for key in ("map", "scaler")}
+        )

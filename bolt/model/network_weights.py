@@ -1,5 +1,6 @@
 """The arrays behind a neural net, with the methods that trainers ask of any weights."""
 
+import math
 from itertools import pairwise
 from typing import Any, Self
 
@@ -43,6 +44,7 @@ class NetworkWeights(WeightStore):
         self.require_room(0, (*hidden, outputs))
         self.layers = [Layer.blank(inputs, units, self.precision) for inputs, units in sizes]
         self.centres, self.scales = np.zeros((2, 0))
+        self.limit = math.inf  # on a scaled cell of a dense first layer
         self.updates = 0  # how many steps the moments have seen
 
     @property
@@ -100,7 +102,8 @@ class NetworkWeights(WeightStore):
             rows = scaled_rows(rows, order, self.scales)
             sparse_product(rows, order, first.weights[0], z, backend)
         else:
-            z = in_full(rows, self.centres[:slots], self.scales[:slots]) @ first.weights[0, :slots]
+            x = in_full(rows, self.centres[:slots], self.scales[:slots], self.limit)
+            z = x @ first.weights[0, :slots]
         for layer, following in pairwise(self.layers):
             activate(z, layer.biases[0], self.activation, backend)
             z = z[:, : layer.units] @ following.weights[0]
@@ -135,6 +138,7 @@ class NetworkWeights(WeightStore):
             "activation": self.activation,
             "layers": [self.layers[0].to_parts(slots), *(x.to_parts() for x in self.layers[1:])],
             "scaling": np.array([self.centres[:slots], self.scales[:slots]]),
+            "limit": None if math.isinf(self.limit) else self.limit,
             "updates": self.updates,
             "targets": [self.centre, self.spread_of_targets],
         }
@@ -158,6 +162,7 @@ class NetworkWeights(WeightStore):
             raise ValueError("the layers do not match their description")
         store.layers = list(map(Layer.from_parts, parts["layers"]))
         store.centres, store.scales = np.array(parts["scaling"], float)
+        store.limit = float(parts["limit"] or math.inf)
         store.updates = max(int(parts["updates"]), 0)
         store.centre, store.spread_of_targets = map(float, parts["targets"])
         return store

@@ -1,6 +1,7 @@
 """A multi-layer perceptron. Its steps are in `mlp_steps.py`."""
 
 import math
+import warnings
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -14,9 +15,13 @@ from bolt_backends.loops.losses import Loss
 from bolt_backends.loops.schedule import Clock, Objective
 
 from ..data import Dataset
+from ..data.expanded import Expanded
+from ..data.matrix import take_rows
 from ..data.multilabel import read_labels
 from ..data.row import alone, as_row
+from ..data.sampling import sample
 from ..data.task import Task, are_amounts
+from ..errors import DataWarning
 from ..model import Model
 from ..model.layers import ACTIVATIONS
 from ..model.losses import LOSSES
@@ -32,10 +37,11 @@ from .online import OnlineTrainer
 
 MOST_UNITS, MOST_LAYERS = 1 << 20, 100
 FEWEST_EPOCHS, MOST_EPOCHS, ENOUGH_UPDATES = 5, 200, 2000
+USUAL_EPOCHS, AMPLE_UPDATES = 30, 4000
 DEFAULT_STEPS = {"adam": 0.01, "momentum": 0.05}
 OPEN_SHARE, SPARSE_SHARE = 0.3, 0.5  # of those steps
 DEFAULT_REG = 1e-4
-FEWEST_TO_HOLD_OUT = 2000  # rows
+FEWEST_TO_HOLD_OUT, PREVIEWED_ROWS = 1000, 20_000  # rows
 
 
 @dataclass(frozen=True)
@@ -107,12 +113,26 @@ class MLP(OnlineTrainer):
             trainer = replace(
                 self, loss=self.loss or ("squared" if model.classes is None else "log")
             )
-        elif (first := data if isinstance(data, Dataset) else data.first_batch()) and len(first):
+        elif not (self.loss and self.epochs) and (seen := self._preview(data)) is not None:
             if options.get("classes") is None:
-                trainer = self.suited_to(read_labels(first.labels(), len(first)))
-            if options.get("validation") is None and are_sparse(first.rows()):
-                trainer = trainer._wary(len(first) if first is data else None)
+                trainer = self.suited_to(read_labels(seen.labels(), len(seen)))
+            is_expanded = isinstance(data, Expanded)
+            rows = (
+                data.expansion.probe(data.expansion.checked(seen)) if is_expanded else seen.rows()
+            )
+            if options.get("validation") is None and are_sparse(rows):
+                trainer = trainer._wary(len(seen) if seen is data else None)
         return OnlineTrainer.learn_from(trainer, data, **options)
+
+    def _preview(self, data: Any) -> Dataset | None:
+        """Return rows to choose defaults by: a stream's from all over it, or none from a feed."""
+        source = data.source if isinstance(data, Expanded) else data
+        if isinstance(source, Dataset):
+            return source if len(source) else None
+        if not (source.can_restart or (self.shuffle and source.count())):  # counting spools it
+            return None
+        with warnings.catch_warnings(action="ignore", category=DataWarning):  # training will warn
+            return sample(source, size=PREVIEWED_ROWS, seed=self.seed)
 
     def _wary(self, rows: int | None) -> "MLP":
         """A net soon learns rare columns by heart. So it stops early, or after one pass."""
@@ -153,7 +173,10 @@ class MLP(OnlineTrainer):
     def epochs_for(self, rows: float, feed: bool, stops_early: bool) -> int:
         if self.epochs or feed or stops_early:
             return self.epochs or (MOST_EPOCHS if stops_early else 1)
-        epochs = math.ceil(ENOUGH_UPDATES / math.ceil(rows / self.batch_size))
+        updates = math.ceil(rows / self.batch_size)
+        epochs = math.ceil(
+            max(ENOUGH_UPDATES, min(USUAL_EPOCHS * updates, AMPLE_UPDATES)) / updates
+        )
         return min(max(epochs, FEWEST_EPOCHS), MOST_EPOCHS)
 
     def new_model(self, task: Task, precision: Precision, fixed: bool) -> Model:
@@ -175,7 +198,11 @@ class MLP(OnlineTrainer):
     def plan(self, model: Any, batch: Batch, steps: int | None) -> None:
         store, clock, importance = model.weights, model.training.clock, batch.truth.importance
         if not store.updates:
-            draw_weights(store, int(self.seed))
+            draw_weights(
+                store,
+                take_rows(batch.rows, batch.order[:: len(batch.order) // 1000 + 1]),
+                int(self.seed),
+            )
             clock.feature_unit = 1.0 if importance is None else importance[batch.order].mean()
             if model.classes is None and self.standardize:
                 scale_targets(store, batch)

@@ -6,31 +6,35 @@ import numpy as np
 
 from bolt_backends.datatypes import Array, Rows
 
-from ..data.columns import Moments, largest_magnitudes
+from ..data.columns import CLIPPED_AT, FURTHEST, largest_magnitudes, robust_scaling
 from ..data.matrix import take_rows
 from ..model.network_weights import NetworkWeights
 from .batch import Batch
 
-FURTHEST = 12.0  # no cell of the batch that sets a column's scale ends further from its centre
+COMMON = 0.25  # of the rows
 ENOUGH_ROWS = 16  # fewer tell nothing of a spread
 
 
-def draw_weights(store: NetworkWeights, seed: int) -> None:
-    """Draw Glorot's uniform weights.
+def draw_weights(store: NetworkWeights, rows: Rows, seed: int) -> None:
+    """Draw Glorot's uniform weights, given a sample of the rows.
 
-    A sparse first layer stays zero, so that a rare column adds no noise. Its units then differ by
-    their biases and the layer above, and positive biases keep them all alive.
+    In a sparse first layer only common columns get them, so that a rare one adds no noise. Units
+    still differ by their biases and the layer above, and positive biases keep them all alive.
     """
     random = np.random.default_rng(seed)
     gain = 4.0 if store.activation == "logistic" else 1.0
     for k, layer in enumerate(store.layers):
-        inputs = len(layer.w) if k else store.slots
-        if k == 0 and store.is_sparse:
-            layer.b[:] = random.uniform(0.05, 0.2, layer.units)
-            continue
-        bound = math.sqrt(6 / (inputs + layer.units))
-        layer.w[:inputs] = gain * random.uniform(-bound, bound, (inputs, layer.units))
-        layer.b[:] = random.uniform(-bound, bound, layer.units) * (layer is not store.layers[-1])
+        is_sparse = k == 0 and store.is_sparse
+        inputs = _common(rows) if is_sparse else np.arange(len(layer.w) if k else store.slots)
+        bound = math.sqrt(6 / (len(inputs) + layer.units))
+        layer.w[inputs] = gain * random.uniform(-bound, bound, (len(inputs), layer.units))
+        if layer is not store.layers[-1]:
+            layer.b[:] = random.uniform(*(0.05, 0.2) if is_sparse else (-bound, bound), layer.units)
+
+
+def _common(rows: Rows) -> Array:
+    counts = np.bincount(rows.columns[rows.values != 0])
+    return np.flatnonzero(counts >= COMMON * rows.height)
 
 
 def scale_targets(store: NetworkWeights, batch: Batch) -> None:
@@ -47,6 +51,7 @@ def scale_new_columns(store: NetworkWeights, batch: Batch, standardize: bool) ->
     if not standardize:
         scales[:] = 1.0
         return
+    store.limit = CLIPPED_AT
     if scales[int(store.is_sparse) :].all():
         return
     rows = rows if len(batch.order) == rows.height else take_rows(rows, batch.order)
@@ -60,17 +65,12 @@ def scale_new_columns(store: NetworkWeights, batch: Batch, standardize: bool) ->
 
 def _dense_scales(rows: Rows, centres: Array, new: Array, is_first: bool) -> Array:
     """Centre the columns of a first batch. Return scales, with 0 for what does not vary."""
-    moments = Moments().add(rows)
-    means, deviations, reaches, binary = (
-        np.pad(each, (0, len(centres) - rows.width))
-        for each in (moments.means, moments.deviations, moments.reaches, moments.are_binary)
-    )
+    means, sizes = (np.pad(each, (0, len(centres) - rows.width)) for each in robust_scaling(rows))
     if is_first and rows.height >= ENOUGH_ROWS:
-        centres[new] = (means * ~binary)[new]
-    offsets = np.abs(means - centres)
-    sizes = np.maximum(np.hypot(deviations, offsets), (reaches * (deviations > 0)) / FURTHEST)
+        centres[new] = means[new]
+    sizes = np.hypot(sizes, means - centres)
     if rows.height < ENOUGH_ROWS:
         sizes = np.where(sizes > 0, np.maximum(sizes, 1.0), 0.0)
     varies = sizes > 1e-12 * np.abs(centres)
-    scales: Array = varies / np.where(varies & ~binary, sizes, 1.0)
+    scales: Array = varies / np.where(varies, sizes, 1.0)
     return scales

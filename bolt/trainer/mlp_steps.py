@@ -13,7 +13,7 @@ from bolt_backends.datatypes import Array, Rows
 from bolt_backends.interface import Backend
 from bolt_backends.loops import network
 from bolt_backends.loops.class_losses import LabelSets
-from bolt_backends.loops.columns import write_scaled
+from bolt_backends.loops.columns import Scaling, write_scaled
 from bolt_backends.loops.examples import Examples
 
 from ..data.columns import scaled_rows
@@ -106,7 +106,8 @@ class Backpropagation:
             weights = self.layers[0].weights[0]
             sparse_product(rows, self.own_order, weights, self.outputs[0], self.backend)
         else:
-            self.gather(rows, order, len(order), store.centres, store.scales, x.shape[1], x.ravel())
+            scaling = Scaling(store.centres, store.scales, store.limit, x.shape[1])
+            self.gather(rows, order, len(order), scaling, x.ravel())
         for k, (layer, x, z) in enumerate(zip(self.layers, self.inputs, self.outputs, strict=True)):
             if k or not store.is_sparse:
                 np.matmul(x, layer.weights[0, : x.shape[1]], out=z)
@@ -152,6 +153,8 @@ class Backpropagation:
             self.sparse_rule[network.RATE] = rate = rate * math.sqrt(1 - BETA_2**store.updates)
             rate /= 1 - self.how.momentum**store.updates
         else:
+            if l2 := self.model.objective.l2:  # a longer step would overshoot zero ever further
+                rate = min(rate, (1 - self.how.momentum) / l2)
             self.sparse_rule[network.RATE] = rate / (1 - self.how.momentum)
         self.rule[network.RATE] = self.bias_rule[network.RATE] = rate
         clock.steps += rows
