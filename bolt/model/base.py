@@ -1,45 +1,35 @@
-"""What all models share: their parts, scoring a matrix, pickling and saving."""
+"""What all models share: their parts, and the methods that users call."""
 
 import copy
 import os
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, ClassVar, Self, TypeVar
+from abc import abstractmethod
+from collections.abc import Iterable
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from bolt_backends.datatypes import Array, Row, Rows
-from bolt_backends.interface import Backend
+from bolt_backends.datatypes import Array, Rows
 from bolt_backends.loops.schedule import Objective
 from bolt_backends.loops.scoring import rank_classes
 from bolt_backends.registry import fastest, get_backend
 
-from ..data import Dataset, as_dataset
-from ..data.checks import checked_rows, refuse_row
-from ..data.expanded import Expansion, split_steps, through_steps
-from ..data.matrix import INT32, as_rows, rows_between, rows_worth, spans, with_precision
-from ..data.row import alone, as_row
-from ..data.stream import Batches
+from ..data.matrix import INT32
 from ..data.task import Task, Truth
-from ..errors import DataError
-from ..parallel import map_in_order
 from . import explaining
+from .checking import checked_layout, require_consistent
 from .decision import Decision
-from .losses import LOSSES, is_regression, loss_name
+from .losses import LOSSES, loss_name
 from .pruning import pruned
+from .scorer import Scorer
 from .solution import Solution
 from .training import Epoch, TrainingState
 from .weights import WeightStore
 
-Result = TypeVar("Result")
-_SPAN_WORK, _SPAN_SCORES = 1 << 21, 1 << 16
 
-
-class Model(ABC):
+class Model(Scorer):
     """A trained predictor, with all that it takes to carry on training.
 
-    Methods take a `Dataset`, a matrix or a stream.
-    Those that end in `_one` take a single row: a
+    Methods take a `Dataset`, a matrix or a stream. Those that end in `_one` take a single row: a
     `(columns, values)` pair, a `{column: value}` dict, a flat array or a matrix of one row. A pair
     of arrays in int32 and the model's precision is the fastest.
 
@@ -78,29 +68,15 @@ class Model(ABC):
         self.__class__ = type(other)
         vars(self).update(vars(other))
 
-    def use_backend(self, backend: Backend) -> None:
-        self._backend = backend
-        self._score_row: Any = None  # bound on first use
-
     @property
     def w(self) -> Any:
         """The weights, read-only. In a very wide model they are a SciPy sparse array."""
         return self.weights.coefficients()
 
     @property
-    def n_features(self) -> int:
-        """The number of columns."""
-        return self.weights.n_features
-
-    @property
     def is_linear(self) -> bool:
         """Whether its score is a sum of parts that each depend on one column, or word."""
         return not any(step.mixes for step in self.features)
-
-    @property
-    def takes_raw(self) -> bool:
-        """Whether its methods take tables or documents, and not a matrix."""
-        return bool(self.features) and not self.features[0].takes_matrix
 
     @property
     def loss(self) -> str:
@@ -202,7 +178,8 @@ class Model(ABC):
             keep: Keep only this many weights, the largest in magnitude.
             below: Drop the weights smaller in magnitude than this.
         """
-        weights, training = pruned(self.weights, keep, below), copy.deepcopy(self.training)
+        weights = pruned(self.weights, keep, below)
+        training = copy.deepcopy(self.training)
         training.solution = None  # it tells of other weights
         model = type(self)(weights, self.classes, self.objective, training, self.multilabel)
         model.use_backend(self._backend)
@@ -215,121 +192,10 @@ class Model(ABC):
 
         save_model(self, path)
 
-    # From rows to scores.
-
-    def datasets(self, X: Any) -> Iterator[Dataset]:
-        """Yield the features of a stream's batches, read as suits the model, or of anything else.
-
-        Features that are far larger than their rows come a block at a time.
-        """
-        is_stream = isinstance(X, Batches)
-        early, late = split_steps(self.features)
-        for data in (
-            X.batches(self.weights.precision, self.multilabel) if is_stream else [as_dataset(X)]
-        ):
-            if data.is_featured or not late:
-                yield self.featured(data)
-            else:
-                expansion = Expansion(late)
-                yield from expansion.blocks(expansion.checked(through_steps(early, data)))
-
-    @property
-    def expands(self) -> bool:
-        return any(step.expands for step in self.features)
-
-    def featured(self, data: Dataset) -> Dataset:
-        return data if data.is_featured else through_steps(self.features, data)
-
-    def features_of(self, X: Any, steps: int | None = None) -> Rows:
-        for step in self.features[:steps]:
-            X = step.rows(X)
-        return X  # type: ignore[no-any-return]
-
-    def alone(self, x: Any) -> Any:
-        """Return one example as a batch that the features take."""
-        if not self.takes_raw and isinstance(x, tuple | dict):  # it has no width of its own
-            rows = checked_rows(alone(as_row(x, self.weights.precision)), self._backend)[0]
-            return self.features[0].input_from(Dataset(rows, source="one row"))
-        if not self.takes_raw and not hasattr(x, "tocsr"):
-            return np.atleast_2d(x)
-        return x if hasattr(x, "tocsr") or hasattr(x, "columns") else [x]
-
     def names_in(self, X: Any, columns: Array, steps: int) -> dict[int, str]:
         from ..features.step import names_through  # features are built on the same data as models
 
         return names_through(self.features[:steps], X, columns)
-
-    def one_row(self, x: Any) -> Any:
-        """Return one raw example as its features' columns and values."""
-        rows = self.features_of(self.alone(x))
-        values = rows.values.astype(self.weights.precision, copy=False)
-        return values if rows.dense else (rows.columns, values)
-
-    def all_scored(self, X: Any, finish: Callable[[Array, slice], Result]) -> list[Result]:
-        """Return all that `scored` yields, batch after batch. There is always something."""
-        parts = [
-            part for data in self.datasets(X) for part in self.scored(self.rows_of(data), finish)
-        ]
-        return parts or list(self.scored(as_rows(np.zeros((0, 0))), finish))
-
-    def rows_of(self, data: Dataset) -> Rows:
-        """Return rows to score. A file's width is only its largest index, so it may differ."""
-        rows = data.rows()
-        if data.source is None:
-            self.check_width(rows.width)
-        return rows
-
-    def check_width(self, width: int) -> None:
-        if width != self.weights.n_features > 0:  # a blank model has no width yet
-            raise DataError(f"X has {width:,} columns, but the model has {self.n_features:,}")
-
-    def in_slots(self, row: Row, x: Any) -> Row:
-        """Return the row made from x as the weights take it."""
-        if row.dense or hasattr(x, "tocsr"):
-            self.check_width(row.stop if row.dense else x.shape[-1])
-        if self.weights.column_map is None:
-            return row
-        rows = self.weights.in_slots(alone(row))
-        return Row(rows.values, rows.columns, 0, len(rows.values), False)
-
-    def scored(
-        self, rows: Rows, finish: Callable[[Array, slice], Result], slotted: bool = False
-    ) -> Iterator[Result]:
-        """Score unchecked rows a span at a time, on every core. Yield finish(scores, span)."""
-        store, outputs = self.weights, self.weights.view.outputs
-
-        def score(span: slice) -> Result:
-            part = with_precision(rows_between(rows, span), store.precision)
-            scores, finite = self.score_slots(part if slotted else store.in_slots(part))
-            if not finite:
-                bad_row = span.start + int(np.isfinite(scores).ravel().argmin()) // outputs
-                refuse_row(with_precision(rows, store.precision), bad_row)
-            return finish(scores, span)
-
-        size = min(rows_worth(rows, _SPAN_WORK, outputs), _SPAN_SCORES // outputs + 1)
-        threads = 1 if rows.height <= rows_worth(rows, 2 * _SPAN_WORK, outputs) else None
-        return map_in_order(
-            score, spans(rows.height, size) if rows.height else [slice(0, 0)], threads
-        )
-
-    def for_each_row(self, X: Any, finish: Callable[[Array], Array]) -> Array:
-        """Return finish(scores) for all rows, without ever holding all their scores."""
-        if isinstance(X, Batches) or (self.features and self.expands):
-            return np.concatenate(self.all_scored(X, lambda scores, _: finish(scores)))
-        rows = self.rows_of(self.featured(as_dataset(X)))
-        parts = self.scored(rows, lambda scores, span: (finish(scores), span))
-        first, span = next(parts)
-        if span.stop == rows.height:
-            return first
-        whole = np.empty((rows.height, *first.shape[1:]), first.dtype)
-        whole[span] = first
-        for part, span in parts:
-            whole[span] = part
-        return whole
-
-    @abstractmethod
-    def score_slots(self, rows: Rows) -> tuple[Array, bool]:
-        """Score rows in the model's precision whose columns are slots. Tell if all are finite."""
 
     # From scores to the rest.
 
@@ -355,9 +221,8 @@ class Model(ABC):
 
     def confidences(self, scores: Array) -> Array:
         """Return the probability of each row's best class."""
-        return self.probabilities_from(scores)[
-            np.arange(len(scores)), self.best(scores).astype(np.intp)
-        ]
+        best = self.best(scores).astype(np.intp)
+        return self.probabilities_from(scores)[np.arange(len(scores)), best]
 
     @abstractmethod
     def by_class(self, scores: Array) -> Array:
@@ -403,16 +268,12 @@ class Model(ABC):
         }
 
     def take_extras(self, parts: dict[str, Any], features: Iterable[Any]) -> None:
-        self.features, self.layout = tuple(features), parts.get("layout")
-        if self.layout is not None:
-            names = (self.layout[key] for key in ("format", "label", "weight"))
-            if not all(isinstance(name, str | None) for name in names) or "text" not in self.layout:
-                raise ValueError("the layout does not name a format and its columns")
+        self.features = tuple(features)
+        self.layout = checked_layout(parts.get("layout"))
         self.names = {int(column): str(name) for column, name in parts.get("names", ())}
-        numbers = parts.get("decision", {}).items()
-        self.decision = Decision(
-            **{key: float(value) for key, value in numbers if value is not None}
-        )
+        decision = parts.get("decision", {})
+        numbers = {key: float(value) for key, value in decision.items() if value is not None}
+        self.decision = Decision(**numbers)
 
     @classmethod
     def from_parts(cls, parts: dict[str, Any], features: Iterable[Any] = ()) -> Self:
@@ -423,17 +284,10 @@ class Model(ABC):
         weights = cls.store_kind.from_parts(parts["weights"])
         training = TrainingState.from_parts(parts["training"])
         outputs, multilabel = weights.view.outputs, bool(parts["multilabel"])
-        shape = None if is_regression(objective) else (max(outputs, 2),)
         by_class = cls.kind.startswith("generalized")
-        suited = (shape and outputs > 1) if by_class else (outputs == 1 and not multilabel)
-        if not suited or shape != (None if classes is None else classes.shape):
-            raise ValueError("the classes do not suit the loss and the weights")
-        if training.class_weights is not None and np.shape(training.class_weights) != shape:
-            raise ValueError("the class weights do not match the classes")
-        if classes is not None and not (classes[1:] > classes[:-1]).all():
-            raise ValueError("the classes are not sorted and distinct")
-        if training.class_clocks is not None and len(training.class_clocks) != outputs:
-            raise ValueError("the clocks do not match the classes")
+        require_consistent(
+            classes, objective, training, outputs, multilabel=multilabel, by_class=by_class
+        )
         model = cls(weights, classes, objective, training, multilabel)
         model.take_extras(parts, features)
         return model

@@ -57,20 +57,15 @@ class GeneralizedLinearModel(Model):
 
     def chosen(self, scores: Array, threshold: float | None) -> tuple[Array, Array]:
         """Return the positions of the classes above a threshold, and how many each row has."""
-        if (
-            threshold is None
-            and self.objective.loss in JOINT_LOSSES
-            and not self.decision.threshold
-        ):
-            return self.best(scores), np.ones(len(scores), np.int64)
-        if threshold is not None and self.has_probabilities:
+        if threshold is None:
+            threshold = self.decision.threshold
+            if not threshold and self.objective.loss in JOINT_LOSSES:
+                return self.best(scores), np.ones(len(scores), np.int64)
+        elif self.has_probabilities:
             if not 0 <= threshold <= 1:
                 raise ValueError(f"the threshold is a probability, so it cannot be {threshold}")
             scores = self.probabilities_from(scores)
-        rows, codes = np.divmod(
-            np.flatnonzero(scores > (self.decision.threshold if threshold is None else threshold)),
-            scores.shape[1],
-        )
+        rows, codes = np.divmod(np.flatnonzero(scores > threshold), scores.shape[1])
         return codes, np.bincount(rows, minlength=len(scores))
 
     def decision_one(self, x: Any) -> Array:
@@ -94,24 +89,22 @@ class GeneralizedLinearModel(Model):
 
     def score_slots(self, rows: Rows) -> tuple[Array, bool]:
         view, precision = self.weights.view, self.weights.precision
-        scores, products = (
-            np.empty((rows.height, view.outputs)),
-            np.empty(ROW_GROUP * view.stride, precision),
-        )
+        scores = np.empty((rows.height, view.outputs))
+        products = np.empty(ROW_GROUP * view.stride, precision)
         score = self._backend.bind(score_rows_by_class, precision)
         return scores, score(view, rows, products, scores.ravel())
 
     @property
     def has_probabilities(self) -> bool:
-        return (
-            self.objective.loss in (*PROBABILISTIC, Loss.SOFTMAX) or self.decision.scale is not None
-        )
+        is_calibrated = self.decision.scale is not None
+        return is_calibrated or self.objective.loss in (*PROBABILISTIC, Loss.SOFTMAX)
 
     def probabilities_from(self, scores: Array) -> Array:
         """One versus all's are each class's own for several labels, and otherwise normalised."""
         self.require_probabilities()
         if (scale := self.decision.scale) is not None:
-            return (sigmoid if self.multilabel else softmax)(scale * scores + self.decision.offset)
+            link = sigmoid if self.multilabel else softmax
+            return link(scale * scores + self.decision.offset)
         if self.objective.loss == Loss.SOFTMAX:
             return softmax(scores)
         if self.multilabel:
@@ -135,8 +128,10 @@ class GeneralizedLinearModel(Model):
         return best
 
     def losses(self, scores: Array, truth: Truth) -> Array:
-        losses, space = np.empty(len(scores)), class_space(len(self.classes), FLOAT64)
-        write, targets = fastest(write_class_losses, FLOAT64), flat(truth.targets, FLOAT64)
+        losses = np.empty(len(scores))
+        space = class_space(len(self.classes), FLOAT64)
+        targets = flat(truth.targets, FLOAT64)
+        write = fastest(write_class_losses, FLOAT64)
         write(self.objective, space, truth.sets, scores.ravel(), targets, len(losses), losses)
         return losses
 

@@ -36,7 +36,9 @@ class LinearModel(Model):
 
     def decision_one(self, x: Any) -> float:
         """Return the score of one row."""
-        store, x = self.weights, self.one_row(x) if self.features else x
+        store = self.weights
+        if self.features:
+            x = self.one_row(x)
         row = as_row(x, store.precision)
         ready = type(x) in _WIDTHLESS and not row.dense and store.column_map is None
         slotted = row if ready else self.in_slots(row, x)
@@ -50,11 +52,9 @@ class LinearModel(Model):
     def predict_one(self, x: Any) -> Any:
         """Return the label, or the value, of one row."""
         score = self.decision_one(x)
-        return (
-            score
-            if self.classes is None
-            else self.classes.item(1 if score > self.decision.threshold else 0)
-        )
+        if self.classes is None:
+            return score
+        return self.classes.item(1 if score > self.decision.threshold else 0)
 
     def score_slots(self, rows: Rows) -> tuple[Array, bool]:
         scores = np.empty(rows.height)

@@ -28,17 +28,18 @@ class WeightStore(Slots):
         """Become this many outputs. The present ones, times their signs, take the given places."""
         self._require_memory(self.view.width, outputs, self.view.averaged)
         self.settle()
-        old, biases, stride = self.view, np.full(outputs, new_bias), stride_of(outputs)
+        old, stride = self.view, stride_of(outputs)
+        biases = np.full(outputs, new_bias)
         biases[places] = signs * old.biases
         z = self._zeros(old.width, stride)
         z.reshape(-1, stride)[: self.slots, places] = self.matrix(old.z) * signs.astype(z.dtype)
         roots = np.zeros(outputs)
         if self.planes:
-            last, state = self.state_matrix(), self._zeros(old.width, 1 + self.planes * outputs)
-            table, roots[places] = (
-                state.reshape(-1, 1 + self.planes * outputs)[: self.slots],
-                self.bias_roots,
-            )
+            roots[places] = self.bias_roots
+            depth = 1 + self.planes * outputs
+            last = self.state_matrix()
+            state = self._zeros(old.width, depth)
+            table = state.reshape(-1, depth)[: self.slots]
             table[:, 0] = last[:, 0]
             for plane, own in enumerate(np.split(last[:, 1:], self.planes, axis=1)):
                 table[:, 1 + plane * outputs + places] = own * signs**plane
@@ -65,7 +66,9 @@ class WeightStore(Slots):
             self.state = self._zeros(self.view.width, self.depth)
 
     def forget_state(self) -> None:
-        self.planes, self.state, self.bias_roots = 0, self.state[:0].copy(), 0 * self.bias_roots
+        self.planes = 0
+        self.state = self.state[:0].copy()
+        self.bias_roots = 0 * self.bias_roots
 
     def settle(self) -> None:
         """Make the average, and the zeros of a pending L1 penalty, the weights themselves."""
@@ -110,13 +113,11 @@ class WeightStore(Slots):
 
     def of_columns(self, columns: Array) -> Array:
         """Return a row of w for each of these columns, with zeros for those that it lacks."""
-        slots = (
-            columns if self.column_map is None else self.column_map.find(columns, self.n_features)
-        )
-        known, found = (
-            (slots >= 0) & (slots < self.slots),
-            np.zeros((len(slots), self.view.outputs)),
-        )
+        slots = columns
+        if self.column_map is not None:
+            slots = self.column_map.find(columns, self.n_features)
+        known = (slots >= 0) & (slots < self.slots)
+        found = np.zeros((len(slots), self.view.outputs))
         found[known] = self.table()[slots[known]]
         return found
 
@@ -147,9 +148,9 @@ class WeightStore(Slots):
 
     def to_parts(self) -> dict[str, Any]:
         view = self.view
-        adaptive = (
-            {"state": self.state_matrix(), "bias_roots": self.bias_roots} if self.planes else {}
-        )
+        adaptive: dict[str, Any] = {}
+        if self.planes:
+            adaptive = {"state": self.state_matrix(), "bias_roots": self.bias_roots}
         return adaptive | {
             "n_features": self.n_features,
             "columns": None if self.column_map is None else self.column_map.columns(),
@@ -171,7 +172,8 @@ class WeightStore(Slots):
         """Rebuild a store from copies of its parts, checking all that the loops rely on."""
         z, sums, columns = parts["z"], parts["sums"], parts["columns"]
         store = cls(z.dtype, z.shape[1])
-        store.n_features, pending = index(parts["n_features"]), Pending(**parts["pending"])
+        store.n_features = index(parts["n_features"])
+        pending = Pending(**parts["pending"])
         if columns is not None:
             store.column_map = ColumnMap.checked(columns, store.n_features)
         _require_sound(parts, store.slots, pending)

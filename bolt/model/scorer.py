@@ -1,0 +1,156 @@
+"""From what a user gives to scores: through the features, into slots, a span at a time."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+
+from bolt_backends.datatypes import Array, Row, Rows
+from bolt_backends.interface import Backend
+
+from ..data import Dataset, as_dataset
+from ..data.checks import checked_rows, refuse_row
+from ..data.expanded import Expansion, split_steps, through_steps
+from ..data.matrix import as_rows, rows_between, rows_worth, spans, with_precision
+from ..data.row import alone, as_row
+from ..data.stream import Batches
+from ..errors import DataError
+from ..parallel import map_in_order
+from .weights import WeightStore
+
+Result = TypeVar("Result")
+_SPAN_WORK, _SPAN_SCORES = 1 << 21, 1 << 16
+
+
+class Scorer(ABC):
+    """The part of a `Model` that scores rows. It knows nothing of what the scores mean."""
+
+    weights: WeightStore
+    features: tuple[Any, ...]
+    multilabel: bool
+
+    def use_backend(self, backend: Backend) -> None:
+        self._backend = backend
+        self._score_row: Any = None  # bound on first use
+
+    @property
+    def n_features(self) -> int:
+        """The number of columns."""
+        return self.weights.n_features
+
+    @property
+    def takes_raw(self) -> bool:
+        """Whether its methods take tables or documents, and not a matrix."""
+        return bool(self.features) and not self.features[0].takes_matrix
+
+    def batches_of(self, X: Any) -> Iterable[Dataset]:
+        """Return a stream's batches, read as suits the model, or anything else as one batch."""
+        if isinstance(X, Batches):
+            return X.batches(self.weights.precision, self.multilabel)
+        return [as_dataset(X)]
+
+    def datasets(self, X: Any) -> Iterator[Dataset]:
+        """Yield the features of a stream's batches, read as suits the model, or of anything else.
+
+        Features that are far larger than their rows come a block at a time.
+        """
+        early, late = split_steps(self.features)
+        for data in self.batches_of(X):
+            if data.is_featured or not late:
+                yield self.featured(data)
+            else:
+                expansion = Expansion(late)
+                yield from expansion.blocks(expansion.checked(through_steps(early, data)))
+
+    @property
+    def expands(self) -> bool:
+        return any(step.expands for step in self.features)
+
+    def featured(self, data: Dataset) -> Dataset:
+        return data if data.is_featured else through_steps(self.features, data)
+
+    def features_of(self, X: Any, steps: int | None = None) -> Rows:
+        for step in self.features[:steps]:
+            X = step.rows(X)
+        return X  # type: ignore[no-any-return]
+
+    def alone(self, x: Any) -> Any:
+        """Return one example as a batch that the features take."""
+        if not self.takes_raw and isinstance(x, tuple | dict):  # it has no width of its own
+            rows = checked_rows(alone(as_row(x, self.weights.precision)), self._backend)[0]
+            return self.features[0].input_from(Dataset(rows, source="one row"))
+        if not self.takes_raw and not hasattr(x, "tocsr"):
+            return np.atleast_2d(x)
+        return x if hasattr(x, "tocsr") or hasattr(x, "columns") else [x]
+
+    def one_row(self, x: Any) -> Any:
+        """Return one raw example as its features' columns and values."""
+        rows = self.features_of(self.alone(x))
+        values = rows.values.astype(self.weights.precision, copy=False)
+        return values if rows.dense else (rows.columns, values)
+
+    def all_scored(self, X: Any, finish: Callable[[Array, slice], Result]) -> list[Result]:
+        """Return all that `scored` yields, batch after batch. There is always something."""
+        parts = [
+            part for data in self.datasets(X) for part in self.scored(self.rows_of(data), finish)
+        ]
+        return parts or list(self.scored(as_rows(np.zeros((0, 0))), finish))
+
+    def rows_of(self, data: Dataset) -> Rows:
+        """Return rows to score. A file's width is only its largest index, so it may differ."""
+        rows = data.rows()
+        if data.source is None:
+            self.check_width(rows.width)
+        return rows
+
+    def check_width(self, width: int) -> None:
+        if width != self.weights.n_features > 0:  # a blank model has no width yet
+            raise DataError(f"X has {width:,} columns, but the model has {self.n_features:,}")
+
+    def in_slots(self, row: Row, x: Any) -> Row:
+        """Return the row made from x as the weights take it."""
+        if row.dense or hasattr(x, "tocsr"):
+            self.check_width(row.stop if row.dense else x.shape[-1])
+        if self.weights.column_map is None:
+            return row
+        rows = self.weights.in_slots(alone(row))
+        return Row(rows.values, rows.columns, 0, len(rows.values), False)
+
+    def scored(
+        self, rows: Rows, finish: Callable[[Array, slice], Result], slotted: bool = False
+    ) -> Iterator[Result]:
+        """Score unchecked rows a span at a time, on every core. Yield finish(scores, span)."""
+        store, outputs = self.weights, self.weights.view.outputs
+
+        def score(span: slice) -> Result:
+            part = with_precision(rows_between(rows, span), store.precision)
+            scores, finite = self.score_slots(part if slotted else store.in_slots(part))
+            if not finite:
+                bad_row = span.start + int(np.isfinite(scores).ravel().argmin()) // outputs
+                refuse_row(with_precision(rows, store.precision), bad_row)
+            return finish(scores, span)
+
+        size = min(rows_worth(rows, _SPAN_WORK, outputs), _SPAN_SCORES // outputs + 1)
+        threads = 1 if rows.height <= rows_worth(rows, 2 * _SPAN_WORK, outputs) else None
+        parts = spans(rows.height, size) if rows.height else [slice(0, 0)]
+        return map_in_order(score, parts, threads)
+
+    def for_each_row(self, X: Any, finish: Callable[[Array], Array]) -> Array:
+        """Return finish(scores) for all rows, without ever holding all their scores."""
+        if isinstance(X, Batches) or (self.features and self.expands):
+            return np.concatenate(self.all_scored(X, lambda scores, _: finish(scores)))
+        rows = self.rows_of(self.featured(as_dataset(X)))
+        parts = self.scored(rows, lambda scores, span: (finish(scores), span))
+        first, span = next(parts)
+        if span.stop == rows.height:
+            return first
+        whole = np.empty((rows.height, *first.shape[1:]), first.dtype)
+        whole[span] = first
+        for part, span in parts:
+            whole[span] = part
+        return whole
+
+    @abstractmethod
+    def score_slots(self, rows: Rows) -> tuple[Array, bool]:
+        """Score rows in the model's precision whose columns are slots. Tell if all are finite."""
