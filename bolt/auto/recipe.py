@@ -28,10 +28,11 @@ def features_for(
 ) -> Columns:
     seen = TfIdf(idf=False, sublinear=False, norm=None, min_rows=1)
     if syntax == "vw":
-        return Columns(
-            [("features", [HashFeatures(crosses, n_features=1 << 22, syntax="vw"), seen])]
-        )
-    blocks: list[tuple[Any, Any]] = [(roles["number"], Standardize())] * bool(roles["number"])
+        hasher = HashFeatures(crosses, n_features=1 << 22, syntax="vw")
+        return Columns([("features", [hasher, seen])])
+    blocks: list[tuple[Any, Any]] = []
+    if roles["number"]:
+        blocks.append((roles["number"], Standardize()))
     for pair in crosses:
         if not set(pair) <= set(roles["category"]):
             raise ValueError(
@@ -40,16 +41,24 @@ def features_for(
     if roles["category"]:
         blocks.append((roles["category"], [HashFeatures(crosses, n_features=1 << 22), seen]))
     for name in roles["text"]:
-        sample = table.only([name]).take(np.arange(0, len(table), len(table) // 1000 + 1))
-        words = mean_words(as_documents(sample))
-        short, rare = words <= SHORT_WORDS, 1 if words * len(table) < FEW_WORDS else 2
-        characters = (HashText((3, 5), "char_wb"), 1 if len(table) < 1000 else 2)
-        hashers = [(HashText(), 1), (HashText((2, 2)), rare), *[characters] * short]
-        blocks += [
-            (name, [step, TfIdf(min_rows=least, contrast=contrast and not short)])
-            for step, least in hashers
-        ]
+        blocks += _text_blocks(table, name, contrast)
     return Columns(blocks)
+
+
+def _text_blocks(table: Table, name: str, contrast: bool) -> list[tuple[Any, Any]]:
+    """Return blocks of a column's words, its pairs of words and, if it is short, its characters."""
+    sample = table.only([name]).take(np.arange(0, len(table), len(table) // 1000 + 1))
+    words = mean_words(as_documents(sample))
+    short = words <= SHORT_WORDS
+
+    def block(step: HashText, min_rows: int) -> tuple[Any, Any]:
+        return name, [step, TfIdf(min_rows=min_rows, contrast=contrast and not short)]
+
+    few_words = words * len(table) < FEW_WORDS
+    blocks = [block(HashText(), 1), block(HashText((2, 2)), 1 if few_words else 2)]
+    if short:
+        blocks.append(block(HashText((3, 5), "char_wb"), 1 if len(table) < 1000 else 2))
+    return blocks
 
 
 def is_narrow(table: Table, roles: Roles) -> bool:
@@ -86,17 +95,13 @@ def column_scales(data: Dataset) -> Array | None:
     rows = data.rows()
     if rows.dense:
         X = as_matrix(rows)
-        means, squares = (
-            X.mean(axis=0, dtype=float),
-            np.einsum("ij,ij->j", X, X, dtype=float) / len(X),
-        )
+        means = X.mean(axis=0, dtype=float)
+        squares = np.einsum("ij,ij->j", X, X, dtype=float) / len(X)
         other = ((X != 0) & (X != 1)).any(axis=0)
     else:
         values = rows.values.astype(float)
-        means, squares = (
-            np.bincount(rows.columns, each, rows.width) / rows.height
-            for each in (values, values**2)
-        )
+        means = np.bincount(rows.columns, values, rows.width) / rows.height
+        squares = np.bincount(rows.columns, values**2, rows.width) / rows.height
         other = np.bincount(rows.columns, (values != 0) & (values != 1), rows.width) > 0
     variances = squares - means**2
     sizes = np.where(variances > 1e-12 * squares, variances, squares)
@@ -106,12 +111,12 @@ def column_scales(data: Dataset) -> Array | None:
 def scaled(data: Dataset, scales: Array | None) -> Dataset:
     if scales is None:
         return data
-    rows, own = data.rows(), scales.astype(data.rows().values.dtype)
-    rows = (
-        as_rows(as_matrix(rows) * own)
-        if rows.dense
-        else rows._replace(values=rows.values * own[rows.columns])
-    )
+    rows = data.rows()
+    own = scales.astype(rows.values.dtype)
+    if rows.dense:
+        rows = as_rows(as_matrix(rows) * own)
+    else:
+        rows = rows._replace(values=rows.values * own[rows.columns])
     return data.with_rows(rows, data.y, data.sample_weight, data.groups)
 
 

@@ -19,6 +19,7 @@ _ID_NAME = re.compile(
 _DATE = re.compile(
     r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|[A-Za-z]{3,9} \d\d?, \d{4})([ T][-+\d:.APMZ ]+)?$"
 )
+_WORD = re.compile(r"[^\s\x00-/:-@[-^`{-~]+")
 _MOSTLY, _FEWEST_ROWS = 0.9, 10
 
 
@@ -47,19 +48,14 @@ def _role(table: Table, name: str) -> str:
     column = as_arrow(table[name])
     if cells.is_list(column):
         return "ignore" if pa.types.is_floating(column.type.value_type) else "category"
-    if (
-        pa.types.is_duration(column.type)
-        or pa.types.is_nested(column.type)
-        or pa.types.is_binary(column.type)
-    ):
+    unusable = (pa.types.is_duration, pa.types.is_nested, pa.types.is_binary)
+    if any(is_kind(column.type) for is_kind in unusable):
         return "ignore"
     distinct, places = cells.categories(table, name)
     filled = np.count_nonzero(np.array(list(map(bool, distinct)))[places])
     words = [cell for cell in distinct if cell]
-    unique, is_id = (
-        len(words) > _MOSTLY * filled >= _FEWEST_ROWS * _MOSTLY,
-        bool(_ID_NAME.search(name)),
-    )
+    unique = len(words) > _MOSTLY * filled >= _FEWEST_ROWS * _MOSTLY
+    is_id = bool(_ID_NAME.search(name))
     if len(distinct) < 2 or (unique and is_id):
         return "ignore"
     if pa.types.is_temporal(column.type) or all(map(_DATE.match, words[:100])):
@@ -68,15 +64,22 @@ def _role(table: Table, name: str) -> str:
         if is_id or any(re.match(r"0\d+$", cell) for cell in words):
             return "ignore" if unique else "category"
         return "ignore" if unique and _counts_rows(words) else "number"
+    return _role_of_words(words, int(filled), bool(unique))
+
+
+def _role_of_words(words: list[str], filled: int, unique: bool) -> str:
+    """Judge a column that holds neither numbers nor dates, by its distinct cells."""
     length = mean_words(words)
-    if (
-        length < 1.5
-        or np.mean([bool(re.search(r"\d", cell)) and len(cell.split()) < 3 for cell in words])
-        > _MOSTLY
-    ):
-        has_digits = np.mean([any(map(str.isdigit, cell)) for cell in words[:1000]]) > 0.5
-        return "category" if not unique else "ignore" if has_digits else "text"
-    return "text" if length > 6 or len(words) > min(0.3 * filled, 1000) else "category"
+    if length >= 1.5 and np.mean(list(map(_is_code, words))) <= _MOSTLY:
+        return "text" if length > 6 or len(words) > min(0.3 * filled, 1000) else "category"
+    if not unique:
+        return "category"
+    has_digits = np.mean([any(map(str.isdigit, cell)) for cell in words[:1000]]) > 0.5
+    return "ignore" if has_digits else "text"
+
+
+def _is_code(cell: str) -> bool:
+    return bool(re.search(r"\d", cell)) and len(cell.split()) < 3
 
 
 def _counts_rows(cells: list[str]) -> bool:
@@ -90,12 +93,5 @@ def _counts_rows(cells: list[str]) -> bool:
 
 def mean_words(documents: list[str]) -> float:
     some = documents[:: len(documents) // 1000 + 1]
-    return float(
-        np.mean(
-            [
-                len(re.findall(r"[^\s\x00-/:-@[-^`{-~]+", each))
-                for each in for_words(some, "any_script", False)
-            ]
-            or [0]
-        )
-    )
+    counts = [len(_WORD.findall(each)) for each in for_words(some, "any_script", False)]
+    return float(np.mean(counts or [0]))

@@ -6,6 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from bolt_backends.datatypes import Array
+
 from ..data import Dataset, LabelLists
 from ..data.multilabel import as_lists
 from ..io.formats import OWN_LABELS
@@ -29,21 +31,19 @@ def held_out_scores(model: Model, held: Dataset, trained_on: Any) -> dict[str, A
     constant = precision_at_k(held.y, np.full((len(held), 1), labels[counts.argmax()]), weights)
     main = "precision_at_1" if isinstance(held.y, LabelLists) else "accuracy"
     scores = {"rows": len(held), main: found[main], "constant": constant}
-    scores |= {
-        name: found[name] for name in ("auc", "pr_auc", "macro_f1") if found.get(name) is not None
-    }
-    rare = [
-        label
-        for label in labels[counts.argsort()][
-            : np.count_nonzero(counts < RARE * counts.mean())
-        ].tolist()
-        if found["per_class"].get(label, {}).get("support")
-    ]
-    if rare and not model.multilabel:
-        scores["recall_of_rare_classes"] = {
-            str(label): found["per_class"][label]["recall"] for label in rare[:_SHOWN]
-        }
+    for name in ("auc", "pr_auc", "macro_f1"):
+        if found.get(name) is not None:
+            scores[name] = found[name]
+    if not model.multilabel and (recalls := _rare_recalls(labels, counts, found["per_class"])):
+        scores["recall_of_rare_classes"] = recalls
     return scores
+
+
+def _rare_recalls(labels: Array, counts: Array, per_class: dict[Any, Any]) -> dict[str, float]:
+    """Return the recall of the classes that were rarest in training, of those that were scored."""
+    rare = labels[counts.argsort()][: np.count_nonzero(counts < RARE * counts.mean())]
+    scored = [label for label in rare.tolist() if per_class.get(label, {}).get("support")]
+    return {str(label): per_class[label]["recall"] for label in scored[:_SHOWN]}
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Summary:
 
     @classmethod
     def of(cls, chosen: Any, model: Model, rows: int, scores: Any, streamed: bool) -> Self:
-        columns, count = _columns(chosen), 0 if model.classes is None else len(model.classes)
+
         flags = column_flags(chosen, model.layout)
         flags += flags_of(chosen.trainer, model, len(model.history))
         switches = {
@@ -77,20 +77,26 @@ class Summary:
             "stream": streamed,
         }
         flags += [f"--{name}" for name, is_on in switches.items() if is_on]
-        flags += ["--no-standardize"] * (chosen.standardize is False and bool(chosen.features))
-        task = f"{count:,} labels, any number a row" if model.multilabel else f"{count:,} classes"
-        return cls(rows, task if count else "regression", columns, scores, flags)
+        if chosen.standardize is False and chosen.features:
+            flags.append("--no-standardize")
+        return cls(rows, _task_in_words(model), _columns(chosen), scores, flags)
 
     def __str__(self) -> str:
         lines = [f"{self.rows:,} rows, {self.task}"]
         lines += [f"{role}: {', '.join(names)}" for role, names in self.columns.items()]
-        lines += [f"non-linear: {self.route}"] * bool(self.route)
-        scores = (
-            f"{name.replace('_', ' ')} {_rounded(value)}"
-            for name, value in (self.held_out or {}).items()
-        )
-        lines += [f"held out: {', '.join(scores)}"] * bool(self.held_out)
+        if self.route:
+            lines.append(f"non-linear: {self.route}")
+        if held := self.held_out:
+            scores = (f"{name.replace('_', ' ')} {_rounded(value)}" for name, value in held.items())
+            lines.append(f"held out: {', '.join(scores)}")
         return "\n".join([*lines, f"flags: {shlex.join(self.flags)}"])
+
+
+def _task_in_words(model: Model) -> str:
+    if model.classes is None:
+        return "regression"
+    count = len(model.classes)
+    return f"{count:,} labels, any number a row" if model.multilabel else f"{count:,} classes"
 
 
 def _columns(chosen: Any) -> dict[str, list[str]]:
@@ -98,19 +104,17 @@ def _columns(chosen: Any) -> dict[str, list[str]]:
 
 
 def column_flags(chosen: Any, layout: dict[str, Any] | None) -> list[str]:
-    named = (
-        {}
-        if layout is None or layout["format"] in OWN_LABELS
-        else {key: layout[key] for key in ("label", "weight")}
-    )
+    named = {}
+    if layout is not None and layout["format"] not in OWN_LABELS:
+        named = {"label": layout["label"], "weight": layout["weight"]}
     named |= {"task": chosen.task, "group": chosen.group, "time": chosen.time}
     named["features"] = chosen.features and route_of(chosen.features, chosen.seed)
     named |= {"threshold-for": chosen.threshold_for, "abstain": chosen.abstain}
     flags = [f"--{key}={value}" for key, value in named.items() if value is not None]
     for role, names in _columns(chosen).items():
-        flags += [
-            f"--{role}={each}" for each in (names if "," in "".join(names) else [",".join(names)])
-        ]
+        has_commas = any("," in name for name in names)  # then each takes a flag of its own
+        values = names if has_commas else [",".join(names)]
+        flags += [f"--{role}={value}" for value in values]
     return flags + [f"--cross={a},{b}" for a, b in chosen.crosses]
 
 

@@ -13,16 +13,16 @@ import click
 
 from ..errors import DataError
 
+_USERS_KEYS = ("strongest", "features", "recall_of_rare_classes")  # what is under them is as typed
+# Control characters are shown as escapes, and so kept from the terminal.
+_CONTROLS = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))}
+
 backend_option = click.option(
     "--backend",
     default="auto",
     metavar="NAME",
     help="cython, numba or numpy.  [default: $BOLT_BACKEND, or the fastest]",
 )
-_USERS_KEYS = ("strongest", "features", "recall_of_rare_classes")
-_CONTROLS = {
-    code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))
-}  # kept from the terminal
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 label_weights_option = click.option(
     "--label-weights", is_flag=True, help="Read a line's first token as LABEL:WEIGHT."
@@ -37,11 +37,9 @@ def options(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
 def check_destination(path: Path, magic: bytes, kind: str) -> None:
     """Find out before any work that a file could not be written, or would destroy another kind."""
     folder = path.resolve().parent
-    if str(path) == "-" or path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
-        if not path.is_char_device():
-            raise click.UsageError(
-                f"cannot write {kind} to {path}; name a file in a writable folder"
-            )
+    is_writable = folder.is_dir() and os.access(folder, os.W_OK)
+    if (str(path) == "-" or path.is_dir() or not is_writable) and not path.is_char_device():
+        raise click.UsageError(f"cannot write {kind} to {path}; name a file in a writable folder")
     if path.is_file() and path.stat().st_size:
         with path.open("rb") as existing:
             if existing.read(len(magic)) != magic:
@@ -108,9 +106,8 @@ def report(facts: Mapping[str, Any], as_json: bool) -> None:
         return
     lines = list(_lines(facts, ""))
     width = max(len(name) for name, _ in lines)
-    click.echo(
-        "\n".join(f"{name:{width}}  {value}".rstrip().translate(_CONTROLS) for name, value in lines)
-    )
+    texts = (f"{name:{width}}  {value}".rstrip().translate(_CONTROLS) for name, value in lines)
+    click.echo("\n".join(texts))
 
 
 def _lines(
@@ -118,11 +115,7 @@ def _lines(
 ) -> Iterator[tuple[str, str]]:
     for key, value in facts.items():
         name = indent + (str(key) if as_typed else key.replace("_", " "))
-        if (
-            isinstance(value, Mapping)
-            and value
-            and all(isinstance(v, Mapping) for v in value.values())
-        ):
+        if _is_table(value):
             titles = [title.replace("_", " ") for title in next(iter(value.values()))]
             table = _aligned([titles, *(list(row.values()) for row in value.values())])
             yield from zip([name, *(f"{indent}  {label}" for label in value)], table, strict=True)
@@ -133,6 +126,12 @@ def _lines(
             yield from (("" if i else name, row) for i, row in enumerate(_aligned(value)))
         elif value is not None:
             yield name, _text(value)
+
+
+def _is_table(value: Any) -> bool:
+    """Tell whether a fact has named rows, each with named cells."""
+    rows = list(value.values()) if isinstance(value, Mapping) else []
+    return bool(rows) and all(isinstance(row, Mapping) for row in rows)
 
 
 def _aligned(rows: list[list[Any]]) -> list[str]:

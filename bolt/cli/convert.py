@@ -30,20 +30,26 @@ def convert(
     from ..store.container import MAGIC
     from ..store.liblinear import FIRST_WORD
 
-    inputs, start = Inputs(**flags), b""
-    if len(sources) == 1 and Path(sources[0]).is_file():
-        with Path(sources[0]).open("rb") as file:
-            start = file.read(64)
-    is_model = start.startswith(MAGIC) or FIRST_WORD in start
-    for flag in inputs.flags() if is_model else ["--zero-based"] * zero_based:
-        raise click.UsageError(f"{flag} does not apply to {'a model' if is_model else 'data'}")
-    if is_model:
+    inputs, start = Inputs(**flags), _first_bytes(sources)
+    if start.startswith(MAGIC) or FIRST_WORD in start:
+        if given := inputs.flags():
+            raise click.UsageError(f"{given[0]} does not apply to a model")
         facts = _convert_model(sources[0], Path(destination), start.startswith(MAGIC), zero_based)
     else:
+        if zero_based:
+            raise click.UsageError("--zero-based does not apply to data")
         if (source := inputs.stream(sources)).layout is not None:
             raise click.UsageError("a row cache holds svmlight's rows, and these are raw")
         facts = _convert_rows(source, Path(destination))
     report({"wrote": destination} | facts, as_json)
+
+
+def _first_bytes(sources: tuple[str, ...]) -> bytes:
+    """Return the start of the source if it is one file, as a model must be."""
+    if len(sources) != 1 or not Path(sources[0]).is_file():
+        return b""
+    with Path(sources[0]).open("rb") as file:
+        return file.read(64)
 
 
 def _convert_model(
@@ -60,8 +66,9 @@ def _convert_model(
         check_destination(destination, MAGIC, "a model")
         model = liblinear.load_liblinear(source, zero_based=zero_based)
         model.save(destination)
-    facts = {"format": "LIBLINEAR model" if exporting else "Bolt model", "loss": model.loss}
-    return facts | {
+    return {
+        "format": "LIBLINEAR model" if exporting else "Bolt model",
+        "loss": model.loss,
         "columns": model.n_features,
         "classes": None if model.classes is None else len(model.classes),
     }

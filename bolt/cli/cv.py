@@ -48,9 +48,10 @@ def cv(
 
     threads, flags["threads"] = flags["threads"], None
     inputs, automatic = Inputs.taken_from(flags), Automatic.taken_from(flags)
-    make_trainer = trainer_factory(flags, None, False, exact=True)
-    data = inputs.for_training([file], False, True)
-    trainer, began = make_trainer(max(len(data), 1)), perf_counter()
+    make_trainer = trainer_factory(flags, model=None, validates=False, exact=True)
+    data = inputs.for_training([file], streams=False, whole=True)
+    trainer = make_trainer(max(len(data), 1))
+    began = perf_counter()
     extras = inputs.flags()
     if data.layout is not None or automatic.given():
         from ..auto.session import Session
@@ -68,13 +69,13 @@ def cv(
         table = {f"{C:g}": {s.metric: s.mean, "std": s.std} for C, s in search.scores.items()}
     else:
         best = cross_validate(trainer, data, **options)
-    trainer = bare(trainer)
-    facts: dict[str, Any] = {
+    facts = {
         "rows": len(data),
         "folds": folds,
         "C": table,
         best.metric: best.mean,
         "std": best.std,
+        "seconds": perf_counter() - began,
+        "flags": shlex.join([*flags_of(bare(trainer)), *extras]),
     }
-    facts |= {"seconds": perf_counter() - began, "flags": shlex.join([*flags_of(trainer), *extras])}
     report(facts, as_json)

@@ -52,10 +52,10 @@ class Inputs(FlagGroup):
     format: str | None = None
 
     def __post_init__(self) -> None:
-        self._given = [
-            f"--{name.replace('_', '-')}" for name, value in vars(self).items() if value is True
-        ]
-        self._given += [f"--format={self.format}"] * bool(self.format)
+        switches = [name for name, value in vars(self).items() if value is True]
+        self._given = [f"--{name.replace('_', '-')}" for name in switches]
+        if self.format:
+            self._given.append(f"--format={self.format}")
         self.layout: dict[str, Any] | None = None  # a model's, or the training rows'
 
     def flags(self) -> list[str]:
@@ -72,7 +72,8 @@ class Inputs(FlagGroup):
                 f"--multilabel cannot change {name}, which takes one label a row"
             )
         self.layout = layout_of(model)
-        self.float64, self.multilabel = model.weights.precision == "float64", model.multilabel
+        self.float64 = model.weights.precision == "float64"
+        self.multilabel = model.multilabel
 
     def reading(self) -> dict[str, Any]:
         """Return the options for `bolt.stream`."""
@@ -110,4 +111,6 @@ class Inputs(FlagGroup):
 
         self.layout = data.layout
         several = self.multilabel or isinstance(getattr(data, "y", None), LabelLists)
-        return self.for_training([file], not whole, True, multilabel=several, weight=None)
+        return self.for_training(
+            [file], streams=not whole, whole=True, multilabel=several, weight=None
+        )

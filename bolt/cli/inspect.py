@@ -1,6 +1,5 @@
 """`bolt inspect` and `bolt explain`."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -33,58 +32,51 @@ def inspect(model_path: str, top: int, as_json: bool) -> None:
     from ..store import load_model
 
     model = load_model(model_path)
-    strongest, decision = model.top_features(top) if model.is_linear else {}, vars(model.decision)
-    facts = {
-        "task": "regression"
-        if model.classes is None
-        else "labels"
-        if model.multilabel
-        else "classes",
+    facts = _facts(model)
+    strongest = model.top_features(top) if model.is_linear else {}
+    if as_json:
+        facts["strongest"] = {str(label): own for label, own in strongest.items()}
+    else:
+        names = {label: ", ".join(name for name, _ in own) for label, own in strongest.items()}
+        facts["strongest"] = names or None
+        facts["features"] = facts["features"] and dict(enumerate(facts["features"], 1))
+        facts["options"] = ", ".join(f"{key}={value}" for key, value in facts["options"].items())
+    report(facts, as_json)
+
+
+def _facts(model: Any) -> dict[str, Any]:
+    decision, options = model.decision, model.training.options
+    return {
+        "task": _task(model),
         "classes": None if model.classes is None else len(model.classes),
         "label": model.layout and model.layout["label"],
-        "features": [*_steps(model.features)] or None,
+        "features": list(_steps(model.features)) or None,
         "columns": model.n_features,
         "trainer": model.training.trainer,
         "loss": model.loss,
-        "options": {
-            key: value for key, value in model.training.options.items() if value is not None
-        },
-        "probabilities": "calibrated" if decision["scale"] else model.has_probabilities,
-        "threshold": decision["threshold"] or None,
-        "abstains_below": decision["confidence"] or None,
+        "options": {key: value for key, value in options.items() if value is not None},
+        "probabilities": "calibrated" if decision.scale else model.has_probabilities,
+        "threshold": decision.threshold or None,
+        "abstains_below": decision.confidence or None,
     }
-    if as_json:
-        click.echo(
-            json.dumps(facts | {"strongest": {str(key): own for key, own in strongest.items()}})
-        )
-        return
-    facts["features"] = facts["features"] and dict(enumerate(facts["features"], 1))
-    facts["options"] = ", ".join(f"{key}={value}" for key, value in facts["options"].items())
-    report(
-        facts
-        | {
-            "strongest": {
-                label: ", ".join(name for name, _ in own) for label, own in strongest.items()
-            }
-            or None
-        },
-        False,
-    )
+
+
+def _task(model: Any) -> str:
+    if model.classes is None:
+        return "regression"
+    return "labels" if model.multilabel else "classes"
 
 
 def _steps(steps: Any) -> Iterator[str]:
     for step in steps:
         if hasattr(step, "blocks"):
-            yield from (
-                f"{', '.join(names)}: {' → '.join(_steps(own))}" for names, own in step.blocks
-            )
+            for names, own in step.blocks:
+                yield f"{', '.join(names)}: {' → '.join(_steps(own))}"
+        elif hasattr(step, "ngrams"):
+            shortest, longest = step.ngrams
+            yield f"{type(step).__name__} {shortest}-{longest} {getattr(step, 'analyzer', 'word')}"
         else:
-            grams = (
-                " {}-{} {}".format(*step.ngrams, getattr(step, "analyzer", "word"))
-                if hasattr(step, "ngrams")
-                else ""
-            )
-            yield type(step).__name__ + grams
+            yield type(step).__name__
 
 
 @click.command(
@@ -112,7 +104,6 @@ def explain(
     **flags: Any,
 ) -> None:
     """Show what drove one prediction: each feature's part in its score."""
-    import numpy as np
 
     from ..store import load_model
 
@@ -122,19 +113,21 @@ def explain(
     x: Any = text
     if file is not None:
         inputs.suit(model, model_path)
-        left = row - 1
-        for batch in inputs.stream([file], labelled=False).batches():
-            if left < len(batch):
-                one = batch.take(np.array([left]))
-                x = one.raw if model.takes_raw else (one.rows().columns, one.rows().values)
-                break
-            left -= len(batch)
-        else:
-            raise ValueError(f"{file} has only {row - 1 - left:,} rows")
+        one = _row_of(inputs, file, row)
+        x = one.raw if model.takes_raw else (one.rows().columns, one.rows().values)
     found = model.explain(x, top)
-    report(
-        found
-        if as_json
-        else found | {"features": {name: f"{part:+.4f}" for name, part in found["features"]}},
-        as_json,
-    )
+    if not as_json:
+        found["features"] = {name: f"{part:+.4f}" for name, part in found["features"]}
+    report(found, as_json)
+
+
+def _row_of(inputs: Inputs, file: str, row: int) -> Any:
+    """Read as far as a row, counted from 1, and return a dataset of it alone."""
+    import numpy as np
+
+    seen = 0
+    for batch in inputs.stream([file], labelled=False).batches():
+        if row <= seen + len(batch):
+            return batch.take(np.array([row - 1 - seen]))
+        seen += len(batch)
+    raise ValueError(f"{file} has only {seen:,} rows")

@@ -109,16 +109,17 @@ class Printer:
             if isinstance(batch.y, LabelLists) and not (model.multilabel or batch.rows().width):
                 raise ValueError(f"{batch.source} has commas and no features; CSV is not svmlight")
             for kept, found in self._predictions(batch):
-                yield (
-                    _as_csv(model, kept, found) if as_csv else (b"", _as_lines(lines, kept, found))
-                )
+                if as_csv:
+                    yield _as_csv(model, kept, found)
+                else:
+                    yield b"", _as_lines(lines, kept, found)
 
     def _predictions(self, batch: Any) -> Iterator[tuple[dict[str, list[Any]], dict[str, Any]]]:
-        model, kept, first = self.wanted.model, _kept(batch, self.keep), 0
-        for block in model.datasets(batch):
-            for found, span in model.scored(
-                block.rows(), lambda z, span: (self.wanted.of(z), span)
-            ):
+        wanted, kept = self.wanted, _kept(batch, self.keep)
+        first = 0
+        for block in wanted.model.datasets(batch):
+            parts = wanted.model.scored(block.rows(), lambda z, span: (wanted.of(z), span))
+            for found, span in parts:
                 own = slice(first + span.start, first + span.stop)
                 yield {name: cells[own] for name, cells in kept.items()}, found
             first += len(block)
@@ -140,24 +141,31 @@ class Wanted:
         if self.threshold is not None and not self.model.task.per_class:
             raise click.UsageError("--threshold takes a model with a score for each class")
 
-    def of(self, found: Any) -> dict[str, Any]:
+    def of(self, scores: Any) -> dict[str, Any]:
         """Return arrays by name. A prediction is values, classes' places, or those and counts."""
-        from numpy import take_along_axis, where
+        from numpy import take_along_axis
 
-        model, extras = self.model, {"score": found} if self.scores else {}
+        model, prediction = self.model, self._prediction(scores)
+        extras = {}
+        if self.scores:
+            extras["score"] = model.by_class(scores) if self.top else scores
         if self.proba:
-            extras["probabilities"] = model.probabilities_from(found)
-        if model.classes is None:
-            return {"prediction": found} | extras
+            extras["probabilities"] = model.probabilities_from(scores)
         if self.top:
-            best = model.ranking(found, self.top)
-            extras |= {"score": model.by_class(found)} if self.scores else {}
-            return {"prediction": best} | {
-                name: take_along_axis(each, best, axis=1) for name, each in extras.items()
-            }
+            extras = {name: take_along_axis(each, prediction, 1) for name, each in extras.items()}
+        return {"prediction": prediction} | extras
+
+    def _prediction(self, scores: Any) -> Any:
+        from numpy import where
+
+        model = self.model
+        if model.classes is None:
+            return scores
+        if self.top:
+            return model.ranking(scores, self.top)
         if model.multilabel or self.threshold is not None:
-            return {"prediction": model.chosen(found, self.threshold)} | extras
-        return {"prediction": where(model.unsure(found), -1, model.best(found))} | extras
+            return model.chosen(scores, self.threshold)
+        return where(model.unsure(scores), -1, model.best(scores))
 
 
 def _kept(batch: Any, keep: tuple[str, ...]) -> dict[str, list[Any]]:
@@ -186,32 +194,36 @@ def _as_lines(lines: Any, kept: dict[str, list[Any]], found: dict[str, Any]) -> 
 
 def _as_csv(model: Any, kept: dict[str, list[Any]], found: dict[str, Any]) -> tuple[bytes, bytes]:
     """Return the header and the rows."""
+    from ..io.csv_lines import as_text, csv_lines
+
+    columns = [(name, list(map(as_text, cells))) for name, cells in kept.items()]
+    columns += _csv_columns(model, found)
+    header = [as_text(name) for name, _ in columns]
+    rows = zip(*(cells for _, cells in columns), strict=True)
+    return csv_lines([header]), csv_lines(rows)
+
+
+def _csv_columns(model: Any, found: dict[str, Any]) -> Iterator[tuple[str, list[Any]]]:
+    """Yield titles and cells. An array of several columns has one for each rank, or each class."""
     import numpy as np
 
     from ..data import LabelLists
-    from ..io.csv_lines import as_text, csv_lines
+    from ..io.csv_lines import as_text
 
     labels = [] if model.classes is None else model.classes.tolist()
-    names = np.array([*map(as_text, labels), ""], object)
-    columns = [(name, list(map(as_text, cells))) for name, cells in kept.items()]
+    names = np.array([*map(as_text, labels), ""], object)  # an abstention is class -1
     ranked = getattr(found["prediction"], "ndim", 1) == 2
     for name, each in found.items():
         if isinstance(each, tuple):
-            columns.append(
-                (
-                    name,
-                    list(map(as_text, LabelLists.of_sizes(model.classes.take(each[0]), each[1]))),
-                )
-            )
+            codes, sizes = each
+            lists = LabelLists.of_sizes(model.classes.take(codes), sizes)
+            yield name, list(map(as_text, lists))
             continue
         cells = each if each.dtype.kind == "f" else names[each]
         if each.ndim == 1:
-            columns.append((name, cells.tolist()))
+            yield name, cells.tolist()
         else:
-            titles = (
-                f"{name.replace('ities', 'ity')}_{k}"
-                for k in (range(1, each.shape[1] + 1) if ranked else labels)
-            )
-            columns += zip(titles, cells.T.tolist(), strict=True)
-    header, rows = [as_text(name) for name, _ in columns], (own for _, own in columns)
-    return csv_lines([header]), csv_lines(zip(*rows, strict=True))
+            singular = "probability" if name == "probabilities" else name
+            suffixes = range(1, each.shape[1] + 1) if ranked else labels
+            for suffix, own in zip(suffixes, cells.T.tolist(), strict=True):
+                yield f"{singular}_{suffix}", own

@@ -151,32 +151,19 @@ def trainer_factory(
     name, cost, reg = (options.pop(key, None) for key in ("trainer", "cost", "reg"))
     kind = _kind(name, options, model, exact)
     if model and model.solution and not hasattr(kind, "C"):  # carry on with the same problem
-        reg = (
-            (model.objective.l1 or model.objective.l2)
-            if cost is None and reg is None and hasattr(kind, "reg")
-            else reg
-        )
-        options = ({} if model.loss == "softmax" else {"loss": model.loss}) | options
-    known = {field.name for field in dataclasses.fields(kind) if field.init}
+        if cost is None and reg is None and hasattr(kind, "reg"):
+            reg = model.objective.l1 or model.objective.l2
+        if model.loss != "softmax":
+            options.setdefault("loss", model.loss)
+    known = _option_names(kind)
     if "loss" not in known and (options.get("loss"),) == getattr(kind, "losses", None):
-        del options["loss"]
-    given = [key for key, value in (("cost", cost), ("reg", reg)) if value is not None]
-    for option in [*options.keys() - known, *given * known.isdisjoint({"C", "reg"})]:
-        raise click.UsageError(f"{_FLAG_OF[option].opts[-1]} does not apply to {kind.__name__}")
-    if validates and "holdout" not in known:
-        raise click.UsageError(f"--validation does not apply to {kind.__name__}")
-    if cost is not None and (reg is not None or not cost > 0):
-        raise click.UsageError("--cost takes a number above 0, and stands in place of --reg")
-    if "C" in known and reg is not None and not reg > 0:
-        raise click.UsageError(f"{kind.__name__} needs a --reg above 0")
-    inherited = _options_of(model) if model and model.training.trainer == kind.__name__ else {}
-    if validates:
-        inherited.pop("holdout", None)
-    if "solver" in options and inherited.get("solver", options["solver"]) != options["solver"]:
-        inherited = _for_solver(inherited, options["solver"])
+        del options["loss"]  # it names the only one that the trainer has
+    _require_applicable(kind, options, cost, reg, validates)
+    inherited = _inherited(model, kind, options.get("solver"), validates)
     own, other = ("C", "reg") if "C" in known else ("reg", "C")
     strength = {"C": cost, "reg": reg}
-    options |= {} if strength[own] is None else {own: strength[own]}
+    if strength[own] is not None:
+        options[own] = strength[own]
     trainer = kind(**{key: inherited[key] for key in inherited.keys() & known} | options)
 
     def make(rows: int) -> Any:
@@ -187,29 +174,63 @@ def trainer_factory(
     return make
 
 
+def _option_names(kind: Any) -> set[str]:
+    return {field.name for field in dataclasses.fields(kind) if field.init}
+
+
+def _require_applicable(
+    kind: Any, options: Mapping[str, Any], cost: float | None, reg: float | None, validates: bool
+) -> None:
+    known = _option_names(kind)
+    strays = [name for name in options if name not in known]
+    if known.isdisjoint({"C", "reg"}):
+        strays += [name for name, value in (("cost", cost), ("reg", reg)) if value is not None]
+    if strays:
+        raise click.UsageError(f"{_FLAG_OF[strays[0]].opts[-1]} does not apply to {kind.__name__}")
+    if validates and "holdout" not in known:
+        raise click.UsageError(f"--validation does not apply to {kind.__name__}")
+    if cost is not None and (reg is not None or not cost > 0):
+        raise click.UsageError("--cost takes a number above 0, and stands in place of --reg")
+    if "C" in known and reg is not None and not reg > 0:
+        raise click.UsageError(f"{kind.__name__} needs a --reg above 0")
+
+
 def _kind(name: str | None, options: Mapping[str, Any], model: Any, exact: bool) -> Any:
     """Return the trainer's class. A solver or a loss can tell which of the exact ones is meant."""
     from .. import trainer as trainers
     from ..model.solver_types import SOLVER_TYPES
 
-    solver, last = (
-        options.get("solver"),
-        model and getattr(trainers, model.training.trainer or "", None),
-    )
+    solver = options.get("solver")
+    last = getattr(trainers, model.training.trainer or "", None) if model else None
     if name is solver is None and model and model.solution:  # to solve again would forget its rows
         return trainers.MaxentSGD if model.loss == "softmax" else trainers.SGD
-    if name in (None, "ova", "svm") and (solver in SOLVER_TYPES or not (name == "svm" or last)):
-        if solver is not None or exact:
-            loss = SOLVER_TYPES[solver].loss if solver in SOLVER_TYPES else options.get("loss")
-            kinds = (
-                trainers.LinearSVM,
-                trainers.LogisticRegression,
-                trainers.LinearSVR,
-                trainers.Ridge,
-            )
-            usual = trainers.SGD if loss and solver is None else trainers.LinearSVM
-            return next((kind for kind in kinds if loss in kind.losses), usual)
+    if name in (None, "ova", "svm") and solver in SOLVER_TYPES:
+        return _exact_kind(SOLVER_TYPES[solver].loss) or trainers.LinearSVM
+    if name in (None, "ova") and not last and (solver is not None or exact):
+        loss = options.get("loss")
+        usual = trainers.SGD if loss and solver is None else trainers.LinearSVM
+        return _exact_kind(loss) or usual
     return getattr(trainers, TRAINERS[name]) if name else last or trainers.SGD
+
+
+def _exact_kind(loss: str | None) -> Any:
+    """Return the exact trainer that has a loss, or None."""
+    from ..trainer import LinearSVM, LinearSVR, LogisticRegression, Ridge
+
+    kinds = (LinearSVM, LogisticRegression, LinearSVR, Ridge)
+    return next((kind for kind in kinds if loss in kind.losses), None)
+
+
+def _inherited(model: Any, kind: Any, solver: str | int | None, validates: bool) -> dict[str, Any]:
+    """Return the options that a model was trained with, if that was by this kind of trainer."""
+    if not model or model.training.trainer != kind.__name__:
+        return {}
+    inherited = _options_of(model)
+    if validates:
+        inherited.pop("holdout", None)
+    if solver is not None and inherited.get("solver", solver) != solver:
+        return _for_solver(inherited, solver)
+    return inherited
 
 
 def _for_solver(inherited: dict[str, Any], solver: str | int) -> dict[str, Any]:
@@ -218,15 +239,14 @@ def _for_solver(inherited: dict[str, Any], solver: str | int) -> dict[str, Any]:
 
     if solver in SOLVER_TYPES:
         return inherited | {"loss": None, "penalty": None, "multinomial": None}
-    last = SOLVER_TYPES.get(inherited["solver"])
-    return inherited | (
-        {"loss": last.loss, "penalty": last.penalty, "multinomial": False} if last else {}
-    )
+    if last := SOLVER_TYPES.get(inherited["solver"]):
+        return inherited | {"loss": last.loss, "penalty": last.penalty, "multinomial": False}
+    return inherited
 
 
 def _options_of(model: Any) -> dict[str, Any]:
     state = model.training
-    weights = state.class_weights and dict(
-        zip(model.classes.tolist(), state.class_weights, strict=True)
-    )
+    weights = None
+    if state.class_weights:
+        weights = dict(zip(model.classes.tolist(), state.class_weights, strict=True))
     return {"class_weight": weights, **state.options}

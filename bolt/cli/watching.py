@@ -15,7 +15,7 @@ _LOG_SECONDS = 60.0
 @contextmanager
 def watching(streams: bool, logs: bool) -> Iterator[dict[str, Any]]:
     """Give the arguments for `train` that draw a bar on a terminal, and log a stream's loss."""
-    with terminal_bar("training", " rows" * streams) as bar:
+    with terminal_bar("training", " rows" if streams else "") as bar:
         log = _Log()
 
         def monitor(status: Any) -> None:
@@ -24,7 +24,10 @@ def watching(streams: bool, logs: bool) -> Iterator[dict[str, Any]]:
             if bar:
                 bar.note(_losses(status))
 
-        yield {"progress": bar and bar.advance} | ({"monitor": monitor} if streams else {})
+        arguments: dict[str, Any] = {"progress": bar.advance if bar else None}
+        if streams:
+            arguments["monitor"] = monitor
+        yield arguments
 
 
 class _Log:

@@ -24,6 +24,7 @@ _THOUSANDS = r"^\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*$"
 # What other programs add to the same value: 1.0 for 1, and midnight to a date.
 _PADDING = re.compile(r"(?:(?<=^\d)|(?<=\d\d)|(?<=^-\d))(?:\.0+|[ T]00:00:00(?:\.0+)?)$")
 _CODE = r"^0\d|^[-+]?\d{16,}$"
+_ZONED = r":.*(Z|[-+]\d\d:?\d*)$"
 _FEW_LABELS = 20
 
 
@@ -80,10 +81,8 @@ def numbers(table: Table, name: str) -> Array:
         values: Array = cells.to_numpy(zero_copy_only=False)
         bad = np.isinf(values)
     except pa.ArrowInvalid:
-        good = pc.match_substring_regex(
-            _filled(table, name), f"{_NUMBER}|^(true|false)$"
-        ).fill_null(True)
-        bad = ~good.to_numpy(zero_copy_only=False)
+        good = pc.match_substring_regex(_filled(table, name), f"{_NUMBER}|^(true|false)$")
+        bad = ~good.fill_null(True).to_numpy(zero_copy_only=False)
     if bad.any():
         row = int(bad.argmax())
         raise DataError(
@@ -110,39 +109,40 @@ def _with_points(cells: Any, name: str) -> Any:
 def categories(table: Table, name: str) -> tuple[list[str], Array]:
     """Return a column's distinct cells as text, and each row's position among them."""
     coded = trimmed(table, name).dictionary_encode()
-    spelt = [
-        cell.lower()
-        if cell in ("TRUE", "True", "FALSE", "False")
-        else _PADDING.sub("", cell)
-        if cell[-2:] in (".0", "00") and len(cell) < 40
-        else cell
-        for cell in coded.dictionary.to_pylist()
-    ]
-    return spelt, coded.indices.to_numpy()
+    return list(map(_plain_spelling, coded.dictionary.to_pylist())), coded.indices.to_numpy()
+
+
+def _plain_spelling(cell: str) -> str:
+    if cell in ("TRUE", "True", "FALSE", "False"):
+        return cell.lower()
+    if cell[-2:] in (".0", "00") and len(cell) < 40:
+        return _PADDING.sub("", cell)
+    return cell
 
 
 def times(table: Table, name: str) -> Array:
     """Return a column of numbers or ISO dates as numbers that are in the same order."""
     cells = as_arrow(table[name])
-    if numeric_share(Table({name: cells}), name) == 1:
-        values = numbers(table, name)
-    else:
-        try:
-            cells = trimmed(table, name) if is_text(cells) else cells
-            zoned = (
-                is_text(cells)
-                and pc.any(pc.match_substring_regex(cells, r":.*(Z|[-+]\d\d:?\d*)$")).as_py()
-            )
-            cells = cells.cast(pa.timestamp("us", "UTC" if zoned else None), safe=False)
-        except pa.ArrowException as error:
-            raise DataError(
-                f"column {name!r} must hold numbers, or dates as in 2024-01-31: {error}"
-            ) from None
-        values = (
-            cells.cast(pa.int64()).cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-        )
+    is_numeric = numeric_share(Table({name: cells}), name) == 1
+    values = numbers(table, name) if is_numeric else _microseconds(table, name, cells)
     if np.isnan(values).any():
         raise DataError(f"data row {np.isnan(values).argmax() + 1} has no time in column {name!r}")
+    return values
+
+
+def _microseconds(table: Table, name: str, cells: Any) -> Array:
+    try:
+        zone = None
+        if is_text(cells):
+            cells = trimmed(table, name)
+            zone = "UTC" if pc.any(pc.match_substring_regex(cells, _ZONED)).as_py() else None
+        cells = cells.cast(pa.timestamp("us", zone), safe=False)
+    except pa.ArrowException as error:
+        raise DataError(
+            f"column {name!r} must hold numbers, or dates as in 2024-01-31: {error}"
+        ) from None
+    counts = cells.cast(pa.int64()).cast(pa.float64(), safe=False)
+    values: Array = counts.to_numpy(zero_copy_only=False)
     return values
 
 
@@ -159,16 +159,16 @@ def labels(
     if is_list(cells):
         flat, empty = labels(Table({name: cells.flatten()}), name, False, as_text)
         owners = pc.list_parent_indices(cells).to_numpy()[~empty]
-        return LabelLists.of_sizes(
-            np.asarray(flat)[~empty], np.bincount(owners, minlength=len(cells))
-        ), np.zeros(len(cells), bool)
+        sizes = np.bincount(owners, minlength=len(cells))
+        return LabelLists.of_sizes(np.asarray(flat)[~empty], sizes), np.zeros(len(cells), bool)
     if not as_text and (pa.types.is_boolean(cells.type) or pa.types.is_integer(cells.type)):
         return _exact_labels(cells)
-    if _are_names(Table({name: cells}), name) if as_text is None else as_text:
+    if as_text is None:
+        as_text = _are_names(Table({name: cells}), name)
+    if as_text:
         distinct, places = categories(table, name)
-        return as_names(distinct or [""])[places], np.array([not cell for cell in distinct], bool)[
-            places
-        ]
+        blank = np.array([not cell for cell in distinct], bool)
+        return as_names(distinct or [""])[places], blank[places]
     values = numbers(table, name)
     empty = np.isnan(values)
     return whole_if_possible(np.where(empty, 0.0, values)), empty

@@ -51,9 +51,7 @@ class Dataset:
         self.y, self.sample_weight, self.groups = y, sample_weight, groups
         self.source = source
         self._why_unlabelled = why_unlabelled
-        self.norms: Array | None = (
-            None  # the rows' squared norms, in a private copy that is checked
-        )
+        self.norms: Array | None = None  # squared, of each row; only in a checked private copy
 
     @property
     def X(self) -> Any:
@@ -85,13 +83,14 @@ class Dataset:
 
     def take(self, rows: Array) -> "Dataset":
         """Return a copy of some examples."""
-        data, y = copy.copy(self), None if self.y is None else read_labels(self.y, len(self))
+        data = copy.copy(self)
+        if self.y is not None:
+            data.y = read_labels(self.y, len(self)).take(rows)
         data.X = take(self._X, rows) if is_raw(self._X) else take_rows(self.rows(), rows)
-        columns: Any = (y, self.sample_weight, self.groups)
-        data.y, data.sample_weight, data.groups = (
-            None if each is None else (each if each is columns[0] else np.asarray(each)).take(rows)
-            for each in columns
-        )
+        if self.sample_weight is not None:
+            data.sample_weight = np.asarray(self.sample_weight).take(rows)
+        if self.groups is not None:
+            data.groups = np.asarray(self.groups).take(rows)
         return data
 
     def with_checked_rows(self, threads: int | None = None) -> "Dataset":
@@ -113,11 +112,9 @@ class Dataset:
         return self.y
 
     def __len__(self) -> int:
-        return (
-            len(as_table(self._X) if is_table(self._X) else self._X)
-            if is_raw(self._X)
-            else self.rows().height
-        )
+        if not is_raw(self._X):
+            return self.rows().height
+        return len(as_table(self._X) if is_table(self._X) else self._X)
 
     def __repr__(self) -> str:
         if is_raw(self._X):

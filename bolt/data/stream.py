@@ -43,9 +43,8 @@ def as_source(X: Any, y: Any = None, sample_weight: Any = None) -> Dataset | Bat
 def size_of(data: Dataset) -> int:
     """Return about how many bytes a batch takes, with the few numbers a row that training adds."""
     if isinstance(data.raw, Table):  # its features take about ten times its text
-        return 10 * sum(
-            getattr(cells, "nbytes", 8 * len(cells)) for cells in data.raw.columns.values()
-        )
+        columns = data.raw.columns.values()
+        return 10 * sum(getattr(cells, "nbytes", 8 * len(cells)) for cells in columns)
     rows = data.rows()
     return rows.values.nbytes + rows.columns.nbytes + ROW_BYTES * rows.height
 
@@ -67,19 +66,18 @@ def joined(batches: Sequence[Dataset]) -> Dataset:
         y = LabelLists.joined([as_lists(each.labels()) for each in batches])
     elif unlabelled is None:
         y = joined_labels([each.y for each in batches])
-    raw = is_table(batches[0].raw)
-    X: Any = (
-        Table.joined([as_table(each.raw) for each in batches])
-        if raw
-        else [x for each in batches for x in each.raw]
-        if is_raw(batches[0].raw)
-        else stacked([each.rows() for each in batches])
-    )
-    columns = (
-        _joined_column(batches, name, fill)
-        for name, fill in (("sample_weight", 1.0), ("groups", 0))
-    )
-    return (unlabelled or batches[0]).with_rows(X, y, *columns)
+    X = _joined_X(batches)
+    weights = _joined_column(batches, "sample_weight", 1.0)
+    groups = _joined_column(batches, "groups", 0)
+    return (unlabelled or batches[0]).with_rows(X, y, weights, groups)
+
+
+def _joined_X(batches: Sequence[Dataset]) -> Any:
+    if is_table(batches[0].raw):
+        return Table.joined([as_table(each.raw) for each in batches])
+    if is_raw(batches[0].raw):
+        return [x for each in batches for x in each.raw]
+    return stacked([each.rows() for each in batches])
 
 
 def joined_labels(parts: list[Any]) -> Any:
@@ -104,15 +102,11 @@ def stacked(parts: list[Rows]) -> Rows:
         return parts[0]
     height, width = sum(part.height for part in parts), max(part.width for part in parts)
     if all(part.dense and part.width == width for part in parts):
-        return Rows(
-            np.concatenate([part.values for part in parts]),
-            NO_COLUMNS,
-            NO_STARTS,
-            height,
-            width,
-            True,
-        )
-    parts, starts = list(map(as_sparse, parts)), np.zeros(height + 1, INT64)
+        values = np.concatenate([part.values for part in parts])
+        return Rows(values, NO_COLUMNS, NO_STARTS, height, width, True)
+    parts = list(map(as_sparse, parts))
+    starts = np.zeros(height + 1, INT64)
     np.cumsum(np.concatenate([np.diff(part.starts) for part in parts]), out=starts[1:])
-    values, columns = (np.concatenate([part[k] for part in parts]) for k in (0, 1))
+    values = np.concatenate([part.values for part in parts])
+    columns = np.concatenate([part.columns for part in parts])
     return Rows(values, columns, starts, height, width, False)

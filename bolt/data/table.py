@@ -43,7 +43,9 @@ class Table:
         return self.columns[name]
 
     def _no_column(self, name: str) -> str:
-        names = ", ".join(map(repr, list(self.columns)[:100])) + ", ..." * (len(self.columns) > 100)
+        names = ", ".join(map(repr, list(self.columns)[:100]))
+        if len(self.columns) > 100:
+            names += ", ..."
         spellings = {key.lower(): key for key in self.columns}
         close = get_close_matches(name.lower(), spellings, 1)
         hint = f"did you mean {spellings[close[0]]!r}? The" if close else "the"
@@ -53,17 +55,12 @@ class Table:
         return f"<Table of {len(self):,} rows: {', '.join(self.columns)}>"
 
     def only(self, names: Sequence[str]) -> Self:
-        return type(self)(
-            {name: self[name] for name in names}, len(self), self.first_row, self.decimal_comma
-        )
+        columns = {name: self[name] for name in names}
+        return type(self)(columns, len(self), self.first_row, self.decimal_comma)
 
     def take(self, rows: Array) -> Self:
-        return type(self)(
-            {name: take(cells, rows) for name, cells in self.columns.items()},
-            len(rows),
-            0,
-            self.decimal_comma,
-        )
+        columns = {name: take(cells, rows) for name, cells in self.columns.items()}
+        return type(self)(columns, len(rows), decimal_comma=self.decimal_comma)
 
     @classmethod
     def joined(cls, tables: Sequence["Table"]) -> Self:
@@ -77,12 +74,8 @@ class Table:
             whole = pa.concat_tables(parts, promote_options="permissive")
         except pa.ArrowException as error:
             raise DataError(f"a column changes its type from part to part: {error}") from None
-        return cls(
-            dict(zip(whole.column_names, whole.columns, strict=True)),
-            sum(map(len, tables)),
-            0,
-            tables[0].decimal_comma,
-        )
+        columns = dict(zip(whole.column_names, whole.columns, strict=True))
+        return cls(columns, sum(map(len, tables)), decimal_comma=tables[0].decimal_comma)
 
 
 def _in_shared_types(parts: list[Any]) -> list[Any]:
@@ -97,11 +90,9 @@ def _in_shared_types(parts: list[Any]) -> list[Any]:
         if name in lists and not pa.types.is_list(cells.type):
             cells = as_arrow(cells)
             return pa.ListArray.from_arrays(range(len(cells) + 1), cells, mask=cells.is_null())
-        return (
-            cells.cast(pa.large_string())
-            if name in text and name not in lists
-            else _as_column(cells)
-        )
+        if name in text and name not in lists:
+            return cells.cast(pa.large_string())
+        return _as_column(cells)
 
     return [pa.table({k: shared(k, part[k]) for k in part.column_names}) for part in parts]
 
@@ -129,19 +120,14 @@ def is_raw(X: Any) -> bool:
     """Tell whether X is a table, or holds documents, dicts or tokens, and so needs features."""
     if is_table(X):
         return True
-    if (
-        hasattr(X, "tocsr")
-        or hasattr(X, "starts")
-        or not hasattr(X, "__len__")
-        or not getattr(X, "ndim", 1)
-        or not len(X)
-    ):
+    if hasattr(X, "tocsr") or hasattr(X, "starts"):  # a sparse matrix, or `Rows`
+        return False
+    if not hasattr(X, "__len__") or getattr(X, "ndim", 1) == 0 or not len(X):
         return False
     first = next(iter(X))
     first = first.as_py() if hasattr(first, "as_py") else first
-    first = (
-        next((each for row in X for each in row), 0) if isinstance(first, list | tuple) else first
-    )
+    if isinstance(first, list | tuple):
+        first = next((each for row in X for each in row), 0)
     return first is None or isinstance(first, str | bytes | Mapping)
 
 
@@ -150,21 +136,15 @@ def as_table(X: Any) -> Table:
     if isinstance(X, Table):
         return X
     if isinstance(X, list | tuple) and all(isinstance(row, Mapping) for row in X):
-        X = {
-            name: [row.get(name) for row in X] for name in {name: None for row in X for name in row}
-        }
+        seen = {key: None for row in X for key in row}
+        X = {key: [row.get(key) for row in X] for key in seen}
     if not is_table(X):
         raise DataError(f"expected a table with named columns, not {type(X).__name__}")
-    names = (
-        list(X) if isinstance(X, Mapping) else list(getattr(X, "column_names", None) or X.columns)
-    )
-    require_distinct([str(name).strip() for name in names])
-    return Table(
-        {
-            str(name).strip(): X[name] if isinstance(X[name], list) else _as_column(X[name])
-            for name in names
-        }
-    )
+    keys = list(X if isinstance(X, Mapping) else getattr(X, "column_names", None) or X.columns)
+    names = [str(key).strip() for key in keys]
+    require_distinct(names)
+    columns = (X[key] if isinstance(X[key], list) else _as_column(X[key]) for key in keys)
+    return Table(dict(zip(names, columns, strict=True)))
 
 
 def require_distinct(names: list[str]) -> None:
@@ -201,12 +181,11 @@ def is_categorical(cells: Any) -> bool:
 
 def _as_column(cells: Any) -> Any:
     """Like `as_arrow`, but numbers that are declared a category stay one."""
-    plain = as_arrow(cells := _in_arrow(cells))
-    return (
-        plain.dictionary_encode()
-        if is_categorical(cells) and plain.type != "large_string"
-        else plain
-    )
+    cells = _in_arrow(cells)
+    plain = as_arrow(cells)
+    if is_categorical(cells) and plain.type != "large_string":
+        return plain.dictionary_encode()
+    return plain
 
 
 def _in_arrow(cells: Any) -> Any:

@@ -108,10 +108,8 @@ def _checked(data: Dataset, request: Request, precision: Precision | None) -> Da
         y = checked_targets(Task().shaped(y), rows.height, rows.values.dtype)
     else:
         _class_totals(data, request)
-    data, counted = (
-        data.with_rows(rows, y, data.sample_weight, None),
-        counted_rows(data.sample_weight),
-    )
+    data = data.with_rows(rows, y, data.sample_weight, None)
+    counted = counted_rows(data.sample_weight)
     return data if counted is None else data.take(counted)
 
 

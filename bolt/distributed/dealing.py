@@ -46,7 +46,8 @@ class Deal(NamedTuple):
             dealt = max(self.hands * self.rows_each - start, 0)
             first = (hand - start) % self.hands
             chosen = order[dealt:] if hand == self.hands else order[first : dealt : self.hands]
-            found += [(start, part.take(np.sort(chosen)))] if len(chosen) else []
+            if len(chosen):
+                found.append((start, part.take(np.sort(chosen))))
         return found
 
 
@@ -54,8 +55,11 @@ def deal(
     parts: Parts, homes: list[str], encoding: Encoding, seed: int
 ) -> tuple[list[Held], Held | None]:
     """Return a batch at each of these homes, and one of the rows left over if there are any."""
-    cluster, (rows_each, rest) = parts.cluster, divmod(sum(parts.heights), len(homes))
-    plan, homes = Deal(len(homes), rows_each, seed), [*homes, *homes[:1] * bool(rest)]
+    cluster = parts.cluster
+    rows_each, rest = divmod(sum(parts.heights), len(homes))
+    plan = Deal(len(homes), rows_each, seed)
+    if rest:
+        homes = [*homes, homes[0]]
     groups: dict[str | None, dict[int, Held]] = {}
     for part, start in zip(parts.release(), accumulate(parts.heights, initial=0), strict=False):
         groups.setdefault(part.home, {})[start] = part
@@ -64,9 +68,8 @@ def deal(
         starts, own = list(group), list(group.values())
         orders = cluster.submit(partial(plan.shuffles, starts), *own, home=home)
         for hand, taken in enumerate(pieces):
-            taken.append(
-                cluster.submit(partial(plan.pieces, hand, starts), orders, *own, home=home)
-            )
+            work = partial(plan.pieces, hand, starts)
+            taken.append(cluster.submit(work, orders, *own, home=home))
     encodings = cluster.shared_with(encoding, homes)
     hands = [
         cluster.submit(_hand, encodings[home], *own, home=home)

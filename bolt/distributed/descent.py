@@ -48,8 +48,9 @@ class Descent:
     def __init__(self, problem: Problem, tol: float, max_iter: int) -> None:
         self.problem, self.tol, self.max_iter = problem, tol, max_iter
         width, size = problem.design.width, problem.design.width * problem.outputs
-        self.is_newton, room = size <= LARGEST_MATRIX, PAIRS_BYTES // (16 * size)
-        room = 0 if self.is_newton else min(max(room, FEWEST_PAIRS), MOST_PAIRS)
+        self.is_newton = size <= LARGEST_MATRIX
+        affordable = min(max(PAIRS_BYTES // (16 * size), FEWEST_PAIRS), MOST_PAIRS)
+        room = 0 if self.is_newton else affordable
         self.pairs: deque[tuple[Array, Array]] = deque(maxlen=room)
         if width > LARGEST_MATRIX:
             self.kind, self.numbers = Curvature.ARROW, size * room  # about as many as it keeps
@@ -67,7 +68,8 @@ class Descent:
         iterations, idle, trust, least = 0, 0, 1.0, math.inf
         while True:
             allowance = self.tol * max(abs(here.objective), here.sums.negligible)
-            last, estimate = idle >= _MOST_IDLE or iterations >= self.max_iter, self._estimate(here)
+            last = idle >= _MOST_IDLE or iterations >= self.max_iter
+            estimate = self._estimate(here)
             if last or estimate <= trust * allowance:
                 gap = yield from self._gap(here)
                 if last or gap <= allowance:
@@ -79,7 +81,12 @@ class Descent:
             iterations += 1
             there = yield from self._search(here, self.is_newton or iterations.bit_count() == 1)
             gained = here.objective - there.objective > _ROUNDING * abs(here.objective)
-            idle = 0 if gained or estimate < least else idle + 1 + _MOST_IDLE * (there is here)
+            if gained or estimate < least:
+                idle = 0
+            elif there is here:  # no step could be found, so it is no use to try again
+                idle = _MOST_IDLE
+            else:
+                idle += 1
             here, least = there, min(least, estimate)
 
     def _visit(self, W: Array, curved: bool) -> Asking[Iterate]:
@@ -187,9 +194,8 @@ class Descent:
     def _with_penalty(self, curvature: Array) -> Array:
         """Add the L2 penalty's curvature, and some wherever there would be none."""
         own, diagonal = self._own[: len(curvature)], curvature.diagonal()
-        whole: Array = curvature + np.diag(
-            np.where(own | (diagonal > 0), own + _DAMPING * diagonal, 1.0)
-        )
+        added = np.where(own | (diagonal > 0), own + _DAMPING * diagonal, 1.0)
+        whole: Array = curvature + np.diag(added)
         return whole
 
     def _approximate_inverse(self, curvature: Array) -> Callable[[Array], Array]:

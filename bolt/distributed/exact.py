@@ -64,9 +64,8 @@ class ExactRun:
         if task.multilabel and trainer.compares_classes:
             raise DataError(f"the {trainer.goal(False).loss} loss takes one label for each row")
         goal = trainer.goal(task.per_class and not (self.request.per_class or task.multilabel))
-        centred = (
-            goal.loss == "squared" and goal.constant
-        )  # a large mean would cost the rest digits
+        # A free bias takes the targets' mean, which would cost the rest digits.
+        centred = goal.loss == "squared" and goal.constant
         offset = float(census.totals[1] / census.totals[0]) if centred else 0.0
         return Posing(
             goal, float(trainer.C), task.outputs, offset, trainer.backend, trainer.threads
@@ -102,10 +101,7 @@ class ExactRun:
         posing, store = self.posing, model.weights
         W = np.zeros((store.slots + 1, posing.outputs))
         if warm is not None:
-            mine, theirs = (
-                None if m.classes is None else m.classes.tolist() for m in (model, warm)
-            )
-            if mine != theirs or warm.weights.view.outputs != posing.outputs:
+            if _labels(model) != _labels(warm) or warm.weights.view.outputs != posing.outputs:
                 has = "none" if warm.classes is None else describe(warm.classes)
                 raise DataError(
                     f"a warm start needs the same classes and scores; its own are {has}"
@@ -150,12 +146,15 @@ class ExactRun:
             store.matrix(store.view.z)[:, own] = point.W[:-1].reshape(store.slots, -1)
             store.view.biases[own] = posing.goal.constant * point.W[-1] + posing.offset
             of_bias = _bias_penalty(self.shape, point.W) / (posing.C * rows)
-            ends.append(
-                (point.objective, max(point.gap, 0.0), point.iterations, converged, of_bias)
-            )
+            gap = max(point.gap, 0.0)
+            ends.append((point.objective, gap, point.iterations, converged, of_bias))
         objectives, gaps, iterations, proven, of_biases = zip(*ends, strict=True)
         facts = (sum(objectives), sum(gaps), max(iterations), all(proven), sum(of_biases))
         model.training.solution = Solution(point.methods[0], *facts, rows)
+
+
+def _labels(model: Model) -> Any:
+    return None if model.classes is None else model.classes.tolist()
 
 
 def _shard(encoding: Encoding, *parts: Dataset) -> Any:

@@ -47,9 +47,8 @@ class Seating(NamedTuple):
         most = max(rows // FEWEST_ROWS, 1)
         # Many copies with few steps between merges lose accuracy, and their time goes on merging.
         team = min(max(int(math.cbrt(rows / FEWEST_ROWS)), 3), MOST_COPIES)
-        hands = min(
-            max(len(workers), threads if threads > 1 else min(len(seats), MOST_COPIES)), most
-        )
+        wanted = threads if threads > 1 else min(len(seats), MOST_COPIES)
+        hands = min(max(len(workers), wanted), most)
         copies = min(threads, hands) if threads > 1 else hands // math.ceil(hands / team)
         return cls(copies, list(islice(cycle(seats), hands - hands % copies)))
 
@@ -80,9 +79,10 @@ class OnlineRun:
         census, task = survey(parts, self.request, given)
         stopping = self._stopping(task, census.precision)
         planned = not feed and stopping is None
-        model = (
-            trainer.new_model(task, census.precision, fixed) if given is None else copy.copy(given)
-        )
+        if given is None:
+            model = trainer.new_model(task, census.precision, fixed)
+        else:
+            model = copy.copy(given)
         spare_unused(model.weights, census)
         none = np.empty(0)
         widest = Batch(census.one_row(), none, Truth(none, None), none)
@@ -111,7 +111,8 @@ class OnlineRun:
         self.cluster: Cluster = parts.cluster
         self.seating = Seating.of(self.cluster.workers, self.rows, int(self.trainer.threads))
         self.hands, rest = deal(parts, self.seating.homes, encoding, int(self.trainer.seed))
-        self.hands += [] if rest is None else [rest]
+        if rest is not None:
+            self.hands.append(rest)
 
     def _run(self, model: Model, stopping: Stopping | None) -> None:
         if stopping is not None and model.training.clock.steps:
@@ -146,9 +147,8 @@ class OnlineRun:
     def _visit(self, model: Model, turns: list[Turn], orders: list[Held]) -> float:
         """Send the model out for these rounds, and take in what it learns. Return their loss."""
         state = replace(model.training, history=[])
-        bare = type(model)(
-            numbered_by_slot(model.weights), model.classes, model.objective, state, model.multilabel
-        )
+        weights = numbered_by_slot(model.weights)
+        bare = type(model)(weights, model.classes, model.objective, state, model.multilabel)
         latest = self.cluster.hold(Stepped(bare, 0.0), self.hands[0].home)
         for hands, span in turns:
             work = partial(_step, trainer=self.trainer, span=span, copies=len(hands))

@@ -142,7 +142,6 @@ def _draw(data: Dataset, count: int, seed: int, rare: bool) -> Dataset:
     if rare:
         lists = as_lists(data.y)
         _, firsts = np.unique(lists.labels, return_index=True)
-        chosen = np.union1d(
-            chosen, lists.row_numbers()[firsts[: len(firsts) * (len(firsts) <= _FEW_CLASSES)]]
-        )
+        if len(firsts) <= _FEW_CLASSES:
+            chosen = np.union1d(chosen, lists.row_numbers()[firsts])
     return data.take(np.sort(chosen))

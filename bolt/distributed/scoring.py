@@ -39,11 +39,10 @@ def predict(model: Model, data: Any, *, method: str = "predict", client: Any = N
     cluster = Cluster(client)
     source = source_of(cluster, data, model=model, labelled=False)
     parts = list(source.start(partial(_predict, method=method), model))
+    forms = cluster.gather(cluster.map(_form, parts))
     blocks = [
         dask.array.from_delayed(dask.delayed(opened)(part.future), shape, dtype)
-        for part, (shape, dtype) in zip(
-            parts, cluster.gather(cluster.map(_form, parts)), strict=True
-        )
+        for part, (shape, dtype) in zip(parts, forms, strict=True)
     ]
     return dask.array.concatenate(blocks)
 

@@ -148,8 +148,11 @@ class CollectionSource(Source):
         self, cluster: Cluster, X: Any, label: Any, weight: Any, multilabel: bool, **how: Any
     ) -> None:
         super().__init__(cluster, **how)
-        self.multilabel, self.named = multilabel, dict[str, str | None]()
-        X, columns = X.rechunk({1: -1}) if _is_array(X) and X.ndim == 2 else X, []
+        self.multilabel = multilabel
+        self.named: dict[str, str | None] = {}
+        if _is_array(X) and X.ndim == 2:
+            X = X.rechunk({1: -1})  # so that each block has whole rows
+        columns = []
         for role, given in (("label", label), ("weight", weight)):
             if isinstance(given, str) and not _is_frame(X):
                 raise ValueError(f"the {role} is a column's name, but the rows have no columns")

@@ -96,11 +96,7 @@ def add_answers(*shards: list[Any]) -> list[Any]:
 def slope(problem: Problem, W: Array, wanted: Curvature) -> Slope:
     response = _response(problem, W)
     image, h = problem.design.transposed_times(response.alpha), response.curvatures
-    of_biases = np.zeros(0)
-    if problem.free_bias:
-        of_biases = (
-            np.diag(h.sum(axis=0)) - h.T @ _shares(h) if h.ndim == 2 else h.sum().reshape(1, 1)
-        )
+    of_biases = _bias_curvature(h) if problem.free_bias else np.zeros(0)
     curvature = _curvature(problem, h, wanted)
     return Slope(response.loss, image, curvature, of_biases, problem.negligible)
 
@@ -117,6 +113,12 @@ def bound(problem: Problem, W: Array, shift: Array, scale: float) -> Bound:
 def _response(problem: Problem, W: Array) -> Response:
     scores = problem.design.times(W, problem.order)
     return Response(problem, scores, np.zeros_like(scores), 0.0)
+
+
+def _bias_curvature(h: Array) -> Any:
+    if h.ndim == 2:
+        return np.diag(h.sum(axis=0)) - h.T @ _shares(h)
+    return h.sum().reshape(1, 1)
 
 
 def _shares(h: Array) -> Array:

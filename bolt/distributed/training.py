@@ -76,7 +76,8 @@ class Job:
 
     def __post_init__(self) -> None:
         require_possible(self.choices)
-        self.trainer, settled = self.choices.trainer, features_chosen(self.choices)
+        self.trainer = self.choices.trainer
+        settled = features_chosen(self.choices)
         if not isinstance(self.model, Model | None):
             raise TypeError(f"model must be one of Bolt's, not {type(self.model).__name__}")
         if self.model is not None and self.trainer is None:
@@ -139,10 +140,8 @@ class Job:
             return ExactRun(trainer, request, self.progress).train
         if self.model is not None:
             trainer._check_can_continue(self.model, request.classes)
-        request, held = (
-            replace(request, feed=trainer.is_feed(self.model is not None)),
-            self.validation,
-        )
+        request = replace(request, feed=trainer.is_feed(self.model is not None))
+        held = self.validation
         if steps and held is not None:
             held = featured(held if isinstance(held, Dataset) else as_dataset(*held), steps)
         return OnlineRun(trainer, request, held, self.callback, self.progress).train

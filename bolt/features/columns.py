@@ -32,15 +32,9 @@ class Columns(Step):
 
     def __post_init__(self) -> None:
         blocks = tuple(
-            (
-                (names,) if isinstance(names, str) else tuple(names),
-                (steps,) if isinstance(steps, Step) else tuple(steps),
-            )
-            for names, steps in self.blocks
+            (_several(names, str), _several(steps, Step)) for names, steps in self.blocks
         )
-        if not blocks or not all(
-            names and steps and all(isinstance(s, Step) for s in steps) for names, steps in blocks
-        ):
+        if not blocks or not all(names and _are_steps(steps) for names, steps in blocks):
             raise ValueError("Columns takes a list of pairs, as in [('review', HashText())]")
         object.__setattr__(self, "blocks", blocks)
 
@@ -68,9 +62,8 @@ class Columns(Step):
         if not in_memory:
             return step, applied(step, source, False)
         parts = zip(*(output() for output in outputs), strict=True)
-        return step, [
-            each[0].with_X(side_by_side([data.raw for data in each])) for each in parts
-        ].copy
+        joined = [each[0].with_X(side_by_side([data.raw for data in each])) for each in parts]
+        return step, joined.copy
 
     def _narrowed(self, source: Source, names: Sequence[str]) -> Iterator[Dataset]:
         return (data.with_X(self._table(data.raw).only(names)) for data in source())
@@ -80,18 +73,18 @@ class Columns(Step):
         return side_by_side([through(steps, table.only(names)) for names, steps in self.blocks])
 
     def names(self, X: Any, wanted: Array) -> Names:
-        table, found, first = self._table(X), dict[int, str](), 0
+        table = self._table(X)
+        found: dict[int, str] = {}
+        first = 0
         texts = {
             names for names, steps in self.blocks if isinstance(steps[0], HashText | BagOfWords)
         }
         for names, steps in self.blocks:
             width = through(steps, table.take(np.zeros(1, int)).only(names)).width
             own = wanted[(wanted >= first) & (wanted < first + width)] - first
-            prefix = f"{names[0]}: " * (names in texts and len(self.inputs) > 1)
-            found |= {
-                first + k: prefix + name
-                for k, name in names_through(steps, table.only(names), own).items()
-            }
+            prefix = f"{names[0]}: " if names in texts and len(self.inputs) > 1 else ""
+            for k, name in names_through(steps, table.only(names), own).items():
+                found[first + k] = prefix + name
             first += width
         return found
 
@@ -113,3 +106,12 @@ class Columns(Step):
         if not all(isinstance(name, str) for names, _ in parts["blocks"] for name in names):
             raise TypeError("a column's name is not text")
         return cls([(names, list(map(step_from_parts, steps))) for names, steps in parts["blocks"]])
+
+
+def _several(given: Any, kind: type) -> tuple[Any, ...]:
+    """Take one of a kind, or any number of them."""
+    return (given,) if isinstance(given, kind) else tuple(given)
+
+
+def _are_steps(steps: tuple[Any, ...]) -> bool:
+    return bool(steps) and all(isinstance(step, Step) for step in steps)

@@ -70,22 +70,18 @@ def normalised(documents: list[str], tokens: str, lowercase: bool) -> list[str]:
 
 
 def encoded(strings: list[str]) -> Texts:
-    if len(strings) == 1:  # as in `predict_one`
-        text = strings[0].encode(errors="surrogatepass")
-        return Texts(
-            np.frombuffer(text + bytes(SPARE_BYTES), np.uint8),
-            np.array([0, len(text)], np.int64),
-            1,
-        )
     joined = "".join(strings)
     text = joined.encode(errors="surrogatepass")
-    sizes = (
-        map(len, strings)
-        if len(text) == len(joined)
-        else (len(each.encode(errors="surrogatepass")) for each in strings)
-    )
-    starts = np.fromiter(accumulate(sizes, initial=0), np.int64, len(strings) + 1)
+    if len(strings) == 1:  # as in `predict_one`
+        starts = np.array([0, len(text)], np.int64)
+    else:
+        sizes = map(len if len(text) == len(joined) else _encoded_size, strings)
+        starts = np.fromiter(accumulate(sizes, initial=0), np.int64, len(strings) + 1)
     return Texts(np.frombuffer(text + bytes(SPARE_BYTES), np.uint8), starts, len(strings))
+
+
+def _encoded_size(string: str) -> int:
+    return len(string.encode(errors="surrogatepass"))
 
 
 def as_documents(X: Any) -> list[str]:

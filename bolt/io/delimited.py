@@ -31,9 +31,8 @@ def read_delimited(
     if (first := next(blocks, None)) is None:
         return
     dialect = dialect_of(decoded(first, name), name)
-    body = TextBlock(
-        first.text[first.start_of(dialect.header_lines) :], first.line + dialect.header_lines
-    )
+    skip = dialect.header_lines
+    body = TextBlock(first.text[first.start_of(skip) :], first.line + skip)
     blocks = chain([body], blocks)
     blocks = _whole_rows(blocks, dialect.delimiter, name) if dialect.quoted else blocks
     blocks = _at_least(_BYTES_PER_COLUMN * len(dialect.names), blocks)
@@ -56,7 +55,8 @@ def _whole_rows(blocks: Iterator[TextBlock], delimiter: str, name: str) -> Itera
     closed = re.compile(f'(?:[^"]++|(?<={other})"|"(?:[^"]++|"")*+")*+'.encode())
     rows = re.compile(f'(?:(?:[^"\\r\\n]++|(?<={other})"|"(?:[^"]++|"")*+")*+[\\r\\n])*+'.encode())
     rest = re.compile(rb'(?:[^"]++|"")*+"')
-    held, size, opened = list[TextBlock](), 0, 0
+    held: list[TextBlock] = []
+    size = opened = 0  # the bytes that are held, and the line of a quote that is still open
     for block in blocks:
         closing = rest.match(block.text) if held else None
         if (closing or not held) and b'"' in block.text:
@@ -71,14 +71,13 @@ def _whole_rows(blocks: Iterator[TextBlock], delimiter: str, name: str) -> Itera
         if not opened:
             yield TextBlock(b"".join(each.text for each in held), held[0].line)
             held, size = [], 0
-        elif (
-            closing
-            and (cut := next(rows.finditer(block.text, closing.end())).end()) > closing.end()
-        ):
-            yield TextBlock(
-                b"".join(each.text for each in held[:-1]) + block.text[:cut], held[0].line
-            )
-            held, size = [TextBlock(block.text[cut:], block.line_of(cut))], len(block.text) - cut
+        elif closing:  # one cell has closed and another opened, so rows may end between them
+            cut = next(rows.finditer(block.text, closing.end())).end()
+            if cut > closing.end():
+                before = b"".join(each.text for each in held[:-1])
+                yield TextBlock(before + block.text[:cut], held[0].line)
+                held = [TextBlock(block.text[cut:], block.line_of(cut))]
+                size = len(block.text) - cut
     if held:
         raise DataError(f"{name}, line {opened}: a quote opens a cell and is never closed")
 

@@ -41,7 +41,7 @@ def dialect_of(text: str, name: str) -> Dialect:
     try:
         require_distinct(dialect.names)
     except DataError as error:
-        hint = ", or add a header row if there is none" * ("rename" in str(error))
+        hint = ", or add a header row if there is none" if "rename" in str(error) else ""
         raise DataError(f"{name}, line {dialect.header_lines}: {error}{hint}") from None
     return dialect
 

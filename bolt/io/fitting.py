@@ -28,7 +28,8 @@ def whole_if_it_fits(
     source: Stream, progress: Progress | None, must: bool = False
 ) -> Dataset | Stream:
     """Return all the rows; or, if they are too large and need not be whole, a stream of them."""
-    budget, reading = math.inf if must else SHARE * memory_left(), source.reading(None, False)
+    budget = math.inf if must else SHARE * memory_left()
+    reading = source.reading(None, False)
     if hasattr(source, "labelled"):
         return _table_if_it_fits(source, reading, budget, progress)
     ranges = source.ranges(reading, Skipped())
@@ -39,13 +40,8 @@ def whole_if_it_fits(
         return source
     if source.layout is None and len(source.paths) == 1 and (must or ranges is not None):
         options = reading._asdict()
-        return load(
-            source.paths[0],
-            dtype=options.pop("precision"),
-            format="svmlight",
-            progress=progress,
-            **options,
-        )
+        options["dtype"] = options.pop("precision")
+        return load(source.paths[0], format="svmlight", progress=progress, **options)
     skipped = Skipped()
     rest = source.in_order(reading, skipped, False, progress)
     batches, fits = _while_they_fit(rest, budget)
@@ -103,8 +99,5 @@ def _size_as_rows(text: TextRanges, budget: float) -> float:
         return most
     starts = [text.total * k // _SAMPLES for k in range(_SAMPLES)]
     size = min(_SAMPLE_BYTES, text.total // _SAMPLES)
-    return (
-        size_of(text.probe([(start, start + size) for start in starts]))
-        * text.total
-        / (_SAMPLES * size)
-    )
+    sample = text.probe([(start, start + size) for start in starts])
+    return size_of(sample) * text.total / (_SAMPLES * size)

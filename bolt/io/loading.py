@@ -48,11 +48,8 @@ def load(
         progress: Called as `progress(bytes_done, bytes_in_all)`. A pipe has 0 in all.
     """
     reading, skipped = reading_of(dtype, multilabel, label_weights, skip_bad_lines), Skipped()
-    if (
-        (format or format_of(source, "csv" if label else "svmlight")) != "svmlight"
-        or label
-        or weight
-    ):
+    is_svmlight = (format or format_of(source, "csv" if label else "svmlight")) == "svmlight"
+    if not is_svmlight or label or weight:
         from .fitting import whole_if_it_fits  # which reads svmlight by this function
 
         options: Any = {
@@ -60,10 +57,8 @@ def load(
             "label_weights": label_weights,
             "skip_bad_lines": skip_bad_lines,
         }
-        whole: Any = whole_if_it_fits(
-            stream(source, label=label, weight=weight, format=format, **options), progress, True
-        )
-        return whole  # type: ignore[no-any-return]
+        rows = stream(source, label=label, weight=weight, format=format, **options)
+        return whole_if_it_fits(rows, progress, must=True)  # type: ignore[return-value]
     if is_cache(source):
         with closing(open_cache(source)) as cache:  # type: ignore[arg-type]
             return warn_if_stale(cache).mapped()

@@ -9,7 +9,7 @@ The windows depend only on the rows, the seed and the epoch, so a run can resume
 """
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 
 from ..data import Dataset
 from ..data.stream import between, joined, size_of
@@ -37,10 +37,9 @@ class Passes:
             self._spool()
 
     def _spool(self) -> None:
-        groups = grouped(
-            map(_labelled, self.stream.in_order(self.reading, self.skipped, False)), False
-        )
-        first = [group for _, group in zip(range(2), groups, strict=False)]
+        batches = self.stream.in_order(self.reading, self.skipped, False)
+        groups = grouped(map(_labelled, batches), live=False)
+        first = list(islice(groups, 2))
         if len(first) == 1 and self.stream.is_stored:
             self._kept = [Window(first[0].with_checked_rows(), 1.0)]
         else:
@@ -78,9 +77,8 @@ class Passes:
 
     def _arriving(self) -> Iterator[Window]:
         batches = self.stream.in_order(self.reading, self.skipped, True)
-        return (
-            Window(group, None) for group in grouped(batches, not self.stream.is_stored, FIRST_ROWS)
-        )
+        groups = grouped(batches, not self.stream.is_stored, FIRST_ROWS)
+        return (Window(group, None) for group in groups)
 
     def _keeping(self, windows: Iterable[Window]) -> Iterator[Window]:
         """Pass windows on, and then keep them for the next epoch if there is to be one."""
@@ -101,14 +99,15 @@ class Passes:
 
 def grouped(batches: Iterable[Dataset], live: bool, first_rows: int = 0) -> Iterator[Dataset]:
     """Join small batches. The first group has exactly `first_rows` rows, if that is not 0."""
-    waiting, size, height = list[Dataset](), 0, 0
+    waiting: list[Dataset] = []
+    size = height = 0
     for data in batches:
         waiting.append(data)
         size, height = size + size_of(data), height + len(data)
         if 0 < first_rows <= height:
             whole = joined(waiting)
             yield between(whole, 0, first_rows)
-            waiting = [between(whole, first_rows, height)] * (height > first_rows)
+            waiting = [between(whole, first_rows, height)] if height > first_rows else []
             first_rows = 0
         if waiting and not first_rows and (size >= ARRIVED_BYTES or live):
             group, waiting, size = joined(waiting), [], 0

@@ -39,16 +39,12 @@ class RawStream(Stream):
     needs_labels = True
 
     def describe(self, layout: dict[str, Any]) -> "RawStream":
-        self.layout = (
-            {"label": None, "weight": None, "text": None}
-            | layout
-            | _OWN_COLUMNS.get(layout["format"], {})
-        )
-        for key, own in _OWN_COLUMNS.get(layout["format"], {}).items():
+        kind = layout["format"]
+        own_columns = _OWN_COLUMNS.get(kind, {})
+        self.layout = {"label": None, "weight": None, "text": None} | layout | own_columns
+        for key, own in own_columns.items():
             if layout[key] not in (None, own):
-                raise ValueError(
-                    f"{self.name} is in {layout['format']} format, which has its own {key}s"
-                )
+                raise ValueError(f"{self.name} is in {kind} format, which has its own {key}s")
         if self._cache_path is not None or self._reading.label_weights:
             raise ValueError("a row cache and label_weights are for svmlight, and not for raw rows")
         return self
@@ -78,18 +74,20 @@ class RawStream(Stream):
     def _unlabelled(
         self, reading: Reading, skipped: Skipped, live: bool, progress: Progress | None
     ) -> Iterator[Dataset]:
+        skips = skipped if reading.skip_bad_lines else None
         for source in self.paths or [self._source]:
-            name, row, known = source if self.paths else self.name, 0, dict[str, None]()
-            for arrow in self._tables(
-                source, name, skipped if reading.skip_bad_lines else None, live, progress
-            ):
+            name = source if self.paths else self.name
+            known: dict[str, None] = {}
+            row = 0
+            for arrow in self._tables(source, name, skips, live, progress):
                 require_distinct(arrow.column_names)
                 columns = dict(zip(arrow.column_names, arrow.columns, strict=True))
                 if self.layout["format"] == "jsonl":  # a key may be missing from a whole block
                     known |= dict.fromkeys(columns)
                     columns = {key: columns.get(key, pa.nulls(len(arrow))) for key in known}
                 commas = b"decimal_comma" in (arrow.schema.metadata or ())
-                table, row = Table(columns, len(arrow), row, commas), row + len(arrow)
+                table = Table(columns, len(arrow), row, commas)
+                row += len(arrow)
                 if len(table):
                     yield Dataset(table, source=name)
 
@@ -135,16 +133,16 @@ def with_labels(data: Dataset, layout: dict[str, Any], several: bool) -> tuple[D
     try:
         y, empty = cells.labels(table, label, several, layout["text"])
     except DataError as error:  # its advice is for a feature
-        raise DataError(
-            str(error).partition("; write")[0]
-            + "; labels are all numbers, or text from the first rows on" * ("; write" in str(error))
-        ) from None
+        message, advice, _ = str(error).partition("; write")
+        if advice:
+            message += "; labels are all numbers, or text from the first rows on"
+        raise DataError(message) from None
     if isinstance(y, LabelLists) and not several and (np.diff(y.starts) == 1).all():
         y = y.labels
     if layout["text"] is None and not empty.all():
         layout["text"] = as_lists(y).labels.dtype.kind in "UO"
     weights = None if weight is None else cells.numbers(table, weight)
     rest: Any = table.only([key for key in table.columns if key not in (label, weight)])
-    return data.with_rows(
-        rest, y, None if weights is None or (weights == 1).all() else weights, None
-    ), empty
+    if weights is not None and (weights == 1).all():
+        weights = None
+    return data.with_rows(rest, y, weights, None), empty

@@ -20,6 +20,12 @@ from .text_blocks import TextBlock, lines_of
 _PARQUET_BYTES = 1 << 24  # in a batch, about
 _SAMPLE_LINES = 100
 _FASTTEXT_LABEL = re.compile(r"__label__(?<!\S__label__)(\S+)")
+_VW_COLUMNS = {
+    "label": pa.large_string(),
+    "weight": pa.float64(),
+    "tag": pa.large_string(),
+    "features": pa.large_string(),
+}
 
 
 def read_parquet(path: Any, name: str) -> Iterator[Any]:
@@ -42,9 +48,8 @@ def _require_valid(batch: Any) -> None:
     """Arrow does not check that text is UTF-8. It is far quicker to see that it is all ASCII."""
     for cells in batch.columns:
         is_text = cells.type in (pa.string(), pa.large_string())
-        is_ascii = (
-            is_text and np.frombuffer(cells.buffers()[2] or b"", np.uint8).max(initial=0) < 128
-        )
+        text = cells.buffers()[2] if is_text else None
+        is_ascii = is_text and np.frombuffer(text or b"", np.uint8).max(initial=0) < 128
         cells.validate(full=not is_ascii)
 
 
@@ -148,12 +153,8 @@ def read_vw(blocks: Iterator[TextBlock], name: str, skipped: Skipped | None) -> 
     """Yield the columns `label`, `weight`, `tag`, and `features` as they are written."""
     for block in blocks:
         if rows := _by_line(block, name, skipped, _vw_row):
-            types = (pa.large_string(), pa.float64(), pa.large_string(), pa.large_string())
-            columns = [
-                pa.array(cells, kind)
-                for cells, kind in zip(zip(*rows, strict=True), types, strict=True)
-            ]
-            yield pa.table(columns, ["label", "weight", "tag", "features"])
+            columns = map(pa.array, zip(*rows, strict=True), _VW_COLUMNS.values())
+            yield pa.table(list(columns), list(_VW_COLUMNS))
 
 
 def _vw_row(line: str) -> tuple[str, float, str, str]:
@@ -188,7 +189,8 @@ def _by_line(
     rows = []
     for number, line in enumerate(lines_of(block, name), block.line):
         try:
-            rows += [parse(line)] if line.strip() else []
+            if line.strip():
+                rows.append(parse(line))
         except ValueError as error:
             if skipped is None:
                 raise DataError(f"{name}, line {number}: {error}") from None

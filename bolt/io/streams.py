@@ -77,14 +77,12 @@ class Stream(Batches):
     """
 
     def __init__(self, source: Any, dtype: Any, switches: tuple[bool, ...], cache: Any) -> None:
-        self._reading, self._has_dtype = reading_of(dtype or FLOAT32, *switches), dtype is not None
+        self._reading = reading_of(dtype or FLOAT32, *switches)
+        self._has_dtype = dtype is not None
         self.paths, self._source, self._cache_path = paths_of(source), source, cache
         self.is_text = bool(self.paths) or is_dash(source) or hasattr(source, "readinto")
-        if (
-            not (self.is_text or isinstance(source, Iterable))
-            or hasattr(source, "shape")
-            or isinstance(source, io.TextIOBase)
-        ):
+        is_readable = self.is_text or isinstance(source, Iterable)
+        if not is_readable or hasattr(source, "shape") or isinstance(source, io.TextIOBase):
             raise TypeError(
                 f"a stream takes paths, a binary file or an iterable of batches, "
                 f"not {type(source).__name__}"
@@ -104,7 +102,8 @@ class Stream(Batches):
     ) -> "Stream":
         """Return a stream of what a function makes of another stream's rows."""
         made = cls(_Calling(batches), None, (False, False, False), None)
-        made.name, made.layout, made._origin, made._once = origin.name, origin.layout, origin, once
+        made.name, made.layout = origin.name, origin.layout
+        made._origin, made._once = origin, once
         return made
 
     @property
@@ -182,9 +181,8 @@ class Stream(Batches):
         """Return the rows in a form that can be read from anywhere, if they are in one."""
         if (cache := self.cached(reading)) is not None:
             return cache
-        if self.is_stored and all(
-            not is_cache(path) and is_plain_rows(path) for path in self.paths
-        ):
+        is_plain = (not is_cache(path) and is_plain_rows(path) for path in self.paths)
+        if self.is_stored and all(is_plain):
             return TextRanges(self.paths, self.name, reading, skipped)
         return None
 

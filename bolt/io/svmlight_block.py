@@ -100,10 +100,8 @@ class Block:
 
     def _complaint(self, start: int) -> str:
         """Say what is wrong with the bad token that starts here."""
-        raw = re.split(rb"[ \t\r\n]", self.text[start : min(start + 4096, self.size)], maxsplit=1)[
-            0
-        ]
-        token = raw.decode(errors="replace")
+        ahead = self.text[start : min(start + 4096, self.size)]
+        token = re.split(rb"[ \t\r\n]", ahead, maxsplit=1)[0].decode(errors="replace")
         line_start = max(self.text.rfind(c, 0, start) for c in b"\n\r") + 1
         first = not self.text[line_start:start].strip(b" \t\xef\xbb\xbf")
         shown = token if len(token) <= _SHOWN else token[:_SHOWN] + "..."
@@ -122,7 +120,7 @@ class Block:
         if not colon:
             return "is not a feature, which is written INDEX:VALUE"
         if not (key.isascii() and key.isdigit()):
-            hint = "; for LABEL:WEIGHT, use label_weights=True (--label-weights)" * first
+            hint = "; for LABEL:WEIGHT, use label_weights=True (--label-weights)" if first else ""
             return f"needs an index that is a whole number from 0{hint}"
         if float(key) > MAX_COLUMN:
             return f"has an index above the limit of {MAX_COLUMN:,}; hash or renumber the features"

@@ -101,9 +101,8 @@ class _Reader:
                 return
             if before_rows:
                 self._take_header(block)
-                before_rows = not self.header and bool(
-                    _NO_ROWS.fullmatch(block.text, 0, block.size)
-                )
+                is_blank = not self.header and _NO_ROWS.fullmatch(block.text, 0, block.size)
+                before_rows = bool(is_blank)
             block.multilabel = self.reading.multilabel or self.header is not None
             yield block
             if block.problem is not None:

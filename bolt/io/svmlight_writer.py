@@ -51,13 +51,10 @@ def save_svmlight(
         part = _canonical(rows, span)
         starts = labels.starts[span.start : span.stop + 1]
         texts = [
-            np.frombuffer(b"" if numbers is None else numerals(numbers), np.uint8)
-            for numbers in (
-                labels.labels[starts[0] : starts[-1]],
-                None if groups is None else groups[span],
-                None if importance is None else importance[span],
-                part.values,
-            )
+            _digits(labels.labels, slice(starts[0], starts[-1])),
+            _digits(groups, span),
+            _digits(importance, span),
+            _digits(part.values, slice(None)),
         ]
         room = _BYTES_PER_COLUMN * len(part.values) + _BYTES_PER_ROW * part.height
         out = np.empty(room + sum(map(len, texts)), np.uint8)
@@ -71,6 +68,10 @@ def save_svmlight(
         with archive or nullcontext(file) as out:
             for text in map_in_order(text_of, spans(rows.height, rows_worth(rows, _SPAN_WORK))):
                 out.write(text.data)
+
+
+def _digits(numbers: Array | None, span: slice) -> Array:
+    return np.frombuffer(b"" if numbers is None else numerals(numbers[span]), np.uint8)
 
 
 def _canonical(rows: Rows, span: slice) -> Rows:

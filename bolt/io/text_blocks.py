@@ -62,6 +62,6 @@ def decoded(block: TextBlock, name: str) -> str:
 def lines_of(block: TextBlock, name: str) -> list[str]:
     """Return a block's lines. Only a line feed or a carriage return ends one."""
     text = decoded(block, name)
-    return (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).split("\n")[
-        :-1
-    ]
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.split("\n")[:-1]

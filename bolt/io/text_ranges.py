@@ -37,24 +37,22 @@ class TextRanges:
     def read(self, ranges: Sequence[Range]) -> Dataset:
         size = sum(stop - start for start, stop in ranges)
         block = Block(min(size + _OVERHANG, BLOCK_BYTES), self.reading)
-        rows, multilabel, unlabelled, done = (
-            Gathered(self.reading.precision),
-            self.reading.multilabel,
-            -1,
-            0,
-        )
+        rows = Gathered(self.reading.precision)
+        multilabel = self.reading.multilabel
+        unlabelled = -1  # the place of the first row that has no label
+        done = 0
         for origins in self._fill(block, ranges):
             tally, place = block.parse().out.tally, partial(_place_of_line, block, origins)
             if block.problem is not None:
                 raise DataError(f"{self.where(place(tally.lines))}: {block.problem}")
             if tally.skipped:
                 first = place(tally.first_skipped_line)
-                self.skipped.add(
-                    tally.skipped, partial(self.where, first), block.first_skipped(), first
-                )
+                where = partial(self.where, first)
+                self.skipped.add(tally.skipped, where, block.first_skipped(), first)
             if tally.first_unlabelled_line and unlabelled < 0:
                 unlabelled = place(tally.first_unlabelled_line)
-            multilabel, done = multilabel or tally.multilabel > 0, done + block.size
+            multilabel |= tally.multilabel > 0
+            done += block.size
             rows.add(block, done / max(size, done, 1))
         return rows.dataset(self.name, multilabel, partial(self.where, unlabelled))
 
@@ -117,11 +115,9 @@ def _append_lines(block: Block, file: int, start: int, stop: int, size: int) -> 
         if start and end == begin and _first_break(block.text, begin, last) < 0:
             return
         end += ahead
-        line_end, searched, ahead = (
-            _first_break(block.text, searched, end),
-            end,
-            min(2 * ahead, 1 << 24),
-        )
+        line_end = _first_break(block.text, searched, end)
+        searched = end
+        ahead = min(2 * ahead, 1 << 24)
     if line_end < 0:
         block.text[end], line_end = ord("\n"), end
     if line_end - begin > MAX_LINE_BYTES:

@@ -89,19 +89,15 @@ class ClassCounts:
     def __init__(self, y_true: Any, y_pred: Any, sample_weight: Any) -> None:
         self.classes, true, predicted, height = label_pairs(y_true, y_pred)
         weights, count = checked_importance(sample_weight, height), len(self.classes)
-        right = (
-            true[predicted.take(predicted.searchsorted(true), mode="clip") == true]
-            if len(predicted)
-            else predicted
-        )
-        self.counts = np.array(
-            [
-                np.bincount(
-                    pairs % count, None if weights is None else weights[pairs // count], count
-                )
-                for pairs in (right, true, predicted)
-            ]
-        )
+        right = predicted
+        if len(predicted):
+            right = true[predicted.take(predicted.searchsorted(true), mode="clip") == true]
+
+        def by_class(pairs: Array) -> Array:
+            own = None if weights is None else weights[pairs // count]
+            return np.bincount(pairs % count, own, count)
+
+        self.counts = np.array([by_class(right), by_class(true), by_class(predicted)])
 
     def add(self, other: "ClassCounts") -> "ClassCounts":
         """Take in the counts of more rows."""

@@ -49,10 +49,8 @@ def evaluate(model: Model, X: Any, y: Any = None, sample_weight: Any = None) -> 
 def _labelled(model: Model, X: Any, y: Any, sample_weight: Any) -> Iterator[tuple[Dataset, Truth]]:
     whole = not (isinstance(X, Batches) or model.expands)
     for data in model.datasets(as_source(X, y, sample_weight)):
-        yield (
-            data,
-            model.task.truth_of(data, model.rows_of(data).height, model.weights.precision, whole),
-        )
+        height = model.rows_of(data).height
+        yield data, model.task.truth_of(data, height, model.weights.precision, whole)
 
 
 def _mean_loss(means: Means) -> Any:
@@ -67,6 +65,20 @@ def _penalty(model: Model) -> float:
     l1, l2 = model.weights.norms()
     of_bias = model.solution.bias_penalty if model.solution else 0.0
     return model.objective.l1 * l1 + model.objective.l2 * l2 / 2 + of_bias
+
+
+def _ranking_metrics(labels: Any, ranked: Array, classes: int, weights: Any) -> dict[str, float]:
+    ranks = [k for k in _RANKS if k < classes]
+    if isinstance(labels, LabelLists):
+        return {
+            f"{name}_at_{k}": metric(labels, ranked[:, :k], weights)
+            for name, metric in (("precision", precision_at_k), ("recall", recall_at_k))
+            for k in ranks
+        }
+    results = {"accuracy": accuracy(labels, ranked[:, 0], weights)}
+    for k in ranks[1:]:
+        results[f"top_{k}_accuracy"] = top_k_accuracy(labels, ranked[:, :k], weights)
+    return results
 
 
 class Tally:
@@ -115,9 +127,8 @@ class Tally:
             self.ranking.add(positive, scores, weights)
             if model.has_probabilities:
                 chances = model.probabilities_from(scores)
-                self.means.add(
-                    weight, log_loss=log_loss(positive, chances, weights, classes=[False, True])
-                )
+                loss = log_loss(positive, chances, weights, classes=[False, True])
+                self.means.add(weight, log_loss=loss)
         return model.losses(scores, truth)
 
     def _add_many(
@@ -143,20 +154,15 @@ class Tally:
 
         parts = zip(*model.scored(model.rows_of(data), summarise), strict=True)
         best, losses, *rest = map(np.concatenate, parts)
-        ranked, results = model.classes.take(best), dict[str, float]()
-        ranks = [k for k in _RANKS if k < len(model.classes)]
+        ranked = model.classes.take(best)
+        results = _ranking_metrics(labels, ranked, len(model.classes), weights)
         predicted: Any = ranked[:, 0]
         if isinstance(labels, LabelLists):
-            predicted = LabelLists.of_sizes(model.classes.take(rest[0]), rest[1])
-            for name, metric in (("precision", precision_at_k), ("recall", recall_at_k)):
-                results |= {f"{name}_at_{k}": metric(labels, ranked[:, :k], weights) for k in ranks}
-        else:
-            results["accuracy"] = accuracy(labels, predicted, weights)
-            for k in ranks[1:]:
-                results[f"top_{k}_accuracy"] = top_k_accuracy(labels, ranked[:, :k], weights)
-            if rest:
-                right = np.where(encode(labels, model.classes) < 0, 0.0, rest[0])
-                results["log_loss"] = weighted_mean(surprise(right), weights)
+            codes, sizes = rest
+            predicted = LabelLists.of_sizes(model.classes.take(codes), sizes)
+        elif rest:
+            right = np.where(encode(labels, model.classes) < 0, 0.0, rest[0])
+            results["log_loss"] = weighted_mean(surprise(right), weights)
         self.means.add(weight, **results)
         if not model.multilabel or len(labels.labels) or len(predicted.labels):  # type: ignore[union-attr]
             self._count(model, labels, predicted, weights)
@@ -169,9 +175,8 @@ class Tally:
     def _count(self, model: Model, labels: Any, predicted: Any, weights: Any) -> None:
         counts = ClassCounts(labels, predicted, weights)
         if len(self._add_counts(counts).classes) <= _LARGEST_CONFUSION and not model.multilabel:
-            self.confusion.add(
-                counts.classes.tolist(), confusion_matrix(labels, predicted, weights)
-            )
+            matrix = confusion_matrix(labels, predicted, weights)
+            self.confusion.add(counts.classes.tolist(), matrix)
 
     def _metrics(self, model: Model) -> dict[str, Any]:
         counts, results = self.counts, self.means.as_dict()
@@ -180,22 +185,31 @@ class Tally:
         if counts is None:
             raise DataError("there are no labels to score")
         if not isinstance(model, GeneralizedLinearModel):
-            confusion, last = self.confusion.among([False, True]), results.pop("log_loss", None)
-            results |= {
-                name: counts.rate(name, positive=True) for name in ("precision", "recall", "f1")
-            }
-            results["auc"] = self.ranking.auc() if all(map(sum, confusion)) else None
-            first, second = map(sum, confusion)  # PR-AUC tells most about the rarer class
-            results["pr_auc"] = self.ranking.pr_auc(first < second) if first and second else None
-            results |= {} if last is None else {"log_loss": last}
-            each = {model.classes.item(int(second)): own for second, own in counts.report().items()}
-            return results | {
-                "classes": model.classes.tolist(),
-                "confusion_matrix": confusion,
-                "per_class": each,
-            }
+            return self._metrics_of_two(model.classes, counts)
         results |= {f"{each}_f1": counts.rate("f1", average=each) for each in ("macro", "micro")}
         if not model.multilabel and len(counts.classes) <= _LARGEST_CONFUSION:
             results["classes"] = counts.classes.tolist()
             results["confusion_matrix"] = self.confusion.among(results["classes"])
         return results | {"per_class": counts.report()}
+
+    def _metrics_of_two(self, classes: Array, counts: ClassCounts) -> dict[str, Any]:
+        """Two classes are tallied as False and True."""
+        means = self.means.as_dict()
+        confusion = self.confusion.among([False, True])
+        first, second = map(sum, confusion)
+        results = {"accuracy": means.pop("accuracy")}
+        results |= {
+            name: counts.rate(name, positive=True) for name in ("precision", "recall", "f1")
+        }
+        results |= {"auc": None, "pr_auc": None}
+        if first and second:
+            results["auc"] = self.ranking.auc()
+            results["pr_auc"] = self.ranking.pr_auc(first < second)  # it tells most of the rarer
+        per_class = {classes.item(int(k)): own for k, own in counts.report().items()}
+        return {
+            **results,
+            **means,
+            "classes": classes.tolist(),
+            "confusion_matrix": confusion,
+            "per_class": per_class,
+        }

@@ -24,9 +24,8 @@ def auc(y_true: Any, scores: Any, sample_weight: Any = None) -> float:
     weights = checked_importance(sample_weight, len(codes))
     if len(classes) != 2:
         raise DataError(f"AUC needs two classes, not {len(classes)}: {describe(classes)}")
-    (low, low_weights), (high, high_weights) = (
-        _ranked(scores, weights, codes == k) for k in (0, 1)
-    )
+    low, low_weights = _ranked(scores, weights, codes == 0)
+    high, high_weights = _ranked(scores, weights, codes == 1)
     below = np.concatenate([[0.0], np.cumsum(low_weights)])
     if not (below[-1] and high_weights.any()):
         raise DataError("AUC needs two classes, but every row of one has weight 0")
@@ -38,11 +37,8 @@ def pr_auc(y_true: Any, scores: Any, sample_weight: Any = None) -> float:
     """Return the second class's average precision: the area under its precision-recall curve."""
     classes, codes = find_classes(some_labels(y_true))
     weights = checked_importance(sample_weight, len(codes))
-    _, hits, misses = sweep(
-        finite(scores, len(codes), "scores"),
-        codes == 1,
-        np.ones(len(codes)) if weights is None else weights,
-    )
+    scores = finite(scores, len(codes), "scores")
+    _, hits, misses = sweep(scores, codes == 1, np.ones(len(codes)) if weights is None else weights)
     if len(classes) != 2 or not hits[-1]:
         raise DataError(f"PR-AUC needs two classes that have weight, not {describe(classes)}")
     return float(np.diff(hits) @ (hits[1:] / np.maximum(hits + misses, 1e-300)[1:]) / hits[-1])
@@ -53,9 +49,8 @@ def sweep(scores: Array, truth: Array, weights: Array) -> tuple[Array, Array, Ar
     order = np.argsort(-scores)
     scores, hits = scores[order], np.cumsum(weights[order] * truth[order])
     ends = np.flatnonzero(np.diff(scores, append=-np.inf))
-    cuts = np.concatenate(
-        [scores[:1] + 1, (scores[ends[:-1]] + scores[ends[:-1] + 1]) / 2, scores[-1:] - 1]
-    )
+    middles = (scores[ends[:-1]] + scores[ends[:-1] + 1]) / 2
+    cuts = np.concatenate([scores[:1] + 1, middles, scores[-1:] - 1])
     return cuts, np.append(0, hits[ends]), np.append(0, (np.cumsum(weights[order]) - hits)[ends])
 
 
@@ -111,9 +106,8 @@ def _hits(y_true: Any, ranked: Any) -> tuple[Array, Array]:
     lists = LabelLists(ranked.ravel(), np.arange(len(ranked) + 1) * ranked.shape[1])
     classes, true, predicted, height = label_pairs(y_true, lists)
     hits = np.intersect1d(true, predicted, assume_unique=True)
-    return np.bincount(hits // len(classes), None, height), np.bincount(
-        true // len(classes), None, height
-    )
+    hit_rows, true_rows = hits // len(classes), true // len(classes)
+    return np.bincount(hit_rows, minlength=height), np.bincount(true_rows, minlength=height)
 
 
 def _ranked(scores: Array, weights: Array | None, chosen: Array) -> tuple[Array, Array]:

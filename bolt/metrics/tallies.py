@@ -51,13 +51,12 @@ class Errors:
             self._origin, self._first = weighted_mean(targets, weights), targets[0]
         self._weight += weight
         self._varies |= bool((targets != self._first).any())
-        parts = {
-            "error": (targets - scores) ** 2,
-            "shift": (shift := targets - self._origin),
-            "square": shift**2,
-        }
+        shifts = targets - self._origin
         self._means.add(
-            weight, **{name: weighted_mean(part, weights) for name, part in parts.items()}
+            weight,
+            error=weighted_mean((targets - scores) ** 2, weights),
+            shift=weighted_mean(shifts, weights),
+            square=weighted_mean(shifts**2, weights),
         )
 
     def absorb(self, other: Self) -> None:
@@ -105,13 +104,8 @@ class Ranking:
         if len(self._parts) == 1:
             return self._parts[0]
         truth, scores = (np.concatenate([part[k] for part in self._parts]) for k in (0, 1))
-        return (
-            truth,
-            scores,
-            np.concatenate(
-                [np.ones(len(t)) if w is None else np.ravel(w) for t, _, w in self._parts]
-            ),
-        )
+        weights = [np.ones(len(t)) if w is None else np.ravel(w) for t, _, w in self._parts]
+        return truth, scores, np.concatenate(weights)
 
     def _merge(self) -> None:
         truth, scores, weights = self.whole()
@@ -119,10 +113,8 @@ class Ranking:
         edges = np.unique(np.sort(scores)[:: max(len(scores) // _GROUPS, 1)])
         cells = 2 * (edges.searchsorted(scores, "right") - 1) + truth
         totals = np.bincount(cells, weights, 2 * len(edges))
-        self._parts, self._size = (
-            [(np.tile([False, True], len(edges)), edges.repeat(2), totals)],
-            len(totals),
-        )
+        self._parts = [(np.tile([False, True], len(edges)), edges.repeat(2), totals)]
+        self._size = len(totals)
 
     def auc(self) -> float:
         return auc(*self.whole())

@@ -91,11 +91,8 @@ def _scored(model: Model, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Ar
     scores, task = model.decision_function(data), replace(model.task, class_weights=None)
     truth = task.truth_of(data, len(scores), model.weights.precision)
     weights = np.ones(len(scores)) if truth.importance is None else truth.importance
-    return (
-        scores,
-        truth.targets > 0 if scores.ndim == 1 else truth.as_matrix(scores.shape[1]),
-        weights,
-    )
+    high = truth.targets > 0 if scores.ndim == 1 else truth.as_matrix(scores.shape[1])
+    return scores, high, weights
 
 
 def _flat(scores: Array, truth: Array, weights: Array) -> tuple[Array, Array, Array]:
@@ -133,14 +130,9 @@ def _temperature(scores: Array, truth: Array, weights: Array) -> float:
         weighed = softmax(scale * scores) * scores
         means = weighed.sum(axis=1)
         variance = weights @ ((weighed * scores).sum(axis=1) - means**2)
-        last, scale = (
-            scale,
-            float(
-                np.clip(
-                    scale + (wanted - weights @ means) / (variance + 1e-300), scale / 2, 2 * scale
-                )
-            ),
-        )
+        last = scale
+        step = (wanted - weights @ means) / (variance + 1e-300)
+        scale = float(np.clip(last + step, last / 2, 2 * last))
         if abs(scale - last) < 1e-4 * last:
             break
     return scale

@@ -45,10 +45,8 @@ class Fold:
 def deal(data: Dataset, count: int, seed: int, regression: bool) -> list[Fold]:
     data = data if is_raw(data.raw) else data.with_checked_rows()
     numbers, height = fold_numbers(data, count, seed, regression), len(data)
-    labels, weights = (
-        read_labels(data.labels(), height),
-        checked_importance(data.sample_weight, height),
-    )
+    labels = read_labels(data.labels(), height)
+    weights = checked_importance(data.sample_weight, height)
     folds = []
     for k in range(count):
         held = np.flatnonzero(numbers == k).astype(INT32)
@@ -67,18 +65,15 @@ def fold_numbers(data: Dataset, count: int, seed: int, regression: bool) -> Arra
     require_count("folds", count, 2)
     require_count("seed", seed, 0)
     height = len(data)
-    labels, weights = (
-        read_labels(data.labels(), height),
-        checked_importance(data.sample_weight, height),
-    )
+    labels = read_labels(data.labels(), height)
+    weights = checked_importance(data.sample_weight, height)
     order = counted = permutation(height, seed, _FOLD_DRAW)
     if weights is not None:
         order = counted = order[weights[order] > 0]
     leaders = counted
     if data.groups is not None:
-        _, first, own = np.unique(
-            np.asarray(data.groups)[counted], return_index=True, return_inverse=True
-        )
+        groups = np.asarray(data.groups)[counted]
+        _, first, own = np.unique(groups, return_index=True, return_inverse=True)
         order, leaders = counted[np.sort(first)], counted[first][own]
     if len(order) < count:
         kind = "rows" if data.groups is None else "groups"
@@ -111,6 +106,6 @@ def featured(fold: Fold, steps: Any, whole: bool) -> Fold:
     early, late = split_steps(steps)
     early, source = fit_in_turn(early, [data.take(np.flatnonzero(data.sample_weight))].copy, True)
     late = fit_in_blocks(late, *source())
-    data = through_steps([*early, *late * whole], data).with_checked_rows()
+    data = through_steps([*early, *late] if whole else early, data).with_checked_rows()
     data.is_featured = False
     return replace(fold, training=data, steps=() if whole else late)

@@ -82,7 +82,7 @@ def search_C(
         threads: How many folds train at once.
         progress: Called as `progress(values_done, 0)`.
     """
-    with_C(trainer, 1.0, 1)
+    with_C(trainer, 1.0, 1)  # refuses a trainer that has no C, before any work
     data = as_dataset(X, y, sample_weight)
     trainer = with_task(trainer, data)
     dealt, metric = prepare_folds(trainer, data, folds, metric, seed)
@@ -92,14 +92,13 @@ def search_C(
     for C in given or []:
         require_number("each of Cs", C, positive=True)
     paths = for_each(dealt, lambda fold, _: FoldPath(trainer, fold, metric), threads)
-    scores, losses, stale = dict[float, Scores](), dict[float, float](), 0
+    scores: dict[float, Scores] = {}
+    losses: dict[float, float] = {}
+    stale = 0
     for C in given or _grid(dealt):
         found, own = zip(*for_each(paths, partial(FoldPath.advance, C=C), threads), strict=True)
-        latest, loss, least = (
-            Scores(metric, found),
-            float(np.mean(own)),
-            min(losses.values(), default=math.inf),
-        )
+        latest, loss = Scores(metric, found), float(np.mean(own))
+        least = min(losses.values(), default=math.inf)
         better = all(latest.merit > each.merit for each in scores.values())
         # Below 1, a flat stretch may only mean that columns of a smaller scale are yet to count.
         waiting = C < 1 and loss < least * (1 + _GAIN)

@@ -13,9 +13,8 @@ from ..data.table import Table, as_arrow
 from ..errors import DataError
 from .folds import fold_numbers
 
-FEWEST_DISTINCT = (
-    100  # with fewer different rows, copies are how the data is, and new rows repeat them
-)
+# With fewer different rows, copies are how the data is, and new rows repeat them.
+FEWEST_DISTINCT = 100
 MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -57,9 +56,8 @@ def together(keys: Array, groups: Any) -> Array | None:
 
     own = len(distinct) + np.unique(groups, return_inverse=True)[1]
     size = int(own.max()) + 1
-    parts = connected_components(
-        coo_array((np.ones(len(own)), (copies, own)), (size, size)), directed=False
-    )[1][copies]
+    links = coo_array((np.ones(len(own)), (copies, own)), (size, size))
+    parts = connected_components(links, directed=False)[1][copies]
     # A row that every group repeats would tie them all into one.
     return parts if np.bincount(parts).max() < len(parts) / 2 else groups
 

@@ -103,26 +103,24 @@ def prepare_folds(
     inner = trainer.trainer if isinstance(trainer, OVA) else trainer
     if isinstance(inner, ExactTrainer) and inner.goal(False).nu:
         raise ValueError("the one_class loss has no labels to validate against")
-    regression = (
-        inner.is_regression
-        if isinstance(inner, TrainerOptions)
-        else metric in _METRICS["regression"]
-    )
+    if isinstance(inner, TrainerOptions):
+        regression = inner.is_regression
+    else:
+        regression = metric in _METRICS["regression"]
     folds = deal(data, count, seed, regression)
-    kind = (
-        "regression"
-        if regression
-        else "labels"
-        if isinstance(folds[0].y, LabelLists)
-        else "classes"
-    )
+    if regression:
+        kind = "regression"
+    else:
+        kind = "labels" if isinstance(folds[0].y, LabelLists) else "classes"
     metric = metric or _METRICS[kind][0]
     require_choice(f"the metric for {kind}", metric, _METRICS[kind])
     fewest = {"r2": "two different targets", "auc": "both classes"}.get(metric)
     if fewest and any(len(_distinct(fold.y)) < 2 for fold in folds):
         raise DataError(f"{metric} needs {fewest} in each fold; use fewer folds, or another metric")
-    whole = not isinstance(inner, OnlineTrainer)
-    return [featured(fold, steps, whole) for fold in folds] if steps else folds, metric
+    if steps:
+        whole = not isinstance(inner, OnlineTrainer)
+        folds = [featured(fold, steps, whole) for fold in folds]
+    return folds, metric
 
 
 def with_task(trainer: Any, data: Any) -> Any:
@@ -183,9 +181,8 @@ def outputs(model: Any, fold: Fold, method: Callable[[Any], Any]) -> Any:
 def score(model: Any, fold: Fold, metric: str) -> float:
     y, weights = fold.y, fold.sample_weight
     if metric == "precision_at_1":
-        return metrics.precision_at_k(
-            y, outputs(model, fold, lambda X: model.predict_top(X, 1)[0]), weights
-        )
+        best = outputs(model, fold, lambda X: model.predict_top(X, 1)[0])
+        return metrics.precision_at_k(y, best, weights)
     if metric == "log_loss":  # a class that training lacked has the least probability
         chances: Array = outputs(model, fold, model.predict_proba)
         codes = encode(np.asarray(y), model.classes)
@@ -198,11 +195,7 @@ def score(model: Any, fold: Fold, metric: str) -> float:
         return metrics.auc(y, scores if scores.ndim == 1 else scores[:, 1] - scores[:, 0], weights)
     predicted = outputs(model, fold, model.predict)
     if metric == "f1":
-        two = len(model.classes) == 2 and not isinstance(y, LabelLists)
-        return metrics.f1(
-            y,
-            predicted,
-            weights,
-            **({"positive": model.classes[1]} if two else {"average": "macro"}),
-        )
+        if len(model.classes) == 2 and not isinstance(y, LabelLists):
+            return metrics.f1(y, predicted, weights, positive=model.classes[1])
+        return metrics.f1(y, predicted, weights, average="macro")
     return float(getattr(metrics, metric)(y, predicted, weights))

@@ -20,13 +20,8 @@ _KINDS: dict[str, type[Model]] = {
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     parts = model.to_parts() | {"classes": _stored_classes(model.classes)}
-    write_document(
-        path,
-        {
-            "features": [step.to_parts() for step in model.features],
-            "model": {"kind": model.kind, **parts},
-        },
-    )
+    features = [step.to_parts() for step in model.features]
+    write_document(path, {"features": features, "model": {"kind": model.kind, **parts}})
 
 
 def load_model(path: str | os.PathLike[str], backend: str = "auto") -> Any:
@@ -39,9 +34,8 @@ def load_model(path: str | os.PathLike[str], backend: str = "auto") -> Any:
         classes = parts["classes"]
         if classes is not None:
             classes = np.array(classes, object) if isinstance(classes, list) else classes.copy()
-        model = _KINDS[parts["kind"]].from_parts(
-            parts | {"classes": classes}, _steps(document["features"])
-        )
+        steps = _steps(document["features"])
+        model = _KINDS[parts["kind"]].from_parts(parts | {"classes": classes}, steps)
     model.use_backend(chosen)
     return model
 

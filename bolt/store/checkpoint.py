@@ -62,9 +62,8 @@ class Checkpoint:
         self._wait(monotonic() - began)
 
     def _wait(self, last_took: float) -> None:
-        self._next = monotonic() + (
-            max(60, last_took / _PAUSE_SHARE) if self.seconds is None else self.seconds
-        )
+        seconds = max(60, last_took / _PAUSE_SHARE) if self.seconds is None else self.seconds
+        self._next = monotonic() + seconds
 
 
 def _require_sound(position: dict[str, Any], model: Model) -> None:

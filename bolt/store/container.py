@@ -66,7 +66,8 @@ def read_document(path: str | os.PathLike[str]) -> Any:
     with Path(path).open("rb") as file:
         prefix = file.read(_PREFIX.size)
         if not prefix.startswith(MAGIC):
-            hint = "; `bolt convert` reads LIBLINEAR's" * prefix.startswith(b"solver_type")
+            is_liblinear = prefix.startswith(b"solver_type")
+            hint = "; `bolt convert` reads LIBLINEAR's" if is_liblinear else ""
             raise ModelFileError(f"{path} is not a Bolt model{hint}")
         rest = memoryview(file.read())
     content, digest = rest[:-_DIGEST_BYTES], hashlib.sha256(prefix)

@@ -30,6 +30,8 @@ from ..model.weights import WeightStore
 FIRST_WORD = b"solver_type"
 _NUMBER_OF = {kind.name: number for number, kind in SOLVER_TYPES.items()}
 _KEYWORDS = ("solver_type", "nr_class", "label", "nr_feature", "bias", "rho")
+# Solver types by number. The three for regression start at `_SVR`; those below it have labels.
+_LOGISTIC, _SVC, _CRAMMER_SINGER, _SVR, _ONE_CLASS = 0, 2, 4, 11, 21
 _LARGEST_INT = 2**31 - 1
 _TIE = 1e-300  # a bias that decides only between scores of exactly zero
 _SPAN = 1 << 20  # weights
@@ -55,22 +57,26 @@ def save_liblinear(model: Model, path: str | os.PathLike[str], *, zero_based: bo
             "zero_based=True (--zero-based) adds 1 to each"
         )
     number, labels, mix = _layout(model)
-    features, biases = max(model.n_features - first, 0), store.biases() - model.decision.threshold
+    features = max(model.n_features - first, 0)
+    biases = store.biases() - model.decision.threshold
     if (features + 1) * mix.shape[1] > _LARGEST_INT:
         raise ValueError(
             f"LIBLINEAR holds at most {_LARGEST_INT:,} weights; hash into fewer columns"
         )
-    has_bias = bool(biases.any()) and number != 21
+    has_bias = bool(biases.any()) and number != _ONE_CLASS
     header = [f"solver_type {SOLVER_TYPES[number].name}", f"nr_class {max(len(labels), 2)}"]
-    header += [f"label {' '.join(map(str, labels))}"] * bool(labels)
+    if labels:
+        header.append(f"label {' '.join(map(str, labels))}")
     header += [f"nr_feature {features}", f"bias {1 if has_bias else -1}"]
-    header += [f"rho {-float(biases[0])!r}"] * (number == 21)
+    if number == _ONE_CLASS:
+        header.append(f"rho {-float(biases[0])!r}")
     with replacing(path) as file:
         file.write("\n".join([*header, "w", ""]).encode())
         for span in spans(features, _SPAN // mix.shape[1] + 1):
             columns = np.arange(span.start + first, span.stop + first, dtype=INT32)
             file.write(_lines(store.of_columns(columns), mix))
-        file.write(_lines(biases[None], mix) * has_bias)
+        if has_bias:
+            file.write(_lines(biases[None], mix))
 
 
 def _layout(model: Model) -> tuple[int, list[int], Array]:
@@ -83,7 +89,7 @@ def _layout(model: Model) -> tuple[int, list[int], Array]:
     same = [n for n, kind in SOLVER_TYPES.items() if kind.loss == model.loss]
     same.sort(key=lambda n: (n != options.get("solver"), SOLVER_TYPES[n].penalty != penalty))
     if classes is None or loss == Loss.ONE_CLASS:
-        return same[0] if same else 11, [], np.ones((1, 1))
+        return same[0] if same else _SVR, [], np.ones((1, 1))
     numeric = classes.dtype.kind in "biuf" and not model.multilabel
     if not numeric or (classes % 1).any() or np.abs(classes.astype(float)).max() > _LARGEST_INT:
         raise ValueError(
@@ -92,15 +98,16 @@ def _layout(model: Model) -> tuple[int, list[int], Array]:
         )
     labels = classes.astype(int).tolist()
     # Under L2R_LR, LIBLINEAR would give a softmax's scores the wrong probabilities.
-    number = same[0] if same else 4 if loss in JOINT_LOSSES and outputs > 2 else 2
+    nearest = _CRAMMER_SINGER if loss in JOINT_LOSSES and outputs > 2 else _SVC
+    number = same[0] if same else nearest
     if outputs > 2:
         return number, labels, np.empty((0, outputs))
     if outputs == 1:
         return number, labels[::-1], np.ones((1, 1))
     lead = np.array([[-0.5], [0.5]])  # of two classes, it reads only the first's score
     if loss == Loss.SOFTMAX:
-        return 0, labels[::-1], 2 * lead
-    return number, labels[::-1], np.hstack([lead, -lead]) if number == 4 else lead
+        return _LOGISTIC, labels[::-1], 2 * lead
+    return number, labels[::-1], np.hstack([lead, -lead]) if number == _CRAMMER_SINGER else lead
 
 
 def _lines(weights: Array, mix: Array) -> bytes:
@@ -171,21 +178,18 @@ def _words(text: str) -> list[str]:
 def _model(header: dict[str, str], numbers: Array, zero_based: bool) -> Model:
     if header["solver_type"] not in _NUMBER_OF:
         raise ValueError(f"the solver type {header['solver_type'][:40]!r} is unknown")
-    number, features, bias = (
-        _NUMBER_OF[header["solver_type"]],
-        int(header["nr_feature"]),
-        float(header["bias"]),
-    )
-    labels = np.array(header["label"].split() if number < 11 else [1, -1], np.int64)
-    if number < 11 and not 2 <= len(np.unique(labels)) == len(labels) == int(header["nr_class"]):
-        raise ValueError("it needs nr_class different labels, and two at least")
-    columns = len(labels) if len(labels) > 2 or number == 4 else 1
+    number = _NUMBER_OF[header["solver_type"]]
+    features, bias = int(header["nr_feature"]), float(header["bias"])
+    labels = _labels(header) if number < _SVR else np.array([1, -1], np.int64)
+    columns = len(labels) if len(labels) > 2 or number == _CRAMMER_SINGER else 1
     size = (features + (bias >= 0)) * columns
     if features < 0 or len(numbers) != size:
         raise ValueError(f"its header calls for {size:,} weights, and it has {len(numbers):,}")
     table = numbers.reshape(-1, columns)
-    w, b = table[:features], bias * table[-1] if bias >= 0 else np.zeros(columns)
-    b -= float(header["rho"]) if number == 21 else 0.0
+    w = table[:features]
+    b = bias * table[-1] if bias >= 0 else np.zeros(columns)
+    if number == _ONE_CLASS:
+        b -= float(header["rho"])
     if not (np.isfinite(w).all() and np.isfinite(b).all() and np.isfinite(bias)):
         raise ValueError("it has a number that is not finite")
     order = labels.argsort()
@@ -195,9 +199,15 @@ def _model(header: dict[str, str], numbers: Array, zero_based: bool) -> Model:
     elif labels[0] < labels[1]:
         w, b = -w, _TIE - b
     z = w if zero_based else np.vstack([np.zeros((1, columns)), w])
-    loss, state = SOLVER_TYPES[number].loss, TrainingState("LIBLINEAR", {"solver": number})
-    classes = None if 11 <= number <= 13 else labels[order]
+    objective = Objective(LOSSES[SOLVER_TYPES[number].loss], 0.0, 0.0, 0.0, bias >= 0)
+    state = TrainingState("LIBLINEAR", {"solver": number})
+    classes = None if _SVR <= number < _ONE_CLASS else labels[order]
     kind = LinearModel if columns == 1 else GeneralizedLinearModel
-    return kind(
-        WeightStore.of(z, b), classes, Objective(LOSSES[loss], 0.0, 0.0, 0.0, bias >= 0), state
-    )
+    return kind(WeightStore.of(z, b), classes, objective, state)
+
+
+def _labels(header: dict[str, str]) -> Array:
+    labels = np.array(header["label"].split(), np.int64)
+    if not 2 <= len(np.unique(labels)) == len(labels) == int(header["nr_class"]):
+        raise ValueError("it needs nr_class different labels, and two at least")
+    return labels

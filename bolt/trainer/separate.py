@@ -39,9 +39,11 @@ def train_separately(
     histories = []
     for k, member in enumerate(map_in_order(train_class, range(classes), threads, abandoned)):
         w = member.w
-        weights[:, k], store.view.biases[k] = w.toarray() if hasattr(w, "toarray") else w, member.b
+        weights[:, k] = w.toarray() if hasattr(w, "toarray") else w
+        store.view.biases[k] = member.b
         if isinstance(member, LinearModel):
-            clocks[k], state.class_clocks = member.training.clock.as_dict(), clocks
+            clocks[k] = member.training.clock.as_dict()
+            state.class_clocks = clocks
             model.objective = member.objective
             histories.append(member.history)
         if progress is not None:

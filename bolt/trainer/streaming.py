@@ -95,13 +95,14 @@ class StreamRun:
             raise ValueError(
                 "the rows are streamed, and a stream has no holdout; give a validation set, or tol"
             )
-        self.trainer, self.request, self.hooks, self.threads = (
+        self.trainer, self.validation, self.hooks, self.threads = (
             trainer,
-            replace(request, feed=True),
+            validation,
             hooks,
             threads,
         )
-        self.validation, self.backend = validation, get_backend(trainer.backend)
+        self.request = replace(request, feed=True)
+        self.backend = get_backend(trainer.backend)
         self.stopping: Stopping | None = None
         if validation is not None or trainer.tol is not None:
             self.stopping = trainer.stopping(None, 1)
@@ -111,55 +112,61 @@ class StreamRun:
         self._watched_outputs = 0
 
     def train(self, stream: Any, model: Model | None) -> Model:
-        trainer = self.trainer
         if isinstance(stream, Expanded):
             self.expansion, stream = stream.expansion, stream.source
             stream = HeldStream(stream) if isinstance(stream, Dataset) else stream
-        reading = stream.reading(
-            model.weights.precision if model else None, bool(model and model.multilabel)
-        )
-        with closing(
-            Passes(stream, reading, int(trainer.seed) if trainer.shuffle else None)
-        ) as passes:
-            self.passes = passes
+        self.passes = self._passes(stream, model)
+        with closing(self.passes):
             model, at = self._resumed(stream, model)
             if at.epochs and at.epoch >= at.epochs and model is not None:
                 return model
-            if (
-                self.request.class_weight == "balanced"
-                and not at.feed
-                and (stream.can_restart or not passes.is_open_ended)
-            ):
-                self.request = replace(self.request, class_weight=_balanced(passes.rows()))
-            at.feed |= passes.is_open_ended
-            self.at, passes.repeats = at, at.epochs != 1
+            self._begin(stream, at)
             while not at.epochs or at.epoch < at.epochs:
-                windows = passes.windows(
-                    at.first_epoch + at.epoch, at.first_epoch, at.windows, at.rows_read
-                )
-                windows = (each._replace(data=stream.suited(each.data)) for each in windows)
-                if model is None:
-                    model, windows = self._blank_model(stream, windows)
-                while window := self._next(model, windows):
-                    self._learn(model, window)
-                    if self.hooks.checkpoint and self.hooks.checkpoint.is_due():
-                        self._save(model)
-                self._finish_epoch(model, stream)
+                model = self._epoch(stream, model)
         assert model is not None
+        self._finish(model)
+        return model
+
+    def _passes(self, stream: Stream, model: Model | None) -> Passes:
+        precision = model.weights.precision if model else None
+        reading = stream.reading(precision, bool(model and model.multilabel))
+        seed = int(self.trainer.seed) if self.trainer.shuffle else None
+        return Passes(stream, reading, seed)
+
+    def _begin(self, stream: Stream, at: Position) -> None:
+        passes = self.passes
+        can_count = stream.can_restart or not passes.is_open_ended
+        if self.request.class_weight == "balanced" and can_count and not at.feed:
+            self.request = replace(self.request, class_weight=_balanced(passes.rows()))
+        at.feed |= passes.is_open_ended
+        passes.repeats = at.epochs != 1
+        self.at = at
+
+    def _epoch(self, stream: Stream, model: Model | None) -> Model:
+        """Learn from the rest of the present epoch. A new model is made from its first windows."""
+        at, checkpoint = self.at, self.hooks.checkpoint
+        epoch = at.first_epoch + at.epoch
+        windows = self.passes.windows(epoch, at.first_epoch, at.windows, at.rows_read)
+        windows = (each._replace(data=stream.suited(each.data)) for each in windows)
+        if model is None:
+            model, windows = self._blank_model(stream, windows)
+        while window := self._next(model, windows):
+            self._learn(model, window)
+            if checkpoint and checkpoint.is_due():
+                self._save(model)
+        self._finish_epoch(model, stream)
+        return model
+
+    def _finish(self, model: Model) -> None:
+        trainer, last = self.trainer, self.batch
         if self.stopping is not None:
             self.stopping.restore_best(model)
-        if not at.feed:
-            trainer.finish_fit(
-                model,
-                self.batch
-                if trainer.shuffle and self.batch and np.ptp(self.batch.truth.targets)
-                else None,
-                at.rows_per_epoch,
-            )
+        if not self.at.feed:
+            is_fair_sample = trainer.shuffle and last and np.ptp(last.truth.targets)
+            trainer.finish_fit(model, last if is_fair_sample else None, self.at.rows_per_epoch)
         if self.hooks.checkpoint:
             self.stopping = None
             self._save(model)
-        return model
 
     def _next(self, model: Model, windows: Iterator[Window]) -> Window | None:
         """Wait for a window. The model is whole meanwhile, so Ctrl-C on a feed can save it."""
@@ -183,7 +190,8 @@ class StreamRun:
         if model is None or saved is None or (saved["epoch"] >= saved["epochs"] and not files):
             epochs = given.training.epochs if given else 0
             return given, Position(recipe, trainer.is_feed(given is not None), epochs)
-        at, model.training.position = Position(**saved), None
+        at = Position(**saved)
+        model.training.position = None
         for key, what in (("options", "other options"), ("files", "files that have changed since")):
             if at.recipe[key] != recipe[key]:
                 raise DataError(
@@ -208,7 +216,9 @@ class StreamRun:
         self, stream: Stream, windows: Iterator[Window]
     ) -> tuple[Model, Iterator[Window]]:
         """Read on until there are two classes, keeping on disk the windows that came before."""
-        request, held, before = self.request, CacheWriter(stream.name), []
+        request = self.request
+        held = CacheWriter(stream.name)
+        before = []
         classes = request.classes
         try:
             for window in windows:
@@ -261,48 +271,47 @@ class StreamRun:
             yield Window(block, window.done and window.done * done / read)
 
     def _step(self, model: Model, window: Window, draw: int) -> None:
-        trainer, at = self.trainer, self.at
-        try:
-            task, batch = prepare(window.data, model, self.request, self.backend)
-        except DataError as error:
-            hint = "; if rows may have several, say multilabel=True (--multilabel)" * isinstance(
-                window.data.y, LabelLists
-            )
-            named = ", line " in str(error)
-            raise DataError(
-                error if named else f"in a part of {self.passes.stream.name}, {error}{hint}"
-            ) from None
+        trainer, at, hooks = self.trainer, self.at, self.hooks
+        task, batch = self._prepared(model, window.data)
         if not (count := len(batch.order)):
             return
-        rows_per_epoch = at.rows_per_epoch or (
-            window.done and round((at.rows + count) / window.done)
-        )
+        size = at.rows_per_epoch
+        if not size and window.done:  # in the first epoch, tell it from the share that is read
+            size = round((at.rows + count) / window.done)
         if not at.epochs:
-            at.epochs = trainer.epochs_for(rows_per_epoch or 1, at.feed, self.stopping is not None)
+            at.epochs = trainer.epochs_for(size or 1, at.feed, self.stopping is not None)
             self.passes.repeats = at.epochs > 1
         planned = not at.feed and self.stopping is None
-        left = max(round((at.epochs - at.epoch) * (rows_per_epoch or 0)) - at.rows, count)
-        trainer.admit(
-            model, task, batch, planned, self.request.classes is not None, self.hooks.callback
-        )
+        left = max((at.epochs - at.epoch) * size - at.rows, count)
+        trainer.admit(model, task, batch, planned, self.request.classes is not None, hooks.callback)
         self._watch(model)
-        size = int(rows_per_epoch or 0)
         if task.per_class and not trainer.fused:
             loss = trainer.pass_apart(model, batch, draw, self.threads)
         else:
             step = trainer.begin(model, batch, left if planned else None)
             self.run = trainer.on_threads(model, batch, step, size or count, self.run)
-            order = (
-                Shuffler(batch, int(trainer.seed), size).order(draw)
-                if trainer.shuffle and not self.expansion
-                else batch.order
-            )
+            order = batch.order
+            if trainer.shuffle and not self.expansion:
+                order = Shuffler(batch, int(trainer.seed), size).order(draw)
             loss = sum(own for _, own in take_steps(trainer, model, batch, self.run, order))
-        at.rows, at.loss, self.batch = at.rows + count, at.loss + loss, batch
-        if self.hooks.monitor is not None:
-            self.hooks.monitor(Status(at.epoch + 1, at.rows, at.loss / at.rows, loss / count))
-        if self.hooks.progress is not None:
-            self.hooks.progress(at.epoch * size + at.rows, at.epochs * size)
+        self.batch = batch
+        at.rows, at.loss = at.rows + count, at.loss + loss
+        if hooks.monitor is not None:
+            hooks.monitor(Status(at.epoch + 1, at.rows, at.loss / at.rows, loss / count))
+        if hooks.progress is not None:
+            hooks.progress(at.epoch * size + at.rows, at.epochs * size)
+
+    def _prepared(self, model: Model, data: Dataset) -> tuple[Task, Batch]:
+        """Check a window's rows. An error that names no line names the stream."""
+        try:
+            return prepare(data, model, self.request, self.backend)
+        except DataError as error:
+            if ", line " in str(error):
+                raise DataError(error) from None
+            message = f"in a part of {self.passes.stream.name}, {error}"
+            if isinstance(data.y, LabelLists):
+                message += "; if rows may have several, say multilabel=True (--multilabel)"
+            raise DataError(message) from None
 
     def _watch(self, model: Model) -> None:
         """Check the validation set before the first step, and again when the classes change."""
@@ -327,16 +336,12 @@ class StreamRun:
             raise DataError("every row has weight 0")
         refuse_empty(at.rows, model.n_features, stream.is_text)
         self._watch(model)  # a run may resume at the very end of an epoch
-        if (
-            model.classes is not None
-            and not at.feed
-            and isinstance(self.trainer.class_weight, dict)
-        ):
-            weights_of_classes(
-                self.trainer.class_weight, model.classes, np.empty(0), None, strict=True
-            )
+        named = self.trainer.class_weight
+        if isinstance(named, dict) and model.classes is not None and not at.feed:
+            weights_of_classes(named, model.classes, np.empty(0), None, strict=True)  # to check
         over = finish_epoch(model, at.rows, at.loss, self.stopping, self.hooks.callback)
-        at.rows_per_epoch, at.epoch = at.rows, at.epochs if over else at.epoch + 1
+        at.rows_per_epoch = at.rows
+        at.epoch = at.epochs if over else at.epoch + 1
         at.windows = at.rows_read = at.rows = 0
         at.loss = 0.0
 
@@ -349,11 +354,9 @@ def _balanced(batches: Iterator[Dataset]) -> dict[Any, float]:
         if len(lists.labels):
             classes, codes = find_classes(lists.labels)
             counts = np.bincount(codes, None if weights is None else weights[lists.row_numbers()])
-            totals |= {
-                label: totals.get(label, 0) + n
-                for label, n in zip(classes.tolist(), counts.tolist(), strict=True)
-                if n
-            }
+            for label, count in zip(classes.tolist(), counts.tolist(), strict=True):
+                if count:
+                    totals[label] = totals.get(label, 0) + count
     return {label: sum(totals.values()) / (len(totals) * total) for label, total in totals.items()}
 
 

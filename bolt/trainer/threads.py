@@ -11,7 +11,6 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from threading import Event
-from typing import Any
 
 import numpy as np
 
@@ -58,13 +57,12 @@ class SharedSteps:
     def __init__(self, model: Model, threads: int, hogwild: bool) -> None:
         self.model, self.threads, self.hogwild = model, threads, hogwild
         store = model.weights
-        self.view, view = store.view, store.view
-        arrays = (
-            (view.z, view.stride),
-            (view.sums, view.stride * view.averaged),
-            (store.state, store.depth),
+        self.view = view = store.view
+        self.copies = (
+            self._copies(view.z, view.stride),
+            self._copies(view.sums, view.stride if view.averaged else 0),
+            self._copies(store.state, store.depth),
         )
-        self.copies = [self._copies(array, depth) for array, depth in arrays]
 
     def _copies(self, array: Array, depth: int) -> Copies:
         count, size = self.threads - 1, self.view.width * depth
@@ -90,22 +88,22 @@ class SharedSteps:
         z, sums, state = self._arrays(k)
         store = member.weights = copy.copy(member.weights)
         store.state, store.bias_roots = state, _apart(store.bias_roots)
-        scalars: Any = {"biases": _apart(view.biases), "bias_sums": _apart(view.bias_sums)}
-        boost = 1.0 if self.hogwild else float(self.threads)
         store.view = view._replace(
             z=z,
             sums=sums,
+            biases=_apart(view.biases),
+            bias_sums=_apart(view.bias_sums),
             pending=view.pending.apart(),
             copies=self.threads,
-            boost=boost,
-            **scalars,
+            boost=1.0 if self.hogwild else float(self.threads),
         )
         member.training = replace(member.training, clock=member.training.clock.apart())
         return member
 
     def __call__(self, examples: Examples, order: Array, size: int) -> float:
         share, abandoned = size // self.threads, Event()
-        members, keep_going = [self._member(k) for k in range(self.threads)], stopper(abandoned)
+        members = [self._member(k) for k in range(self.threads)]
+        keep_going = stopper(abandoned)
         slice_size = rows_worth(examples.rows, SLICE_WORK, self.view.outputs)
 
         def learn(k: int) -> float:
@@ -120,7 +118,8 @@ class SharedSteps:
         if rest := size - self.threads * share:  # fewer than the threads; a merge shares them out
             store, boost = self.model.weights, members[0].weights.view.boost
             store.view = self.view._replace(boost=boost)
-            last, store.view = self.bind(self.model), self.view
+            last = self.bind(self.model)
+            store.view = self.view
             loss += last(examples, order[size - rest :], rest)
         if not self.hogwild:
             self._merge_arrays(examples, order[:size])
@@ -149,23 +148,19 @@ class SharedSteps:
         rows, store = examples.rows, self.model.weights
         entries = len(order) * len(rows.values) / rows.height
         if not rows.dense and SCATTERED_COST * entries < store.slots:
-            fastest(merge_rows, store.precision)(*self._arguments, rows, order, len(order))
+            fastest(merge_rows, store.precision)(*self.copies, rows, order, len(order))
         else:
             self._merge_columns()
 
     def _merge_columns(self) -> None:
         store = self.model.weights
-        merge, size = fastest(merge_columns, store.precision), _SPAN // self.view.stride + 1
-        parts = spans(store.slots, max(size, store.slots // self.threads + 1))
-        list(
-            map_in_order(
-                lambda span: merge(*self._arguments, span.start, span.stop), parts, self.threads
-            )
-        )
+        merge = fastest(merge_columns, store.precision)
 
-    @property
-    def _arguments(self) -> tuple[Copies, Copies, Copies]:
-        return self.copies[0], self.copies[1], self.copies[2]
+        def merge_span(span: slice) -> None:
+            merge(*self.copies, span.start, span.stop)
+
+        size = max(_SPAN // self.view.stride, store.slots // self.threads) + 1
+        list(map_in_order(merge_span, spans(store.slots, size), self.threads))
 
 
 def _apart(array: Array) -> Array:
