@@ -13,7 +13,7 @@ import numpy as np
 
 from bolt_backends.datatypes import Array
 from bolt_backends.loops.duals import Terms
-from bolt_backends.loops.losses import JOINT_LOSSES, Loss
+from bolt_backends.loops.losses import JOINT_LOSSES
 from bolt_backends.registry import get_backend
 
 from ..model.losses import LOSSES
@@ -26,7 +26,6 @@ from ..trainer.exact_fit import Goal
 from ..trainer.separate import versus_rest
 
 Question = Callable[[Problem], Any]  # its answer is a named tuple of numbers and arrays
-_FREE_BIAS = (Loss.LOG, Loss.SOFTMAX, Loss.SQUARED)
 
 
 class Curvature(Enum):
@@ -77,8 +76,8 @@ class Posing:
         terms = Terms(loss, goal.epsilon, targets - self.offset, costs)
         backend = get_backend(self.backend)
         design = Design(shard.rows, shard.norms, goal.constant, backend, self.threads)
-        outputs, free = self.outputs // self.problems, loss in _FREE_BIAS and goal.constant > 0
-        return Problem(design, terms, shard.order, outputs, goal.penalty == "l1", free)
+        outputs, l1 = self.outputs // self.problems, goal.penalty == "l1"
+        return Problem(design, terms, shard.order, outputs, l1, goal.has_free_bias)
 
 
 def answer(shard: Batch, asked: tuple[Posing, Sequence[tuple[int, Question]]]) -> list[Any]:
