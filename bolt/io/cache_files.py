@@ -74,10 +74,8 @@ def fresh_cache(path: Path, sources: Sequence[str], reading: list[Any]) -> RowCa
     if is_cache(path):
         with suppress(DataError):
             cache = open_cache(path)
-            if (cache.facts["origin"], cache.facts.get("reading")) == (
-                identity_of(sources),
-                reading,
-            ):
+            is_current = cache.facts["origin"] == identity_of(sources)
+            if is_current and cache.facts.get("reading") == reading:
                 return cache
     elif path.exists() and path.stat().st_size:
         raise FileExistsError(f"{path} is not a row cache, so Bolt will not replace it")
@@ -116,7 +114,8 @@ def _sizes_agree(facts: dict[str, Any], sections: dict[str, Section]) -> bool:
     rows, entries = facts["rows"], sections["values"].size
     sizes = {"values": entries if "starts" in sections else rows * facts["width"]}
     sizes |= {"columns": entries, "starts": rows + 1, "label_starts": rows + 1}
-    sizes |= {"labels": sections["labels"].size} if "label_starts" in sections else {}
+    if "label_starts" in sections:
+        sizes["labels"] = sections["labels"].size
     return ("starts" in sections) == ("columns" in sections) and all(
         each.size == sizes.get(key, rows) and each.offset % 64 == 0
         for key, each in sections.items()

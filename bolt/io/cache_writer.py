@@ -84,9 +84,8 @@ class CacheWriter:
         require_alike(sample, labels)
         self._label_sample = np.concatenate([sample, labels[:1]])[:1]
         if self._label_sample.dtype.kind in "biuf":
-            if not (
-                np.abs(labels.astype(float)) < (np.inf if labels.dtype.kind == "f" else 2**53)
-            ).all():
+            limit = np.inf if labels.dtype.kind == "f" else 2**53
+            if not (np.abs(labels.astype(float)) < limit).all():
                 raise DataError("a stream's labels must be finite, and whole ones below 2^53")
             return labels
         if self.rows and not self._codes and self._counts.get("labels"):
@@ -99,10 +98,8 @@ class CacheWriter:
         array = np.ascontiguousarray(values, self._types[name])
         with self._room():
             if name not in self._files:
-                self._files[name], self._counts[name] = (
-                    TemporaryFile(dir=self.folder, buffering=0),  # noqa: SIM115
-                    0,
-                )
+                self._files[name] = TemporaryFile(dir=self.folder, buffering=0)  # noqa: SIM115
+                self._counts[name] = 0
             left = array.view(np.uint8).data
             while left:
                 left = left[self._files[name].write(left) :]

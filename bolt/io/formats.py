@@ -29,11 +29,8 @@ def format_of(path: Any, otherwise: str) -> str:
         head = lines.peek()
     if head.startswith(b"PAR1"):
         return "parquet"
-    named = [
-        _BY_SUFFIX[suffix]
-        for suffix in Path(str(path).lower()).suffixes[-2:]
-        if suffix in _BY_SUFFIX
-    ]
+    suffixes = Path(str(path).lower()).suffixes[-2:]
+    named = [_BY_SUFFIX[suffix] for suffix in suffixes if suffix in _BY_SUFFIX]
     line = next(_FIRST_LINE.finditer(head))[1]
     line = line if len(line) < 4096 else line[:4096].rpartition(b" ")[0]
     seen = [name for name, pattern in _BY_CONTENT.items() if pattern.match(line)]

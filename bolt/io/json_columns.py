@@ -32,7 +32,7 @@ class _Builder:
 
     def _lists(self, cells: list[Any], depth: int) -> Any:
         """Among lists, any other value is a list of one."""
-        lists = [cell if type(cell) is list else [cell] * (cell is not None) for cell in cells]
+        lists = [cell if type(cell) is list else _alone(cell) for cell in cells]
         starts = pa.array(accumulate(map(len, lists), initial=0), pa.int32())
         items = self.column(list(chain.from_iterable(lists)), depth + 1)
         return pa.ListArray.from_arrays(starts, items, mask=_absent(cells))
@@ -53,6 +53,10 @@ class _Builder:
             return pa.array(cells, pa.struct([]))
         fields = [self.column(each, depth + 1) for each in columns.values()]
         return pa.StructArray.from_arrays(fields, list(columns), mask=_absent(cells))
+
+
+def _alone(cell: Any) -> list[Any]:
+    return [] if cell is None else [cell]
 
 
 def _absent(cells: list[Any]) -> Any:

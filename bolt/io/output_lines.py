@@ -19,7 +19,8 @@ class OutputLines:
     def __init__(self, classes: Array | None, as_json: bool) -> None:
         self.as_json = as_json
         labels = [] if classes is None else classes.tolist()
-        self._names = np.array([*map(self._name, labels), b"null" * as_json], object)  # -1 is none
+        no_label = b"null" if as_json else b""  # for code -1
+        self._names = np.array([*map(self._name, labels), no_label], object)
 
     def numbers(self, numbers: Array) -> list[bytes]:
         return self._by_row(numerals(numbers.ravel()).split(b",")[:-1], numbers)

@@ -36,7 +36,7 @@ def name_of(source: Any, paths: list[str]) -> str:
     if not paths:
         return "standard input" if is_dash(source) else "the stream"
     if isinstance(source, list | tuple):
-        return paths[0] + " and others" * (len(source) > 1)
+        return f"{paths[0]} and others" if len(source) > 1 else paths[0]
     return str(os.fspath(source))
 
 

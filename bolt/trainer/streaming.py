@@ -124,7 +124,13 @@ class StreamRun:
             while not at.epochs or at.epoch < at.epochs:
                 model = self._epoch(stream, model)
         assert model is not None
-        self._finish(model)
+        if self.stopping is not None:
+            self.stopping.restore_best(model)
+        if not at.feed:
+            self.trainer.finish_fit(model, self._fair_sample(), at.rows_per_epoch)
+        if self.hooks.checkpoint:
+            self.stopping = None
+            self._save(model)
         return model
 
     def _passes(self, stream: Stream, model: Model | None) -> Passes:
@@ -157,16 +163,10 @@ class StreamRun:
         self._finish_epoch(model, stream)
         return model
 
-    def _finish(self, model: Model) -> None:
-        trainer, last = self.trainer, self.batch
-        if self.stopping is not None:
-            self.stopping.restore_best(model)
-        if not self.at.feed:
-            is_fair_sample = trainer.shuffle and last and np.ptp(last.truth.targets)
-            trainer.finish_fit(model, last if is_fair_sample else None, self.at.rows_per_epoch)
-        if self.hooks.checkpoint:
-            self.stopping = None
-            self._save(model)
+    def _fair_sample(self) -> Batch | None:
+        """Return the last batch, if it can stand for all the rows."""
+        last = self.batch
+        return last if self.trainer.shuffle and last and np.ptp(last.truth.targets) else None
 
     def _next(self, model: Model, windows: Iterator[Window]) -> Window | None:
         """Wait for a window. The model is whole meanwhile, so Ctrl-C on a feed can save it."""
