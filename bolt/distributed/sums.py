@@ -13,7 +13,7 @@ import numpy as np
 
 from bolt_backends.datatypes import Array
 from bolt_backends.loops.duals import Terms
-from bolt_backends.loops.losses import JOINT_LOSSES, Loss
+from bolt_backends.loops.losses import JOINT_LOSSES
 from bolt_backends.registry import get_backend
 
 from ..model.losses import LOSSES
@@ -26,7 +26,6 @@ from ..trainer.exact_fit import Goal
 from ..trainer.separate import versus_rest
 
 Question = Callable[[Problem], Any]  # its answer is a named tuple of numbers and arrays
-_FREE_BIAS = (Loss.LOG, Loss.SOFTMAX, Loss.SQUARED)
 
 
 class Curvature(Enum):
@@ -77,8 +76,8 @@ class Posing:
         terms = Terms(loss, goal.epsilon, targets - self.offset, costs)
         backend = get_backend(self.backend)
         design = Design(shard.rows, shard.norms, goal.constant, backend, self.threads)
-        outputs, free = self.outputs // self.problems, loss in _FREE_BIAS and goal.constant > 0
-        return Problem(design, terms, shard.order, outputs, goal.penalty == "l1", free)
+        outputs, l1 = self.outputs // self.problems, goal.penalty == "l1"
+        return Problem(design, terms, shard.order, outputs, l1, goal.has_free_bias)
 
 
 def answer(shard: Batch, asked: tuple[Posing, Sequence[tuple[int, Question]]]) -> list[Any]:
@@ -96,11 +95,7 @@ def add_answers(*shards: list[Any]) -> list[Any]:
 def slope(problem: Problem, W: Array, wanted: Curvature) -> Slope:
     response = _response(problem, W)
     image, h = problem.design.transposed_times(response.alpha), response.curvatures
-    of_biases = np.zeros(0)
-    if problem.free_bias:
-        of_biases = (
-            np.diag(h.sum(axis=0)) - h.T @ _shares(h) if h.ndim == 2 else h.sum().reshape(1, 1)
-        )
+    of_biases = _bias_curvature(h) if problem.free_bias else np.zeros(0)
     curvature = _curvature(problem, h, wanted)
     return Slope(response.loss, image, curvature, of_biases, problem.negligible)
 
@@ -117,6 +112,12 @@ def bound(problem: Problem, W: Array, shift: Array, scale: float) -> Bound:
 def _response(problem: Problem, W: Array) -> Response:
     scores = problem.design.times(W, problem.order)
     return Response(problem, scores, np.zeros_like(scores), 0.0)
+
+
+def _bias_curvature(h: Array) -> Any:
+    if h.ndim == 2:
+        return np.diag(h.sum(axis=0)) - h.T @ _shares(h)
+    return h.sum().reshape(1, 1)
 
 
 def _shares(h: Array) -> Array:
