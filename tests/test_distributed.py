@@ -97,6 +97,7 @@ def run(line, capfd):
         (bolt.OVA(bolt.LinearSVM(bias_scale=2.0)), 2, 1024),
         (bolt.Ridge(), None, 0),
         (bolt.LinearSVR(epsilon=0.1), None, 1024),
+        (bolt.LogisticRegression(0.1, bias_scale=0.1), 2, 1024),
     ],
 )
 def test_exact_solvers_reach_one_machines_optimum(trainer, classes, largest_matrix, monkeypatch):

@@ -371,3 +371,16 @@ def test_classes_that_cannot_fit_are_not_added(monkeypatch):
     with pytest.raises(MemoryError):
         bolt.OVA().train(sp.eye_array(100_000), np.arange(100_000) % 500, model=model)
     assert model.predict([[1.0], [-1.0]]).tolist() == model.classes.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("form", ["columns", "int64"])
+def test_a_large_matrix_that_needs_converting_scores_alike(form):
+    X = np.random.default_rng(0).normal(size=(30_000, 20))
+    model, other = bolt.SGD().train(X[:300], X[:300, :3].argmax(axis=1)), np.asfortranarray(X)
+    if form == "int64":
+        other = sp.csr_array(X)
+        other.indices, other.indptr = other.indices.astype("i8"), other.indptr.astype("i8")
+    np.testing.assert_allclose(model.decision_function(other), model.decision_function(X))
+    other[29_000, 3] = np.nan
+    with pytest.raises(bolt.DataError, match="row 29000 has NaN"):
+        model.predict(other)

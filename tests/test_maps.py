@@ -27,6 +27,7 @@ MAPS = [
     F.Forest(20),
     F.Augment(F.RandomFourier(256), 3),
     F.Rescale(),
+    F.Winsorize(),
 ]
 each_map = pytest.mark.parametrize("step", MAPS, ids=lambda step: type(step).__name__)
 
@@ -170,7 +171,7 @@ def test_it_learns_saves_and_takes_any_row(step, streams, tmp_path):
     (X, y), (T, truth) = rings(), rings(seed=1)
     source = (bolt.stream(iter([(X[:300], y[:300]), (X[300:], y[300:])])),) if streams else (X, y)
     model = bolt.Pipeline(step, bolt.SGD("squared_hinge", reg=1e-4, epochs=20)).train(*source)
-    if not isinstance(step, F.Rescale | F.AdditiveChi2):
+    if not isinstance(step, F.Rescale | F.Winsorize | F.AdditiveChi2):
         assert bolt.metrics.evaluate(model, T, truth)["accuracy"] > 0.85
     model.save(tmp_path / "m")
     scores = model.decision_function(T)
@@ -245,3 +246,13 @@ def test_stored_arrays_are_checked(step, field, change):
     parts = step.fit(*rings()).to_parts()
     with pytest.raises(ValueError, match=r"out of|right form|trees"):
         step_from_parts(parts | {field: change(parts[field])})
+
+
+def test_a_common_value_leaves_the_bins_to_the_others():
+    X = np.r_[np.ones(980), np.arange(2.0, 22)][:, None]
+    assert F.Bins(5).fit(X).transform(X).sum(axis=0).tolist() == [980, 5, 5, 5, 5]
+
+
+def test_rows_of_weight_zero_do_not_scale_a_column():
+    data = bolt.Dataset(np.array([[1.0], [3.0], [9999.0]]), [0, 1, 0], [1, 1, 0])
+    assert F.Standardize().fit(data).transform([[3.0]]) == 1

@@ -229,3 +229,17 @@ def test_misuse_is_refused(tmp_path):
             wrong()
     with pytest.raises(MemoryError, match="fewer units"):
         bolt.MLP((2**20, 2**20)).train(X, y)
+
+
+def test_a_sorted_stream_is_still_seen_to_hold_amounts():
+    x = np.linspace(-1, 2, 3000)
+    batches = ((x[k : k + 500, None], x[k : k + 500].clip(0)) for k in range(0, 3000, 500))
+    assert bolt.MLP(8, epochs=9).train(bolt.stream(batches)).classes is None
+
+
+@pytest.mark.filterwarnings("ignore::bolt.FitWarning")
+@pytest.mark.parametrize("optimizer", ["adam", "momentum"])
+def test_a_huge_penalty_gives_a_constant(optimizer):
+    X, y = checkers()
+    model = bolt.MLP(8, reg=100, optimizer=optimizer, epochs=30).train(X, y)
+    assert np.ptp(model.decision_function(X)) < 0.01

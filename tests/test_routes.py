@@ -101,3 +101,25 @@ def test_public_data_with_no_options(name, least, public_data):
 def test_house_prices_with_no_options(public_data):
     path = public_data("california_housing.csv.xz")
     assert bolt.train(path, "median_house_value", verbose=False).summary.held_out["r2"] >= 0.78
+
+
+@pytest.mark.parametrize("how", [{"features": "rbf:n_features=200"}, {"trainer": bolt.MLP()}])
+def test_one_stray_cell_does_not_blind_a_route(how):
+    frame = table().drop(columns="distance")
+    frame.loc[7, "rate"] = 9999
+    model = bolt.train(frame, "far", verbose=False, **how)
+    assert (model.predict(table(seed=1)) == table(seed=1).far).mean() > 0.9
+
+
+def test_a_route_must_win_on_the_latest_rows():
+    t = np.arange(900.0)
+    frame = pd.DataFrame({"t": t, "x": t + np.sin(t), "y": t + 60 * np.sin(t / 20) + 0.1})
+    summary = bolt.train(frame, "y", time="t", verbose=False).summary
+    assert summary.held_out["r2"] > 0
+
+
+def test_a_non_linear_model_names_what_drives_it(tmp_path):
+    bolt.train(table(), "far", ignore="distance", verbose=False).save(tmp_path / "m")
+    model = bolt.load_model(tmp_path / "m")
+    assert not model.is_linear
+    assert {name for name, _ in model.top_features(2)["yes"]} == {"price", "rate"}

@@ -14,7 +14,7 @@ from ..data.multilabel import read_labels
 from ..data.table import Table, as_table, is_raw, is_table
 from ..data.task import are_amounts
 from ..errors import DataError, FitWarning
-from ..features import Standardize
+from ..features import Winsorize
 from ..features.documents import as_documents
 from ..features.matrix_step import MatrixStep
 from ..features.step import fit_in_turn
@@ -152,7 +152,7 @@ class Plan:
         if given.trainer is not None or not (step or (may_try and len(data) >= FEWEST_TRIED)):
             return
         with suppress(DataError):  # too few rows of each class
-            trial = Trial(data, given.seed, self.regression)
+            trial = Trial(data, given.seed, self.regression, given.time)
             if step is None:
                 self._try_routes(trial, rows, streams)
             else:
@@ -161,7 +161,7 @@ class Plan:
 
     def _try_routes(self, trial: Trial, rows: int, streams: bool) -> None:
         exact, seed = exact_trainer(self.regression, **self._options), self.given.seed
-        linear = trial.run(self.steps or [Standardize()], linear_rival(exact))[1]
+        linear = trial.run(self.steps or [Winsorize()], linear_rival(exact))[1]
         tried: list[tuple[float, Merits, Any]] = [
             (*trial.run(self._steps_with(cheap), exact), full)
             for cheap, full in cheap_maps(seed)

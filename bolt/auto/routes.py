@@ -13,8 +13,8 @@ from ..features import (
     Forest,
     RandomFourier,
     Rescale,
-    Standardize,
     Step,
+    Winsorize,
 )
 from ..features.matrix_step import DenseMap, MatrixStep
 from ..names import ROUTES
@@ -47,7 +47,9 @@ def map_of(route: str | Step, seed: int) -> MatrixStep | None:
 
 def route_of(step: MatrixStep, seed: int) -> str:
     """Return the text that `map_of` makes this map from."""
-    name = next((k for k, kind in ROUTES.items() if kind == type(step).__name__), repr(step))
+    name = next((k for k, kind in ROUTES.items() if kind == type(step).__name__), None)
+    if name is None:
+        return f"({type(step).__name__}, which has no flag)"
     defaults = _options(type(step)) | {"seed": seed}
     changed = [
         f"{key}={str(value).lower()}"
@@ -73,14 +75,14 @@ def steps_on_matrix(step: MatrixStep, narrow: bool, standardize: bool | None) ->
     if standardize is False or (standardize is None and isinstance(step, Bins | Forest)):
         return [step]
     by_range = standardize is None and (isinstance(step, AdditiveChi2) or not narrow)
-    return [Rescale(narrow, seed=step.seed) if by_range else Standardize(), step]
+    return [Rescale(narrow, seed=step.seed) if by_range else Winsorize(seed=step.seed), step]
 
 
 def steps_on_table(step: MatrixStep, numbers: int, narrow: bool) -> list[Step]:
     """Text, and categories of many values, stay linear beside the map of the other columns."""
     if not narrow:
         return [Augment(step, 2 * numbers + 32, seed=step.seed) if numbers else step]
-    return [Rescale(True, seed=step.seed), step] if isinstance(step, AdditiveChi2) else [step]
+    return steps_on_matrix(step, True, None)
 
 
 def exact_trainer(regression: bool, **options: Any) -> Any:

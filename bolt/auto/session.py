@@ -15,6 +15,7 @@ from ..data.stream import Batches, joined
 from ..errors import DataError, FitWarning
 from ..io.streams import Stream
 from ..model import Model
+from ..model.explaining import drivers_in
 from ..pipeline import Pipeline, replayed, sampling
 from ..selection.deciding import calibrate, choose_abstention, choose_threshold
 from ..selection.splits import MIXER, held_out, row_keys, together
@@ -24,6 +25,7 @@ from .summary import Summary, column_flags, held_out_scores
 
 FEWEST_ROWS = 20  # to hold any out
 PARTS, MOST_HELD = 5, 20_000
+EXPLAINED_ROWS = 200
 MOST_CALIBRATED = 4_000_000  # scores
 
 
@@ -56,6 +58,7 @@ class Session:
         model = self.plan.fit(data, self.hooks)
         if scores is not None:
             model.decision = trial.decision
+        _note_drivers(model, data)
         model.summary = self.summary(model, len(data), scores)
         return model
 
@@ -174,6 +177,13 @@ class Session:
 
         model, held = self.plan.fit(Stream.derived(rest, self.data), self.hooks), joined(parts)
         model.layout = first.layout
+        _note_drivers(model, first if len(first) else held)
         scores = self._judge(model, held, held.y) if len(held) else None
         model.summary = self.summary(model, model.history[-1].rows + len(held), scores)
         return model
+
+
+def _note_drivers(model: Model, data: Dataset) -> None:
+    if not model.is_linear:
+        some = np.sort(np.random.default_rng(0).integers(len(data), size=EXPLAINED_ROWS))
+        model.drivers = drivers_in(model, data.take(some))

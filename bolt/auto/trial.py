@@ -41,7 +41,8 @@ class Merits:
             return cls(1 - (model.predict(held) - held.y) ** 2 / (spread or 1.0), weights)
         if isinstance(held.y, LabelLists):
             best, owners = model.predict_top(held, 1)[0][:, 0], held.y.row_numbers()
-            return cls(np.bincount(owners, held.y.labels == best[owners], len(held)), weights)
+            hits = np.bincount(owners, held.y.labels == best[owners], len(held))
+            return cls(hits.clip(max=1), weights)
         return cls((model.predict(held) == held.y).astype(float), weights)
 
     @property
@@ -60,14 +61,19 @@ class Merits:
 
 
 class Trial:
-    """A sample of the rows, of which a third is held out."""
+    """A sample of the rows, of which a third is held out: the latest, if they have a `time`."""
 
-    def __init__(self, data: Dataset, seed: int, regression: bool) -> None:
+    def __init__(self, data: Dataset, seed: int, regression: bool, time: str | None) -> None:
         if len(data) > TRIAL_ROWS:
             data = data.take(
                 np.sort(np.random.default_rng(seed).choice(len(data), TRIAL_ROWS, False))
             )
-        parts = held_out(data, PARTS, seed, regression, None)
+        times = None
+        if time is not None:
+            from ..data import cells  # only tables need Arrow
+
+            times = cells.times(data.raw, time)
+        parts = held_out(data, PARTS, seed, regression, times)
         self.training, self.held = (data.take(np.flatnonzero(part)) for part in parts)
 
     def run(self, steps: Sequence[Step], trainer: Any) -> tuple[float, Merits]:

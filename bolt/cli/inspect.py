@@ -33,7 +33,7 @@ def inspect(model_path: str, top: int, as_json: bool) -> None:
 
     model = load_model(model_path)
     facts = _facts(model)
-    strongest = model.top_features(top) if model.is_linear else {}
+    strongest = model.top_features(top) if model.is_linear or model.drivers else {}
     if as_json:
         facts["strongest"] = {str(label): own for label, own in strongest.items()}
     else:

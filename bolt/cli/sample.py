@@ -11,6 +11,15 @@ import click
 from .common import label_weights_option, progress_bar
 from .inputs import Inputs, format_option, skip_option
 
+_FORMATS = {
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".jsonl": "jsonl",
+    ".parquet": "parquet",
+    ".vw": "vw",
+    ".svm": "svmlight",
+}
+
 
 @click.command(
     epilog="""\b
@@ -45,6 +54,14 @@ def sample(
     for path in source.paths if output and Path(output).exists() else ():
         if Path(path).samefile(str(output)):
             raise click.UsageError(f"{output} is one of the files to draw from; name another")
+    if stratify and balance:
+        raise click.UsageError("--stratify excludes --balance")
+    if flags["label"] and not (stratify or balance):
+        raise click.UsageError("--label is for --stratify and --balance")
+    format = source.layout["format"] if source.layout else "svmlight"
+    for suffix in Path(output or "").suffixes[-2:]:
+        if _FORMATS.get(suffix.lower(), format) != format:
+            raise click.UsageError(f"the sample is in {format} format, so do not name it {suffix}")
     strata = "balanced" if balance else "proportional" if stratify else None
     if strata and source.layout is not None and source.layout["label"] is None:
         raise click.UsageError("name the column of classes with --label")

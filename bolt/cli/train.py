@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from ..errors import DataError
 from .automatic import automatic_options
 from .cluster import scheduler_option, train_on_cluster
 from .common import backend_option, check_destination, evaluation, json_option, report
@@ -65,6 +66,8 @@ def _train_here(run: TrainingRun) -> Outcome:
     checkpoint, began = streaming.checkpoint_for(run.model_path, run.is_exact), perf_counter()
     data = inputs.for_training(run.files, streaming.is_asked_for, run.is_exact, streaming.cache)
     whole = isinstance(data, Dataset)
+    if whole and not len(data) and run.model is None:
+        raise DataError("there are no rows to learn from")
     test_data = run.test and inputs.beside(data, run.test, whole)
     hooks = {"validation": inputs.beside(data, run.validation, True)} if run.validation else {}
     was_read = perf_counter()

@@ -26,10 +26,6 @@ class Batches(BatchSource, ABC):
     ) -> Iterator[Dataset]:
         """Yield all the rows in order. A model says how it would have text read."""
 
-    def first_batch(self) -> Dataset | None:
-        """Return it, unless there is none or to read it would use it up."""
-        return next(self.batches(), None) if getattr(self, "can_restart", False) else None
-
 
 def as_source(X: Any, y: Any = None, sample_weight: Any = None) -> Dataset | Batches:
     """Take a stream, a dataset or a matrix."""

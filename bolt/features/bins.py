@@ -18,7 +18,7 @@ from .matrix_step import MatrixStep, hold_array
 from .step import Names
 
 MOST_BINS = 1 << 16
-_JOB_WORK = 1 << 18
+_JOB_WORK, _ROUNDS = 1 << 18, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Bins(MatrixStep):
     of few values has fewer. The columns need no scaling.
 
     Attributes:
-        bins: The most that a column has.
+        bins: How many a column has, give or take its commonest values, which have their own.
         sample: How many rows the edges are taken from.
     """
 
@@ -56,14 +56,11 @@ class Bins(MatrixStep):
 
     def learned(self, sample: Dataset) -> dict[str, Any]:
         columns, cells = _sorted_by_column(sample.rows())
-        firsts = np.flatnonzero(np.diff(columns, prepend=-1))
-        counts = np.diff(firsts, append=len(cells))
-        each = np.minimum(counts, self.bins)
-        ranks = np.arange(each.sum()) - np.repeat(np.cumsum(each) - each, each)
-        places = firsts.repeat(each) + ranks * counts.repeat(each) // each.repeat(each)
-        inputs, edges = columns[places], cells[places]
-        new = (ranks == 0) | (edges != np.roll(edges, 1))
-        return {"edges": edges[new], "inputs": inputs[new]}
+        is_new = (np.diff(columns, prepend=-1) != 0) | (cells != np.roll(cells, 1))
+        counts = np.diff(np.flatnonzero(is_new), append=len(cells))
+        inputs, values = columns[is_new], cells[is_new]
+        starts = _starts_a_bin(np.unique(inputs, return_inverse=True)[1], counts, self.bins)
+        return {"edges": values[starts], "inputs": inputs[starts]}
 
     def mapped(self, rows: Rows) -> Rows:
         assert self.edges is not None
@@ -92,6 +89,23 @@ class Bins(MatrixStep):
             place = f", bin {column - first + 1} of {count}" * int(count > 1)
             names[column] = found.get(own, f"column {own}") + place
         return names
+
+
+def _starts_a_bin(owners: Array, counts: Array, bins: int) -> Array:
+    """Choose edges among the distinct values of columns 0, 1, ..., which so many cells have.
+
+    A value that could fill a bin has one to itself, and the other bins go to the other cells.
+    """
+    is_full = np.zeros(len(counts), bool)
+    for _ in range(_ROUNDS):
+        places = np.maximum(bins - np.bincount(owners, is_full), 1)
+        shares = (np.bincount(owners, counts * ~is_full) / places)[owners]
+        is_full |= counts >= shares
+    fills = np.where(is_full, 0.0, counts / np.maximum(shares, 1))
+    before, is_first = np.cumsum(fills) - fills, np.diff(owners, prepend=-1) != 0
+    numbers = np.floor(before - before[is_first][owners] + 1e-6)
+    starts: Array = is_first | is_full | np.roll(is_full, 1) | (numbers != np.roll(numbers, 1))
+    return starts
 
 
 def _sorted_by_column(rows: Rows) -> tuple[Array, Array]:

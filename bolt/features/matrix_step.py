@@ -68,15 +68,13 @@ class MatrixStep(Step):
     def fitted(self, source: Source) -> Self:
         widths = [0]
 
-        def counted() -> Iterator[Dataset]:
+        def checked() -> Iterator[Dataset]:
             for data in source():
                 rows = self._checked(data.raw, None if data.source else widths[-1] or None)
                 widths.append(rows.width)
-                data = data.with_rows(rows, data.y, data.sample_weight, None)
-                weights = checked_importance(data.sample_weight, rows.height)
-                yield data if weights is None else data.take(np.flatnonzero(weights))
+                yield counted(data.with_rows(rows, data.y, data.sample_weight, None))
 
-        sample = drawn(counted(), self.sample_size, self.seed)
+        sample = drawn(checked(), self.sample_size, self.seed)
         if not max(widths):
             raise DataError("there are no features to learn from")
         sample.X = with_width(sample.rows(), max(widths))
@@ -147,6 +145,14 @@ class DenseMap(MatrixStep):
 
     def described(self, wanted: Array, describe_inputs: Callable[[Array], Names]) -> Names:
         return {column: f"{type(self).__name__} {column}" for column in wanted.tolist()}
+
+
+def counted(data: Dataset) -> Dataset:
+    """Return the rows whose weight is not 0."""
+    if data.sample_weight is None:
+        return data
+    weights: Any = checked_importance(data.sample_weight, len(data))
+    return data if weights.all() else data.take(np.flatnonzero(weights))
 
 
 def matrix_from(data: Dataset, width: int) -> Any:

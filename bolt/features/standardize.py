@@ -15,7 +15,7 @@ from ..data.columns import Moments, in_full
 from ..data.matrix import INT64, as_rows, as_scipy, with_precision
 from ..data.table import as_table, is_table
 from ..errors import DataError
-from .matrix_step import hold_array, matrix_from, require_width
+from .matrix_step import counted, hold_array, matrix_from, require_width
 from .step import Names, Source, Step
 
 
@@ -57,7 +57,7 @@ class Standardize(Step):
     def measured(self, batches: Iterable[Dataset]) -> tuple[Self, Moments]:
         """Return a copy that has a table's names, and the moments of the columns."""
         step, moments = self, Moments()
-        for data in batches:
+        for data in map(counted, batches):
             if not moments.rows and is_table(data.raw):
                 step = replace(self, columns=tuple(as_table(data.raw).columns))
             may_grow = not moments.rows or data.source is not None

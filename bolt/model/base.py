@@ -57,6 +57,7 @@ class Model(Scorer):
         self.objective, self.training = objective, training
         self.features: tuple[Any, ...] = ()
         self.names: dict[int, str] = {}
+        self.drivers: list[list[tuple[str, float]]] = []  # a non-linear model's, by class
         self.layout: dict[str, Any] | None = None  # how its raw rows were read from a file
         self.decision = Decision()
         self.summary: Any = None  # from `bolt.train`
@@ -159,7 +160,10 @@ class Model(Scorer):
         return self.for_each_row(X, self.unsure)
 
     def top_features(self, count: int = 10) -> dict[Any, list[tuple[str, float]]]:
-        """Return each class's strongest features, by name if it is known, with their weights."""
+        """Return each class's strongest features, by name if it is known, with their weights.
+
+        A non-linear model from `bolt.train` gives their mean parts, as in `explain`, on a sample.
+        """
         return explaining.top_features(self, count)
 
     def explain(self, x: Any, count: int = 10, label: Any = None) -> dict[str, Any]:
@@ -263,6 +267,7 @@ class Model(Scorer):
     def extras(self) -> dict[str, Any]:
         return {
             "names": list(self.names.items()),
+            "drivers": self.drivers,
             "layout": self.layout,
             "decision": vars(self.decision),
         }
@@ -271,6 +276,9 @@ class Model(Scorer):
         self.features = tuple(features)
         self.layout = checked_layout(parts.get("layout"))
         self.names = {int(column): str(name) for column, name in parts.get("names", ())}
+        self.drivers = [
+            [(str(name), float(part)) for name, part in own] for own in parts.get("drivers", ())
+        ]
         decision = parts.get("decision", {})
         numbers = {key: float(value) for key, value in decision.items() if value is not None}
         self.decision = Decision(**numbers)

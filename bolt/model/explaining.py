@@ -8,6 +8,7 @@ import numpy as np
 from bolt_backends.datatypes import Array, Rows
 
 from ..data import Dataset
+from ..data.expanded import through_steps
 from ..data.matrix import as_rows, as_sparse, spans
 from ..data.row import alone, as_row
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from .base import Model
 
 _BLOCKS = 4  # for each feature wanted
+_DRIVERS = 48  # the columns with the greatest mean squares
 _REMOVALS = 256  # scored at once
 
 
@@ -38,9 +40,13 @@ def strongest(model: "Model", count: int) -> list[tuple[Array, Array]]:
 
 
 def top_features(model: "Model", count: int) -> dict[Any, list[tuple[str, float]]]:
-    if not model.is_linear:
-        raise ValueError("a non-linear model has no strongest features; explain one row instead")
     labels = ["lower", "higher"] if model.classes is None else model.classes.tolist()
+    if not model.is_linear:
+        if len(model.drivers) != len(labels):
+            raise ValueError(
+                "a non-linear model has no strongest features; explain one row instead"
+            )
+        return {label: own[:count] for label, own in zip(labels, model.drivers, strict=True)}
     return {
         label: [
             (_name(model.names, c), w)
@@ -54,7 +60,7 @@ def explain(model: "Model", x: Any, count: int, label: Any) -> dict[str, Any]:
     scores = np.atleast_1d(model.decision_one(x))
     label, output, sign = _asked_about(model, scores, label)
     raw = model.alone(x) if model.features else None
-    mixing = next((k for k, step in enumerate(model.features) if step.mixes), len(model.features))
+    mixing = _first_mixing(model)
     rows = model.features_of(raw, mixing) if model.features else _as_matrix(model, x)
     if model.is_linear:
         rows, bias = as_sparse(rows), model.weights.biases()[output]
@@ -67,6 +73,39 @@ def explain(model: "Model", x: Any, count: int, label: Any) -> dict[str, Any]:
     features = [(_name(names, int(rows.columns[j])), sign * float(parts[j])) for j in order]
     rest = score - bias - sum(part for _, part in features)
     return {"label": label, "score": score, "bias": bias, "features": features, "rest": rest}
+
+
+def _first_mixing(model: "Model") -> int:
+    return next((k for k, step in enumerate(model.features) if step.mixes), len(model.features))
+
+
+def drivers_in(model: "Model", sample: Dataset) -> list[list[tuple[str, float]]]:
+    """For each class, return the features whose removal costs the rows predicted as it the most.
+
+    For a regression, the two classes are the rows below the median prediction and those above it.
+    """
+    mixing, rest = _first_mixing(model), copy.copy(model)
+    rest.features = model.features[mixing:]
+    rows = as_sparse(through_steps(model.features[:mixing], sample).rows())
+
+    def scores_of(values: Array) -> Array:
+        scores = rest.decision_function(Dataset(rows._replace(values=values), source="a sample"))
+        return model.by_class(scores)
+
+    whole = scores_of(rows.values)
+    centres = np.median(whole, axis=0) * (model.classes is None)
+    members = (whole - centres).argmax(axis=1)[:, None] == np.arange(whole.shape[1])
+    used, places = np.unique(rows.columns, return_inverse=True)
+    columns = used[np.argsort(-np.bincount(places, np.square(rows.values)))[:_DRIVERS]]
+    losses = np.zeros((len(columns), whole.shape[1]))
+    for k, column in enumerate(columns):
+        lost = whole - scores_of(rows.values * (rows.columns != column))
+        losses[k] = (lost * members).sum(axis=0) / np.maximum(members.sum(axis=0), 1)
+    names = model.names_in(sample.raw, columns, mixing)
+    return [
+        [(_name(names, int(columns[k])), float(own[k])) for k in np.argsort(-own) if own[k] > 0]
+        for own in losses.T
+    ]
 
 
 def _as_matrix(model: "Model", x: Any) -> Rows:

@@ -30,8 +30,8 @@ class Network(Model):
     def layers(self) -> list[tuple[Array, Array]]:
         """Copies of each layer's weights, of shape (inputs, units), and biases.
 
-        They take rows, and give targets, as they are: the net's own scaling is folded in, though not
-        its clipping of outliers.
+        They take rows, and give targets, as they are: the net's own scaling is folded in, but
+        not its clipping of outliers.
         """
         return self.weights.plain_layers()
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,7 +13,14 @@ from bolt_backends.interface import Backend
 from ..data import Dataset, as_dataset
 from ..data.checks import checked_rows, refuse_row
 from ..data.expanded import Expansion, split_steps, through_steps
-from ..data.matrix import as_rows, rows_between, rows_worth, spans, with_precision
+from ..data.matrix import (
+    as_rows,
+    converted_in_spans,
+    rows_between,
+    rows_worth,
+    spans,
+    with_precision,
+)
 from ..data.row import alone, as_row
 from ..data.stream import Batches
 from ..errors import DataError
@@ -140,6 +148,11 @@ class Scorer(ABC):
         """Return finish(scores) for all rows, without ever holding all their scores."""
         if isinstance(X, Batches) or (self.features and self.expands):
             return np.concatenate(self.all_scored(X, lambda scores, _: finish(scores)))
+        if not self.features and (converting := converted_in_spans(X)) is not None:
+            convert, pieces = converting
+            with suppress(DataError):  # below, it is raised with the row's place among them all
+                each = map_in_order(lambda span: self.for_each_row(convert(span), finish), pieces)
+                return np.concatenate(list(each))
         rows = self.rows_of(self.featured(as_dataset(X)))
         parts = self.scored(rows, lambda scores, span: (finish(scores), span))
         first, span = next(parts)
