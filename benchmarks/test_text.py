@@ -57,7 +57,7 @@ def test_hash_text(race, news, analyzer, ngrams, name, monkeypatch):
     step = text.HashingVectorizer(analyzer=analyzer, ngram_range=ngrams)
     if name != SKLEARN:
         step = HashText(ngrams, analyzer, tokens="sklearn", signed=True, norm="l2", dtype="float64")
-        for module in ("hash_text", "building"):
+        for module in ("ngrams", "building"):
             monkeypatch.setattr(f"bolt.features.{module}.fastest", get_backend(name).bind)
     title = f"15: hash {sum(map(len, documents)) / 1e6:.1f} MB of news20, {analyzer} {ngrams}"
     race(title, name, partial(step.transform, documents), rounds=1 if name == SKLEARN else 4)

@@ -119,7 +119,8 @@ def test_a_route_must_win_on_the_latest_rows():
 
 
 def test_a_non_linear_model_names_what_drives_it(tmp_path):
-    bolt.train(table(), "far", ignore="distance", verbose=False).save(tmp_path / "m")
+    options = {"ignore": "distance", "features": "rbf:n_features=200", "verbose": False}
+    bolt.train(table(), "far", **options).save(tmp_path / "m")
     model = bolt.load_model(tmp_path / "m")
     assert not model.is_linear
     assert {name for name, _ in model.top_features(2)["yes"]} == {"price", "rate"}

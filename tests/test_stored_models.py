@@ -22,6 +22,8 @@ RECIPES = {
         2**30,
         [["abc"[k], "d"][: 1 + k % 2] for k in LABELS],
     ),
+    "format-1-net": (bolt.MLP((4, 3), "tanh", schedule="open", epochs=3), 6, LABELS),
+    "format-1-sparse-net": (bolt.MLP(4, schedule="open", epochs=3), 2**30, 1.5 * LABELS),
     "format-1-ftrl": (bolt.FTRL(), 6, LABELS > 0),
 }
 DOCUMENTS = [f"{['Très bon', 'so-so', 'awful'][k]} film, take {i}" for i, k in enumerate(LABELS)]
@@ -54,6 +56,8 @@ def test_it_predicts_and_carries_on_as_it_did(name):
         ("format-1-exact", rows(6)),
         ("format-1-vocabulary", DOCUMENTS),
         ("format-1-table", TABLE),
+        ("format-1-random-maps", rows(6)),
+        ("format-1-learned-maps", rows(6)),
     ],
 )
 def test_it_predicts_as_it_did(name, inputs):

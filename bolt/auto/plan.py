@@ -78,6 +78,10 @@ class Plan:
         step = None if given.features is None else map_of(given.features, given.seed)
         if isinstance(X, Table):
             narrow = self._choose_features(X, (data.layout or {}).get("format"), streams)
+            is_mixed = self.roles is not None and bool(self.roles["number"]) and not self.is_narrow
+            if is_mixed and isinstance(trainer, MLP) and trainer.reg is None and not streams:
+                # Or else the net learns rare words by heart before it has learned the numbers.
+                trainer = replace(trainer, reg=float(f"{1 / len(data):.1g}"))
         else:
             data = data.with_checked_rows()
             self.is_narrow = data.rows().dense or data.rows().width <= NARROW

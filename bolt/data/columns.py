@@ -40,13 +40,13 @@ def robust_scaling(rows: Rows) -> tuple[Array, Array]:
     """Return the columns' centres and sizes, without outliers. Those of 0 and 1 have 0 and 1.
 
     A size is a deviation, or more if that would leave a cell over FURTHEST from the centre. It is
-    0 for a constant. An outlier is five times further out than the middle 98% of cells span.
+    0 for a constant. An outlier is eight times further out than the middle 90% of cells span.
     """
     step = rows.height * rows.width // _SORTED_CELLS + 1
     cells = np.sort(in_full(take_rows(rows, np.arange(0, rows.height, step))).T, axis=1)
-    tail = max(cells.shape[1] // 100, int(cells.shape[1] >= 20))
+    tail = cells.shape[1] // 20
     low, high = (cells[:, [k]].astype(float) for k in (tail, -1 - tail))
-    reach = np.where(high > low, 5 * (high - low), np.inf)
+    reach = np.where(high > low, 8 * (high - low), np.inf)
     strays = (cells < low - reach) | (cells > high + reach)
     kept = np.where(strays, cells[:, [cells.shape[1] // 2]], cells)
     moments = Moments().add(as_rows(kept.T))

@@ -199,7 +199,9 @@ def converted_in_spans(X: Any) -> tuple[Callable[[slice], Rows], Iterator[slice]
     ):
         if X.shape[1] > MAX_WIDTH or X.data.dtype not in PRECISIONS:
             return None
-        wide = Rows(flat(X.data, X.data.dtype), X.indices, _checked_starts(X), *X.shape, False)
+        wide = Rows(
+            flat(X.data, X.data.dtype), X.indices, _checked_starts(X), X.shape[0], X.shape[1], False
+        )
 
         def narrowed(span: slice) -> Rows:
             part = rows_between(wide, span)

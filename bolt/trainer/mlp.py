@@ -126,7 +126,7 @@ class MLP(OnlineTrainer):
 
     def _preview(self, data: Any) -> Dataset | None:
         """Return rows to choose defaults by: a stream's from all over it, or none from a feed."""
-        source = data.source if isinstance(data, Expanded) else data
+        source: Any = data.source if isinstance(data, Expanded) else data
         if isinstance(source, Dataset):
             return source if len(source) else None
         if not (source.can_restart or (self.shuffle and source.count())):  # counting spools it
