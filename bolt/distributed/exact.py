@@ -7,22 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from bolt_backends.datatypes import FLOAT64, Array
-from bolt_backends.loops.schedule import Objective
-from bolt_backends.registry import get_backend
+from bolt_backends.datatypes import Array
 
 from ..data import Dataset
 from ..data.labels import describe
 from ..data.task import Task
 from ..errors import DataError
 from ..model import Model
-from ..model.losses import LOSSES
 from ..model.solution import Solution
-from ..solvers.problem import Point, Problem
+from ..solvers.problem import Point
 from ..trainer.batch import Request
 from ..trainer.epochs import Progress
 from ..trainer.exact import ExactTrainer, warn_unless_converged
-from ..trainer.online import new_model
+from ..trainer.exact_fit import blank_model, require_warm_start, summed
 from ..trainer.sanity import warn_if_worse_than_constant
 from .census import Census, survey
 from .cluster import Held, by_home
@@ -72,21 +69,10 @@ class ExactRun:
         )
 
     def _blank_model(self, census: Census, task: Task) -> Model:
-        goal, reg = self.posing.goal, 1 / (self.posing.C * census.height)
-        l1 = goal.penalty == "l1"
-        objective = Objective(
-            LOSSES[goal.loss], goal.epsilon, reg * l1, reg * (not l1), goal.constant > 0
-        )
-        model = new_model(task, objective, FLOAT64, self.request.classes is not None)
+        posing, fixed = self.posing, self.request.classes is not None
+        model = blank_model(self.trainer, posing.goal, task, posing.C, census.height, fixed)
         spare_unused(model.weights, census)
         model.weights.make_room(census.one_row(), census.width, False, task.outputs)
-        state = model.training
-        state.trainer, state.options = type(self.trainer).__name__, self.trainer._options
-        if goal.loss == "log" and task.per_class:
-            state.options = state.options | {"multinomial": False}
-        state.class_weights = task.class_weights
-        state.settled_rows = state.clock.steps = census.height
-        model.use_backend(get_backend(self.trainer.backend))
         return model
 
     def _shards(self, parts: list[Held], encoding: Encoding) -> list[Held]:
@@ -101,6 +87,7 @@ class ExactRun:
         posing, store = self.posing, model.weights
         W = np.zeros((store.slots + 1, posing.outputs))
         if warm is not None:
+            require_warm_start(warm)
             if _labels(model) != _labels(warm) or warm.weights.view.outputs != posing.outputs:
                 has = "none" if warm.classes is None else describe(warm.classes)
                 raise DataError(
@@ -145,12 +132,10 @@ class ExactRun:
             own = slice(k, k + self.shape.outputs)
             store.matrix(store.view.z)[:, own] = point.W[:-1].reshape(store.slots, -1)
             store.view.biases[own] = posing.goal.constant * point.W[-1] + posing.offset
-            of_bias = _bias_penalty(self.shape, point.W) / (posing.C * rows)
-            gap = max(point.gap, 0.0)
-            ends.append((point.objective, gap, point.iterations, converged, of_bias))
-        objectives, gaps, iterations, proven, of_biases = zip(*ends, strict=True)
-        facts = (sum(objectives), sum(gaps), max(iterations), all(proven), sum(of_biases))
-        model.training.solution = Solution(point.methods[0], *facts, rows)
+            of_bias = self.shape.penalty(point.W[-1:]) / (posing.C * rows)
+            facts = (point.objective, max(point.gap, 0.0), point.iterations, converged, of_bias)
+            ends.append(Solution(point.methods[0], *facts, rows))
+        model.training.solution = summed(ends)
 
 
 def _labels(model: Model) -> Any:
@@ -159,9 +144,3 @@ def _labels(model: Model) -> Any:
 
 def _shard(encoding: Encoding, *parts: Dataset) -> Any:
     return encoding.batch(*parts)
-
-
-def _bias_penalty(problem: Problem, W: Array) -> float:
-    alone = np.zeros_like(W[-2:])
-    alone[-1] = W[-1]
-    return problem.penalty(alone)

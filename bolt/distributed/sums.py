@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bolt_backends.datatypes import Array
-from bolt_backends.loops.duals import Terms
 from bolt_backends.loops.losses import JOINT_LOSSES
 from bolt_backends.registry import get_backend
 
@@ -70,14 +69,11 @@ class Posing:
         return 1 if self.is_joint else self.outputs
 
     def problem(self, shard: Batch, k: int) -> Problem:
-        goal, loss = self.goal, LOSSES[self.goal.loss]
-        targets, importance, _ = versus_rest(shard.truth, k) if self.problems > 1 else shard.truth
-        costs = np.full(len(targets), self.C) if importance is None else self.C * importance
-        terms = Terms(loss, goal.epsilon, targets - self.offset, costs)
+        truth = versus_rest(shard.truth, k) if self.problems > 1 else shard.truth
+        truth = truth._replace(targets=truth.targets - self.offset)
         backend = get_backend(self.backend)
-        design = Design(shard.rows, shard.norms, goal.constant, backend, self.threads)
-        outputs, l1 = self.outputs // self.problems, goal.penalty == "l1"
-        return Problem(design, terms, shard.order, outputs, l1, goal.has_free_bias)
+        design = Design(shard.rows, shard.norms, self.goal.constant, backend, self.threads)
+        return self.goal.problem(design, self.C, truth, shard.order, self.outputs // self.problems)
 
 
 def answer(shard: Batch, asked: tuple[Posing, Sequence[tuple[int, Question]]]) -> list[Any]:

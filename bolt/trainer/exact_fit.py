@@ -63,6 +63,15 @@ class Goal(NamedTuple):
     def has_free_bias(self) -> bool:
         return LOSSES[self.loss] in _FREE_BIAS and self.constant > 0 and not self.penalised_bias
 
+    def problem(
+        self, design: Design, C: float, truth: Truth, order: Array, outputs: int = 1
+    ) -> Problem:
+        importance = truth.importance
+        costs = np.full(len(truth.targets), C) if importance is None else C * importance
+        terms = Terms(LOSSES[self.loss], self.epsilon, truth.targets, costs)
+        due = self.nu and self.nu * float(costs.sum())
+        return Problem(design, terms, order, outputs, self.penalty == "l1", self.has_free_bias, due)
+
 
 class ExactFit:
     """One call's rows, ready to be solved for any C."""
@@ -122,13 +131,13 @@ class ExactFit:
         self, trainer: "ExactTrainer", warm: Model | None, progress: Progress | None
     ) -> Model:
         goal = trainer.goal(True) if self.many else trainer.plain_goal
-        truth, outputs = self.batch.truth, self.task.outputs
+        truth, order, outputs = self.batch.truth, self.batch.order, self.task.outputs
         plan = Plan(goal.method, goal.tol, trainer.max_iter, int(trainer.seed), self.run_length)
         ticks, design = count(1), self.design
         if progress is not None:
             design = replace(design, tick=lambda: progress(next(ticks), 0))
         C = 1.0 if goal.nu else float(trainer.C)
-        whole = self._problem(design, goal, C, truth, outputs)
+        whole = goal.problem(design, C, truth, order, outputs)
         self.least_length = 2 * whole.negligible if goal.nu else 0.0
         start_of = None if warm is None else self._starts(warm, C)
         if outputs == 1 or whole.is_joint:
@@ -137,27 +146,15 @@ class ExactFit:
             solved = solve_each(
                 whole,
                 truth.sets,
-                lambda k: self._problem(design, goal, C, versus_rest(truth, k)),
+                lambda k: goal.problem(design, C, versus_rest(truth, k), order),
                 plan,
                 start_of and (lambda k: start_of(k, k + 1)),
             )
         return self._model(trainer, goal, plan, C, solved, design)
 
-    def _problem(
-        self, design: Design, goal: Goal, C: float, truth: Truth, outputs: int = 1
-    ) -> Problem:
-        loss, importance = LOSSES[goal.loss], truth.importance
-        costs = np.full(len(truth.targets), C) if importance is None else C * importance
-        terms = Terms(loss, goal.epsilon, truth.targets, costs)
-        free, due = goal.has_free_bias, goal.nu and goal.nu * float(costs.sum())
-        return Problem(design, terms, self.batch.order, outputs, goal.penalty == "l1", free, due)
-
     def _starts(self, warm: Model, C: float) -> Any:
         """Return what gives a warm start for a range of outputs."""
-        if not isinstance(warm, Model):
-            raise TypeError(f"model must be one of Bolt's, not {type(warm).__name__}")
-        if isinstance(warm, Network):
-            raise ValueError("an exact trainer cannot start from a neural net")
+        require_warm_start(warm)
         mine, theirs = (
             None if t.classes is None else t.classes.tolist() for t in (self.task, warm.task)
         )
@@ -191,11 +188,8 @@ class ExactFit:
         solved: Iterable[tuple[Problem, Point]],
         design: Design,
     ) -> Model:
-        reg, l1 = 1 / (C * len(self.batch.order)), goal.penalty == "l1"
-        objective = Objective(
-            LOSSES[goal.loss], goal.epsilon, reg * l1, reg * (not l1), goal.constant > 0
-        )
-        model = new_model(self.task, objective, FLOAT64, self.fixed)
+        model = blank_model(trainer, goal, self.task, C, len(self.batch.order), self.fixed)
+        reg = 1 / (C * len(self.batch.order))
         store = model.weights = self.store.blank_copy()
         parts, first = [], 0
         for problem, point in solved:
@@ -207,17 +201,9 @@ class ExactFit:
             store.view.biases[outputs] = goal.constant * point.W[-1] + self.offset
             parts.append(_solution(problem, plan, point, first, reg))
             first = outputs.stop
-        if l1 and store.column_map is not None:
+        if goal.penalty == "l1" and store.column_map is not None:
             store.start_mapping()  # forgets the columns that L1 left at zero
-        state = model.training
-        state.trainer, state.options = type(trainer).__name__, trainer._options
-        if goal.loss == "log" and self.task.per_class:
-            state.options = state.options | {"multinomial": False}
-        state.settled_rows = state.clock.steps = len(
-            self.batch.order
-        )  # for an online trainer to go on from
-        state.class_weights, state.solution = self.task.class_weights, _summed(parts)
-        model.use_backend(design.backend)
+        model.training.solution = summed(parts)
         return model
 
     def warn_if_worse_than_constant(self, model: Model) -> None:
@@ -237,6 +223,32 @@ class ExactFit:
             warn_if_worse_than_constant(model, batch, "raise C, or bias_scale", depth=5)
 
 
+def require_warm_start(warm: Any) -> None:
+    if not isinstance(warm, Model):
+        raise TypeError(f"model must be one of Bolt's, not {type(warm).__name__}")
+    if isinstance(warm, Network):
+        raise ValueError("an exact trainer cannot start from a neural net")
+
+
+def blank_model(
+    trainer: "ExactTrainer", goal: Goal, task: Task, C: float, rows: int, fixed: bool
+) -> Model:
+    """Return the model of a problem on so many rows, but for its weights and its solution."""
+    reg, l1 = 1 / (C * rows), goal.penalty == "l1"
+    objective = Objective(
+        LOSSES[goal.loss], goal.epsilon, reg * l1, reg * (not l1), goal.constant > 0
+    )
+    model = new_model(task, objective, FLOAT64, fixed)
+    state = model.training
+    state.trainer, state.options = type(trainer).__name__, trainer._options
+    if goal.loss == "log" and task.per_class:
+        state.options = state.options | {"multinomial": False}
+    state.class_weights = task.class_weights
+    state.settled_rows = state.clock.steps = rows  # for an online trainer to go on from
+    model.use_backend(get_backend(trainer.backend))
+    return model
+
+
 def _solution(problem: Problem, plan: Plan, point: Point, first: int, reg: float) -> Solution:
     if not math.isfinite(point.objective + point.gap):
         raise DataError("the objective overflowed; scale down C, the features or the targets")
@@ -253,7 +265,7 @@ def _solution(problem: Problem, plan: Plan, point: Point, first: int, reg: float
     )
 
 
-def _summed(parts: list[Solution]) -> Solution:
+def summed(parts: list[Solution]) -> Solution:
     if len(parts) == 1:
         return parts[0]
     places, duals = (
