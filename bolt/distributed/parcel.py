@@ -7,7 +7,7 @@ also goes by a value's size when it places a task or spills to disk, and cannot 
 import pickle
 from typing import Any
 
-import cloudpickle  # type: ignore[import-untyped]
+import cloudpickle
 from dask.sizeof import sizeof
 
 from ..data import Dataset

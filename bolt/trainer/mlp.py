@@ -41,7 +41,7 @@ USUAL_EPOCHS, AMPLE_UPDATES = 30, 4000
 DEFAULT_STEPS = {"adam": 0.01, "momentum": 0.05}
 OPEN_SHARE, SPARSE_SHARE = 0.3, 0.5  # of those steps
 DEFAULT_REG = 1e-4
-FEWEST_TO_HOLD_OUT, PREVIEWED_ROWS = 1000, 20_000  # rows
+FEWEST_TO_HOLD_OUT, MOST_HELD_OUT, PREVIEWED_ROWS = 1000, 10_000, 20_000  # rows
 
 
 @dataclass(frozen=True)
@@ -108,21 +108,22 @@ class MLP(OnlineTrainer):
     def learn_from(self, data: Any, **options: Any) -> Model:
         if options.get("per_class"):
             raise ValueError("an MLP takes many classes by itself, without OVA")
-        trainer, model = self, options.get("model")
-        if isinstance(model, Model):
-            trainer = replace(
-                self, loss=self.loss or ("squared" if model.classes is None else "log")
-            )
-        elif not (self.loss and self.epochs) and (seen := self._preview(data)) is not None:
-            if options.get("classes") is None:
-                trainer = self.suited_to(read_labels(seen.labels(), len(seen)))
-            is_expanded = isinstance(data, Expanded)
-            rows = (
-                data.expansion.probe(data.expansion.checked(seen)) if is_expanded else seen.rows()
-            )
-            if options.get("validation") is None and are_sparse(rows):
-                trainer = trainer._wary(len(seen) if seen is data else None)
-        return OnlineTrainer.learn_from(trainer, data, **options)
+        return OnlineTrainer.learn_from(self._with_defaults(data, options), data, **options)
+
+    def _with_defaults(self, data: Any, options: dict[str, Any]) -> "MLP":
+        """Settle the loss and the length of the run, by the model to carry on from or the rows."""
+        if isinstance(model := options.get("model"), Model):
+            return replace(self, loss=self.loss or ("squared" if model.classes is None else "log"))
+        if (self.loss and self.epochs) or (seen := self._preview(data)) is None:
+            return self
+        trainer, rows = self, seen.rows()
+        if options.get("classes") is None:
+            trainer = self.suited_to(read_labels(seen.labels(), len(seen)))
+        if isinstance(data, Expanded):
+            rows = data.expansion.probe(data.expansion.checked(seen))
+        if options.get("validation") is None and are_sparse(rows):
+            return trainer._wary(len(seen) if seen is data else None)
+        return trainer
 
     def _preview(self, data: Any) -> Dataset | None:
         """Return rows to choose defaults by: a stream's from all over it, or none from a feed."""
@@ -140,9 +141,9 @@ class MLP(OnlineTrainer):
             return self
         if rows is None:
             return replace(self, epochs=1)
-        return (
-            replace(self, holdout=min(0.1, 10_000 / rows)) if rows >= FEWEST_TO_HOLD_OUT else self
-        )
+        if rows < FEWEST_TO_HOLD_OUT:
+            return self
+        return replace(self, holdout=min(0.1, MOST_HELD_OUT / rows))
 
     def learn_one(self, x: Any, y: Any, model: Model, sample_weight: float = 1.0) -> None:
         """Take one step of an open-ended run, on one row. A batch's step costs little more."""
@@ -174,10 +175,8 @@ class MLP(OnlineTrainer):
         if self.epochs or feed or stops_early:
             return self.epochs or (MOST_EPOCHS if stops_early else 1)
         updates = math.ceil(rows / self.batch_size)
-        epochs = math.ceil(
-            max(ENOUGH_UPDATES, min(USUAL_EPOCHS * updates, AMPLE_UPDATES)) / updates
-        )
-        return min(max(epochs, FEWEST_EPOCHS), MOST_EPOCHS)
+        wanted = max(ENOUGH_UPDATES, min(USUAL_EPOCHS * updates, AMPLE_UPDATES))
+        return min(max(math.ceil(wanted / updates), FEWEST_EPOCHS), MOST_EPOCHS)
 
     def new_model(self, task: Task, precision: Precision, fixed: bool) -> Model:
         assert isinstance(self.hidden, tuple)
@@ -198,11 +197,8 @@ class MLP(OnlineTrainer):
     def plan(self, model: Any, batch: Batch, steps: int | None) -> None:
         store, clock, importance = model.weights, model.training.clock, batch.truth.importance
         if not store.updates:
-            draw_weights(
-                store,
-                take_rows(batch.rows, batch.order[:: len(batch.order) // 1000 + 1]),
-                int(self.seed),
-            )
+            some = take_rows(batch.rows, batch.order[:: len(batch.order) // 1000 + 1])
+            draw_weights(store, some, int(self.seed))
             clock.feature_unit = 1.0 if importance is None else importance[batch.order].mean()
             if model.classes is None and self.standardize:
                 scale_targets(store, batch)
