@@ -373,10 +373,11 @@ def test_classes_that_cannot_fit_are_not_added(monkeypatch):
     assert model.predict([[1.0], [-1.0]]).tolist() == model.classes.tolist() == [0, 1]
 
 
+@pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("form", ["columns", "int64"])
-def test_a_large_matrix_that_needs_converting_scores_alike(form):
+def test_a_large_matrix_that_needs_converting_scores_alike(form, classes):
     X = np.random.default_rng(0).normal(size=(30_000, 20))
-    model, other = bolt.SGD().train(X[:300], X[:300, :3].argmax(axis=1)), np.asfortranarray(X)
+    model, other = bolt.SGD().train(X[:300], X[:300, :classes].argmax(axis=1)), np.asfortranarray(X)
     if form == "int64":
         other = sp.csr_array(X)
         other.indices, other.indptr = other.indices.astype("i8"), other.indptr.astype("i8")

@@ -19,7 +19,7 @@ MAX_WIDTH = MAX_COLUMN + 1
 MAX_HEIGHT = 2**31 - 1
 INT32, INT64 = np.dtype(np.int32), np.dtype(np.int64)
 NO_COLUMNS, NO_STARTS = np.empty(0, INT32), np.empty(0, INT64)
-_CACHED_CELLS = 1 << 17
+_CACHED_CELLS = 1 << 19
 _WORK_PER_ROW = 16  # a row's fixed cost, in non-zeros
 
 
@@ -189,7 +189,7 @@ def converted_in_spans(X: Any) -> tuple[Callable[[slice], Rows], Iterator[slice]
 
     A span's copy stays in the cache. Data frames, and CSR with 64-bit indices, are such matrices.
     """
-    if getattr(X, "ndim", None) != 2 or getattr(X, "size", 0) < 4 * _CACHED_CELLS:
+    if getattr(X, "ndim", None) != 2 or getattr(X, "size", 0) < _CACHED_CELLS:
         return None
     size = max(_CACHED_CELLS * X.shape[0] // X.size, 1)
     if (
@@ -214,3 +214,15 @@ def converted_in_spans(X: Any) -> tuple[Callable[[slice], Rows], Iterator[slice]
         return None
     cells = as_numbers(X, "X")
     return lambda span: as_rows(cells[span]), spans(len(cells), size)
+
+
+def column_major(X: Any) -> Array | None:
+    """Return the floats of a large matrix or data frame that is held column by column."""
+    if (
+        getattr(X, "ndim", None) != 2
+        or hasattr(X, "tocsr")
+        or getattr(X, "size", 0) < _CACHED_CELLS
+    ):
+        return None
+    cells = as_numbers(X, "X")
+    return cells if cells.flags.f_contiguous and cells.dtype in PRECISIONS else None

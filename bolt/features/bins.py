@@ -18,7 +18,7 @@ from .matrix_step import MatrixStep, hold_array
 from .step import Names
 
 MOST_BINS = 1 << 16
-_JOB_WORK, _ROUNDS = 1 << 18, 4
+_JOB_WORK, _FEWEST_BINS = 1 << 18, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Bins(MatrixStep):
     of few values has fewer. The columns need no scaling.
 
     Attributes:
-        bins: How many a column has, give or take its commonest values, which have their own.
+        bins: How many a column of distinct values has. A common value has a bin to itself.
         sample: How many rows the edges are taken from.
     """
 
@@ -59,7 +59,8 @@ class Bins(MatrixStep):
         is_new = (np.diff(columns, prepend=-1) != 0) | (cells != np.roll(cells, 1))
         counts = np.diff(np.flatnonzero(is_new), append=len(cells))
         inputs, values = columns[is_new], cells[is_new]
-        starts = _starts_a_bin(np.unique(inputs, return_inverse=True)[1], counts, self.bins)
+        owners = np.unique(inputs, return_inverse=True)[1]
+        starts = _starts_a_bin(owners, counts, len(sample) / self.bins)
         return {"edges": values[starts], "inputs": inputs[starts]}
 
     def mapped(self, rows: Rows) -> Rows:
@@ -91,16 +92,15 @@ class Bins(MatrixStep):
         return names
 
 
-def _starts_a_bin(owners: Array, counts: Array, bins: int) -> Array:
+def _starts_a_bin(owners: Array, counts: Array, share: float) -> Array:
     """Choose edges among the distinct values of columns 0, 1, ..., which so many cells have.
 
-    A value that could fill a bin has one to itself, and the other bins go to the other cells.
+    A bin takes a `share` of cells.
+    A value that could fill a bin has one to itself, and a few bins remain for the other cells.
     """
-    is_full = np.zeros(len(counts), bool)
-    for _ in range(_ROUNDS):
-        places = np.maximum(bins - np.bincount(owners, is_full), 1)
-        shares = (np.bincount(owners, counts * ~is_full) / places)[owners]
-        is_full |= counts >= shares
+    is_full = counts >= share
+    shares = np.minimum(np.bincount(owners, counts * ~is_full) / _FEWEST_BINS, share)[owners]
+    is_full |= counts >= shares
     fills = np.where(is_full, 0.0, counts / np.maximum(shares, 1))
     before, is_first = np.cumsum(fills) - fills, np.diff(owners, prepend=-1) != 0
     numbers = np.floor(before - before[is_first][owners] + 1e-6)

@@ -1,5 +1,6 @@
 """One weight vector: two classes, or a regression."""
 
+from collections.abc import Callable
 from math import isfinite
 from typing import Any
 
@@ -9,14 +10,16 @@ from bolt_backends.datatypes import Array, Rows
 from bolt_backends.loops.scoring import score_row, score_rows
 
 from ..data.checks import refuse_row
-from ..data.matrix import MAX_WIDTH
+from ..data.matrix import MAX_WIDTH, column_major, spans
 from ..data.row import alone, as_row
 from ..data.task import Truth
+from ..parallel import map_in_order
 from .base import Model
 from .decision import sigmoid
 from .losses import PROBABILISTIC, chances_of_positive, row_losses
 
 _WIDTHLESS = (tuple, dict)
+_COLUMN_SPAN = 1 << 15  # rows, whose scores stay in the cache
 
 
 class LinearModel(Model):
@@ -55,6 +58,19 @@ class LinearModel(Model):
         if self.classes is None:
             return score
         return self.classes.item(1 if score > self.decision.threshold else 0)
+
+    def for_each_row(self, X: Any, finish: Callable[[Array], Array]) -> Array:
+        """Score a data frame's columns where they lie, which is faster than making rows of them."""
+        is_plain = self.is_linear and not self.features and self.weights.column_map is None
+        if is_plain and (cells := column_major(X)) is not None:
+            if cells.shape[1] == self.n_features:
+                w, parts = self.w.astype(cells.dtype), spans(len(cells), _COLUMN_SPAN)
+                products = map_in_order(lambda span: np.einsum("ij,j->i", cells[span], w), parts)
+                scores = np.concatenate(list(products), dtype=float) + self.b
+                if np.isfinite(scores).all():  # or else the usual way names the row
+                    return finish(scores)
+            X = cells
+        return super().for_each_row(X, finish)
 
     def score_slots(self, rows: Rows) -> tuple[Array, bool]:
         scores = np.empty(rows.height)
