@@ -145,6 +145,8 @@ def newton_passes(problem: Problem) -> float:
     if problem.is_joint and problem.design.is_dense:  # BLAS takes those steps
         conjugate *= _BLAS_SHARE
     direction = min(matrix_cost(problem, sampled, outputs) / one_pass, conjugate)
+    if problem.terms.loss == Loss.SQUARED and sampled == rows and direction < conjugate:
+        iterations = 1  # the whole Hessian leads straight to the optimum
     return iterations * (1 + direction + 5 * CALL_COST / one_pass)
 
 
