@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+_ARCHIVES = (".gz", ".bz2", ".xz", ".zst")
+
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
@@ -30,3 +32,17 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing_packed(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Like `replacing`, but a name that ends in .gz, .bz2, .xz or .zst gives a compressed file."""
+    from xopen import xopen  # saving a model does without it
+
+    suffix = Path(path).suffix
+    with replacing(path) as file:
+        if suffix not in _ARCHIVES:
+            yield file
+            return
+        with xopen(file, "wb", threads=0, format=suffix[1:]) as archive:
+            yield archive

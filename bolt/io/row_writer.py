@@ -12,32 +12,26 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from xopen import xopen
 
 from ..data.table import Table, as_arrow
-from .atomic import replacing
-
-_ARCHIVES = (".gz", ".bz2", ".xz", ".zst")
+from .atomic import replacing, replacing_packed
 
 
 def write_table(table: Table, format: str, path: Path, delimiter: str = ",") -> None:
     """Write a table whole or not at all. A name such as `rows.csv.gz` gives a compressed file."""
     arrow = pa.table({name: as_arrow(cells) for name, cells in table.columns.items()})
-    with replacing(path) as file:
-        if format == "parquet":
-            from pyarrow import parquet
+    if format == "parquet":
+        from pyarrow import parquet
 
+        with replacing(path) as file:
             parquet.write_table(arrow, file)
-            return
-        if format == "csv":
-            text = _delimited(arrow, ";" if table.decimal_comma else delimiter)
-        else:
-            text = "".join(f"{line}\n" for line in _LINES[format](arrow.to_pylist()))
-        if path.suffix not in _ARCHIVES:
-            file.write(text.encode())
-            return
-        with xopen(file, "wb", threads=0, format=path.suffix[1:]) as archive:
-            archive.write(text.encode())
+        return
+    if format == "csv":
+        text = _delimited(arrow, ";" if table.decimal_comma else delimiter)
+    else:
+        text = "".join(f"{line}\n" for line in _LINES[format](arrow.to_pylist()))
+    with replacing_packed(path) as file:
+        file.write(text.encode())
 
 
 def _delimited(arrow: Any, delimiter: str) -> str:

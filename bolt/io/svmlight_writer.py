@@ -1,12 +1,9 @@
 """Writing svmlight (LIBSVM) text, on every core."""
 
 import os
-from contextlib import nullcontext
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from xopen import xopen
 
 from bolt_backends.datatypes import FLOAT64, Array, Rows
 from bolt_backends.loops.svmlight import Numerals, format_svmlight
@@ -18,11 +15,10 @@ from ..data.matrix import INT64, as_numbers, flat, rows_between, rows_worth, spa
 from ..data.multilabel import as_lists, read_labels
 from ..errors import DataError
 from ..parallel import map_in_order
-from .atomic import replacing
+from .atomic import replacing_packed
 from .numerals import numerals
 
 _SPAN_WORK = 1 << 17
-_ARCHIVES = (".gz", ".bz2", ".xz", ".zst")
 _BYTES_PER_COLUMN, _BYTES_PER_ROW = 12, 16  # at most, beside the numerals
 
 
@@ -62,12 +58,9 @@ def save_svmlight(
         parts = Numerals(texts[0], starts, texts[1], grouped, texts[2], weighted, texts[3])
         return out[: lay_out(part, parts, out)]
 
-    suffix = Path(path).suffix
-    with replacing(path) as file:
-        archive = xopen(file, "wb", threads=0, format=suffix[1:]) if suffix in _ARCHIVES else None
-        with archive or nullcontext(file) as out:
-            for text in map_in_order(text_of, spans(rows.height, rows_worth(rows, _SPAN_WORK))):
-                out.write(text.data)
+    with replacing_packed(path) as out:
+        for text in map_in_order(text_of, spans(rows.height, rows_worth(rows, _SPAN_WORK))):
+            out.write(text.data)
 
 
 def _digits(numbers: Array | None, span: slice) -> Array:

@@ -82,6 +82,18 @@ class _Online(Linear):
             return {"holdout": self.validation_fraction, "tol": tol, "patience": patience}
         return {} if self.tol is None else {"tol": 0.0, "min_gain": self.tol, "patience": patience}
 
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        coef_init: Any = None,
+        intercept_init: Any = None,
+        sample_weight: Any = None,
+    ) -> Self:
+        """Train from the start, or from the given weights."""
+        self._fit_whole(X, y, coef_init, intercept_init, sample_weight)
+        return self
+
     def _fit_whole(
         self: Any, X: Any, y: Any, coef: Any, intercept: Any, sample_weight: Any
     ) -> None:
@@ -166,18 +178,6 @@ class _Online(Linear):
 class _OnlineClassifier(_Online, Classifier):
     _losses = _CLASS_LOSSES
 
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        coef_init: Any = None,
-        intercept_init: Any = None,
-        sample_weight: Any = None,
-    ) -> Self:
-        """Train from the start, or from the given weights."""
-        self._fit_whole(X, y, coef_init, intercept_init, sample_weight)
-        return self
-
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Take one pass over a batch. The first call must name all the classes."""
         take_classes(self, classes)
@@ -202,18 +202,6 @@ class SGDRegressor(_Online, Regressor, linear_model.SGDRegressor):
     """scikit-learn's `SGDRegressor`. Its steps cannot overshoot, so it never diverges."""
 
     _losses = _REGRESSION_LOSSES
-
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        coef_init: Any = None,
-        intercept_init: Any = None,
-        sample_weight: Any = None,
-    ) -> Self:
-        """Train from the start, or from the given weights."""
-        self._fit_whole(X, y, coef_init, intercept_init, sample_weight)
-        return self
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Take one pass over a batch."""
