@@ -1,7 +1,8 @@
 """The Numba backend: each loop is compiled on first use, with the kernel names rebound."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from types import FunctionType
 from typing import Any, cast
@@ -12,9 +13,13 @@ from ..binding import rebind, source_digest
 from ..datatypes import Precision
 from ..interface import KERNEL_NAMES, Function
 from . import kernels, many_kernels
+from .helpers import inlined
+from .intrinsics import larger, smaller
 from .pointers import numba_type
 
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+# Numba's own int() and float() keep the width and sign of their argument.
+_BUILTINS = {"int": numba.int64, "float": numba.float64, "min": smaller, "max": larger}
 
 
 class NumbaBackend:
@@ -39,18 +44,29 @@ def _entry(function: Callable[..., Any], precision: Precision) -> Callable[..., 
         dispatcher.enable_caching()
     arguments = [kind for name, kind in function.__annotations__.items() if name != "return"]
     signature = tuple(numba_type(kind, precision) for kind in arguments)
-    with suppress(OSError):  # on a full disk it fails to save the code, but keeps it
+    with _collector_paused(), suppress(OSError):  # on a full disk it keeps the code unsaved
         dispatcher.compile(signature)
     # Calling the compiled code itself saves Numba's dispatch, which costs more than a row's work.
     entry: Callable[..., Any] = dispatcher.compile(signature)
     return entry
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Compiling makes so many objects that looking for garbage takes a fifth of its time."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+
+
 @cache
 def _helper(function: Callable[..., Any], precision: Precision) -> Any:
     """Return a function that is compiled into its callers when they are."""
-    source, options = _prepare(function, precision)
-    return numba.njit(source, forceinline=True, no_cpython_wrapper=True, **options)
+    return inlined(*_prepare(function, precision))
 
 
 def _prepare(
@@ -61,9 +77,6 @@ def _prepare(
         function = (vars(kernels) | vars(many_kernels))[function.__name__]
     if function.__module__ in (kernels.__name__, many_kernels.__name__):
         options = options | {"fastmath": {"reassoc", "contract", "nsz"}}
-    # Numba's own int() and float() keep the width and sign of their argument.
-    source = rebind(
-        function, lambda callee: _helper(callee, precision), int=numba.int64, float=numba.float64
-    )
-    source.__globals__["Value"] = numba.from_dtype(precision)
+    source = rebind(function, lambda callee: _helper(callee, precision), **_BUILTINS)
+    source.__globals__.update(Value=numba.from_dtype(precision), VALUE_BYTES=precision.itemsize)
     return source, options

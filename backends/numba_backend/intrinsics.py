@@ -1,5 +1,6 @@
 """Machine instructions that Numba has no name for."""
 
+import operator
 from typing import Any
 
 from llvmlite import ir
@@ -61,6 +62,25 @@ def multiply_wide(typing_context: Any, a: Any, b: Any) -> Any:
         return context.make_tuple(builder, signature.return_type, halves)
 
     return types.UniTuple(types.int64, 2)(types.int64, types.int64), emit
+
+
+def _chooser(prefers: Any) -> Any:
+    """Return Python's min or max of two numbers. Numba would compile its own for each type."""
+
+    @intrinsic
+    def choose(typing_context: Any, a: Any, b: Any) -> Any:
+        kind = typing_context.unify_types(types.unliteral(a), types.unliteral(b))
+
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            compare = context.get_function(prefers, types.boolean(kind, kind))
+            return builder.select(compare(builder, args[::-1]), args[1], args[0])
+
+        return kind(kind, kind), emit
+
+    return choose
+
+
+smaller, larger = _chooser(operator.lt), _chooser(operator.gt)
 
 
 def _zero_counter(instruction: str) -> Any:

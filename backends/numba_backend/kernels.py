@@ -18,6 +18,7 @@ from .intrinsics import (
 )
 
 Value: Any = np.float64
+VALUE_BYTES = 8
 
 _CACHE_LINE = 64
 _USUAL_LINES = 6
@@ -187,7 +188,7 @@ def _look_ahead_span(array: Any, start: Index, stop: Index, element_size: Index)
 
 
 def look_ahead_row(row: Row) -> None:
-    _look_ahead_span(row.values, row.start, row.stop, np.finfo(Value).bits // 8)
+    _look_ahead_span(row.values, row.start, row.stop, VALUE_BYTES)
     if not row.dense:
         _look_ahead_span(row.columns, row.start, row.stop, 4)
 
