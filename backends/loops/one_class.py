@@ -31,6 +31,7 @@ def trade_pairs(
         step = min(rise / max(q, LEAST_STIFFNESS), min(cost - had, float(alpha[high])))
         if step > 0.0:
             alpha[low] = cost if step == cost - had else had + step
-            alpha[high] -= step
+            left = float(alpha[high]) - step  # rounding alone must not keep a support vector
+            alpha[high] = left if left > 1e-14 * float(examples.importance[high]) else 0.0
             update64(w, row_at(rows, low), step)
             update64(w, row_at(rows, high), -step)
