@@ -14,6 +14,8 @@ ROW_AHEAD = 8
 WEIGHTS_AHEAD = 2
 RUN_TO_FORESEE = 3  # consecutive rows, before the CPU notices
 CACHED_WEIGHTS = 1 << 19  # fewer than this stay in the cache by themselves
+NEAR_WEIGHTS = 1 << 21  # fewer stay in the last cache, and a long row's waits on that overlap
+LONG_ROW = 128  # non-zeros
 
 
 class Examples(NamedTuple):
@@ -62,8 +64,14 @@ def request_examples(examples: Examples, order: Ints, k: Index, stop: Index) -> 
 def row_ahead(rows: Rows, order: Ints, k: Index, stop: Index) -> Row:
     """Return the row whose weights are worth requesting at step k. It may be empty."""
     if rows.width > CACHED_WEIGHTS and not rows.dense and k + WEIGHTS_AHEAD < stop:
-        return row_at(rows, int(order[k + WEIGHTS_AHEAD]))
+        return if_it_waits(row_at(rows, int(order[k + WEIGHTS_AHEAD])), rows.width)
     return Row(rows.values, rows.columns, 0, 0, False)
+
+
+def if_it_waits(row: Row, width: Index) -> Row:
+    """Return the row, or an empty one if requests for its weights would only add to its work."""
+    waits = width > NEAR_WEIGHTS or row.stop - row.start < LONG_ROW
+    return Row(row.values, row.columns, row.start, row.stop if waits else row.start, False)
 
 
 def request_weights(w: Values, row: Row, part: Index, parts: Index) -> None:

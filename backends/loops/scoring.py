@@ -9,16 +9,33 @@ import math
 from ..datatypes import Index, IntBuffer, LongBuffer, Real, RealBuffer, Reals, Row, Rows, Vector
 from ..interface import ROW_GROUP
 from ..numpy_backend.kernels import dot_many, predict, predict_many
-from .examples import CACHED_WEIGHTS, WEIGHTS_AHEAD, column_at, request_weights, row_at
+from .examples import CACHED_WEIGHTS, WEIGHTS_AHEAD, column_at, if_it_waits, request_weights, row_at
 from .weights import Weights
 
 
-def score_rows(weights: Weights, rows: Rows, scores: RealBuffer) -> None:
+def score_rows(weights: Weights, rows: Rows, scores: RealBuffer) -> bool:
+    """Write each row's score, as `score_row` gives it. Tell whether all are finite."""
+    pending, limit = weights.pending, min(rows.width, weights.width)
+    scale, bias = pending.scale, bias_at(weights, 0)
+    finite = pending.mass == 0.0 and pending.threshold == 0.0
     wide = weights.width > CACHED_WEIGHTS and not rows.dense
-    for i in range(rows.height):
+    for i in range(rows.height if finite else 0):
         if wide and i + WEIGHTS_AHEAD < rows.height:
-            request_weights(weights.z, row_at(rows, i + WEIGHTS_AHEAD), 0, 1)
+            ahead = if_it_waits(row_at(rows, i + WEIGHTS_AHEAD), weights.width)
+            request_weights(weights.z, ahead, 0, 1)
+        scores[i] = scale * predict(weights.z, limit, row_at(rows, i)) + bias
+    if finite and all_finite(scores, rows.height):
+        return True
+    for i in range(rows.height):
         scores[i] = score_row(weights, row_at(rows, i), rows.width)
+    return all_finite(scores, rows.height)
+
+
+def all_finite(scores: RealBuffer, size: Index) -> bool:
+    others = 0
+    for i in range(size):
+        others += int(not abs(float(scores[i])) < math.inf)
+    return others == 0
 
 
 def score_row(weights: Weights, row: Row, width: Index) -> Real:
@@ -39,7 +56,6 @@ def score_rows_by_class(weights: Weights, rows: Rows, products: Vector, scores: 
     """
     pending, outputs = weights.pending, weights.outputs
     plain = pending.mass == 0.0 and pending.threshold == 0.0
-    finite = True
     done = 0
     while plain and rows.dense and rows.width <= weights.width and done + ROW_GROUP <= rows.height:
         group = Row(
@@ -52,8 +68,7 @@ def score_rows_by_class(weights: Weights, rows: Rows, products: Vector, scores: 
             for r in range(ROW_GROUP):
                 scores[first + r * outputs + k] = scale * float(products[r * stride + k]) + bias
         done += ROW_GROUP
-    for i in range(done * outputs):
-        finite &= abs(float(scores[i])) < math.inf
+    finite = all_finite(scores, done * outputs)
     for i in range(done, rows.height):
         finite &= score_row_by_class(
             weights, row_at(rows, i), rows.width, products, scores, i * outputs

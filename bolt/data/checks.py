@@ -10,7 +10,7 @@ from bolt_backends.loops.checks import NO_ROW, check_rows, repeats_a_column
 
 from ..errors import DataError
 from ..parallel import map_in_order
-from .matrix import as_numbers, as_rows, as_scipy, flat, rows_between, rows_worth, spans
+from .matrix import as_numbers, as_rows, as_scipy, converted, flat, rows_between, rows_worth, spans
 
 LARGEST_WEIGHT = 1e15
 _SPAN_WORK = 1 << 21
@@ -48,9 +48,9 @@ def summed(rows: Rows) -> Rows:
     return as_rows(X)
 
 
-def refuse_row(rows: Rows, i: int) -> NoReturn:
-    """Raise an error that says what is wrong with row i."""
-    row = rows_between(rows, slice(i, i + 1))
+def refuse_row(rows: Rows, i: int, precision: Precision | None = None) -> NoReturn:
+    """Raise an error that says what is wrong with row i, in its own precision or another."""
+    row = converted(rows, slice(i, i + 1), precision)
     columns = np.arange(row.width) if row.dense else row.columns
     if ((columns < 0) | (columns >= row.width)).any():
         raise DataError(f"row {i} has a column index outside the range 0 to {row.width - 1:,}")

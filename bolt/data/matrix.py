@@ -1,12 +1,12 @@
 """Users' matrices as `Rows`, in place wherever their layout allows."""
 
 import copy
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NoReturn
 
 import numpy as np
 
-from bolt_backends.datatypes import FLOAT32, FLOAT64, PRECISIONS, Array, Precision, Rows
+from bolt_backends.datatypes import FLOAT32, FLOAT64, Array, Precision, Rows
 from bolt_backends.interface import OUTPUT_GROUP
 from bolt_backends.loops.checks import MAX_COLUMN, narrow_columns
 from bolt_backends.loops.examples import gather_rows
@@ -19,12 +19,16 @@ MAX_WIDTH = MAX_COLUMN + 1
 MAX_HEIGHT = 2**31 - 1
 INT32, INT64 = np.dtype(np.int32), np.dtype(np.int64)
 NO_COLUMNS, NO_STARTS = np.empty(0, INT32), np.empty(0, INT64)
-_CACHED_CELLS = 1 << 19
 _WORK_PER_ROW = 16  # a row's fixed cost, in non-zeros
 
 
 def as_rows(X: Any) -> Rows:
     """Return a matrix as rows whose offsets are sound. Their columns and values are unchecked."""
+    return X if isinstance(X, Rows) else converted(as_held(X))
+
+
+def as_held(X: Any) -> Rows:
+    """Return a matrix's own arrays, of any type and layout. Loops take them only `converted`."""
     if isinstance(X, Rows):
         return X
     if isinstance(X, Table):
@@ -42,12 +46,36 @@ def as_rows(X: Any) -> Rows:
             "train in batches, or hash the columns into a smaller range"
         )
     if isinstance(X, np.ndarray):
-        return Rows(flat(X, precision_of(X)), NO_COLUMNS, NO_STARTS, height, width, True)
+        return Rows(X, NO_COLUMNS, NO_STARTS, height, width, True)
     X = _as_csr(X)
-    starts = _checked_starts(X)
-    values = as_numbers(X.data[: starts[-1]], "X")
-    columns = as_columns(X.indices[: starts[-1]])
-    return Rows(flat(values, precision_of(values)), columns, starts, height, width, False)
+    if len(X.indptr) != height + 1:
+        raise DataError(f"X has {height:,} rows but {len(X.indptr):,} offsets")
+    if X.indptr[0]:
+        _refuse_offsets(0)
+    return Rows(as_numbers(X.data, "X"), X.indices, X.indptr, height, width, False)
+
+
+def converted(held: Rows, span: slice = slice(None), precision: Precision | None = None) -> Rows:
+    """Return consecutive rows as loops take them. The copy of a short span stays in the cache."""
+    first, stop, _ = span.indices(held.height)
+    precision = precision or precision_of(held.values)
+    if held.dense:
+        cells = held.values.reshape(held.height, held.width)[first:stop]
+        return Rows(flat(cells, precision), NO_COLUMNS, NO_STARTS, stop - first, held.width, True)
+    starts, size = held.starts[first : stop + 1], min(len(held.values), len(held.columns))
+    entries = slice(int(starts[0]), int(starts[-1]))
+    if entries.start < 0 or entries.stop > size or np.count_nonzero(starts[1:] < starts[:-1]):
+        bad = (held.starts[1:] < held.starts[:-1]) | (held.starts[1:] > size)
+        _refuse_offsets(int(bad.argmax()))
+    starts = np.subtract(starts, entries.start, dtype=INT64) if first else flat(starts, INT64)
+    values, columns = flat(held.values[entries], precision), as_columns(held.columns[entries])
+    return Rows(values, columns, starts, stop - first, held.width, False)
+
+
+def is_in_place(held: Rows, precision: Precision) -> bool:
+    """Tell whether `converted` copies none of the values or columns."""
+    values = held.values
+    return values.dtype == precision and values.flags.c_contiguous and held.columns.dtype == INT32
 
 
 def as_numbers(values: Any, name: str) -> Array:
@@ -107,16 +135,8 @@ def _as_csr(X: Any) -> Any:
     return X.tocsr()
 
 
-def _checked_starts(X: Any) -> Array:
-    starts: Array = X.indptr.astype(INT64, copy=False).ravel()
-    size = min(len(X.data), len(X.indices))
-    if len(starts) != X.shape[0] + 1:
-        raise DataError(f"X has {X.shape[0]:,} rows but {len(starts):,} offsets")
-    if starts[0] != 0 or starts[-1] > size or np.count_nonzero(starts[1:] < starts[:-1]):
-        bad = (starts[1:] < starts[:-1]) | (starts[1:] > size)
-        row = 0 if starts[0] else bad.argmax()
-        raise DataError(f"row {row} has offsets (indptr) that are out of range or out of order")
-    return starts
+def _refuse_offsets(row: int) -> NoReturn:
+    raise DataError(f"row {row} has offsets (indptr) that are out of range or out of order")
 
 
 def as_scipy(rows: Rows) -> Any:
@@ -173,56 +193,11 @@ def take_rows(rows: Rows, chosen: Array) -> Rows:
 
 def rows_worth(rows: Rows, work: int, outputs: int = 1) -> int:
     """Return how many average rows make up this much work, counted in non-zeros."""
-    per_row = (len(rows.values) // max(rows.height, 1) + _WORK_PER_ROW) * -(
-        -outputs // OUTPUT_GROUP
-    )
+    groups = -(-outputs // OUTPUT_GROUP)
+    per_row = (rows.values.size // max(rows.height, 1) + _WORK_PER_ROW) * groups
     return max(1, work // per_row)
 
 
 def spans(count: int, size: int) -> Iterator[slice]:
     """Cut range(count) into slices of at most `size`."""
     return (slice(first, min(first + size, count)) for first in range(0, count, size))
-
-
-def converted_in_spans(X: Any) -> tuple[Callable[[slice], Rows], Iterator[slice]] | None:
-    """For a large matrix that `as_rows` would copy, return what converts a span, and the spans.
-
-    A span's copy stays in the cache. Data frames, and CSR with 64-bit indices, are such matrices.
-    """
-    if getattr(X, "ndim", None) != 2 or getattr(X, "size", 0) < _CACHED_CELLS:
-        return None
-    size = max(_CACHED_CELLS * X.shape[0] // X.size, 1)
-    if (
-        getattr(X, "format", None) == "csr"
-        and X.indices.dtype == INT64
-        and X.data.dtype.kind == "f"
-    ):
-        if X.shape[1] > MAX_WIDTH or X.data.dtype not in PRECISIONS:
-            return None
-        wide = Rows(
-            flat(X.data, X.data.dtype), X.indices, _checked_starts(X), X.shape[0], X.shape[1], False
-        )
-
-        def narrowed(span: slice) -> Rows:
-            part = rows_between(wide, span)
-            return part._replace(columns=as_columns(part.columns))
-
-        return narrowed, spans(X.shape[0], size)
-    if hasattr(X, "tocsr") or (
-        type(X) is np.ndarray and X.flags.c_contiguous and X.dtype in PRECISIONS
-    ):
-        return None
-    cells = as_numbers(X, "X")
-    return lambda span: as_rows(cells[span]), spans(len(cells), size)
-
-
-def column_major(X: Any) -> Array | None:
-    """Return the floats of a large matrix or data frame that is held column by column."""
-    if (
-        getattr(X, "ndim", None) != 2
-        or hasattr(X, "tocsr")
-        or getattr(X, "size", 0) < _CACHED_CELLS
-    ):
-        return None
-    cells = as_numbers(X, "X")
-    return cells if cells.flags.f_contiguous and cells.dtype in PRECISIONS else None

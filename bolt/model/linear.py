@@ -1,6 +1,5 @@
 """One weight vector: two classes, or a regression."""
 
-from collections.abc import Callable
 from math import isfinite
 from typing import Any
 
@@ -10,16 +9,15 @@ from bolt_backends.datatypes import Array, Rows
 from bolt_backends.loops.scoring import score_row, score_rows
 
 from ..data.checks import refuse_row
-from ..data.matrix import MAX_WIDTH, column_major, spans
+from ..data.matrix import MAX_WIDTH
 from ..data.row import alone, as_row
 from ..data.task import Truth
-from ..parallel import map_in_order
 from .base import Model
 from .decision import sigmoid
 from .losses import PROBABILISTIC, chances_of_positive, row_losses
 
 _WIDTHLESS = (tuple, dict)
-_COLUMN_SPAN = 1 << 15  # rows, whose scores stay in the cache
+_FEW_ROWS = 256
 
 
 class LinearModel(Model):
@@ -59,23 +57,24 @@ class LinearModel(Model):
             return score
         return self.classes.item(1 if score > self.decision.threshold else 0)
 
-    def for_each_row(self, X: Any, finish: Callable[[Array], Array]) -> Array:
+    def score_span(self, rows: Rows, span: slice, slotted: bool) -> tuple[Array, bool]:
         """Score a data frame's columns where they lie, which is faster than making rows of them."""
-        is_plain = self.is_linear and not self.features and self.weights.column_map is None
-        if is_plain and (cells := column_major(X)) is not None:
-            if cells.shape[1] == self.n_features:
-                w, parts = self.w.astype(cells.dtype), spans(len(cells), _COLUMN_SPAN)
-                products = map_in_order(lambda span: np.einsum("ij,j->i", cells[span], w), parts)
-                scores = np.concatenate(list(products), dtype=float) + self.b
-                if np.isfinite(scores).all():  # or else the usual way names the row
-                    return finish(scores)
-            X = cells
-        return super().for_each_row(X, finish)
+        store, cells = self.weights, rows.values
+        by_column = cells.ndim == 2 and cells.flags.f_contiguous and cells.dtype == store.precision
+        if not (
+            by_column
+            and store.column_map is None
+            and rows.width == store.slots
+            and rows.height > _FEW_ROWS
+        ):
+            return super().score_span(rows, span, slotted)
+        scores = np.add(np.einsum("ij,j->i", cells[span], self.w), self.b, dtype=float)
+        return scores, bool(np.isfinite(scores).all())
 
     def score_slots(self, rows: Rows) -> tuple[Array, bool]:
         scores = np.empty(rows.height)
-        self._backend.bind(score_rows, self.weights.precision)(self.weights.view, rows, scores)
-        return scores, bool(np.isfinite(scores).all())
+        write = self._backend.bind(score_rows, self.weights.precision)
+        return scores, write(self.weights.view, rows, scores)
 
     @property
     def has_probabilities(self) -> bool:

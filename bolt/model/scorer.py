@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,14 +12,7 @@ from bolt_backends.interface import Backend
 from ..data import Dataset, as_dataset
 from ..data.checks import checked_rows, refuse_row
 from ..data.expanded import Expansion, split_steps, through_steps
-from ..data.matrix import (
-    as_rows,
-    converted_in_spans,
-    rows_between,
-    rows_worth,
-    spans,
-    with_precision,
-)
+from ..data.matrix import as_held, as_rows, converted, is_in_place, rows_worth, spans
 from ..data.row import alone, as_row
 from ..data.stream import Batches
 from ..errors import DataError
@@ -29,6 +21,7 @@ from .weights import WeightStore
 
 Result = TypeVar("Result")
 _SPAN_WORK, _SPAN_SCORES = 1 << 21, 1 << 16
+_COPIED_WORK = 1 << 19  # of a span that must be converted, and should then stay in the cache
 
 
 class Scorer(ABC):
@@ -106,8 +99,8 @@ class Scorer(ABC):
         return parts or list(self.scored(as_rows(np.zeros((0, 0))), finish))
 
     def rows_of(self, data: Dataset) -> Rows:
-        """Return rows to score. A file's width is only its largest index, so it may differ."""
-        rows = data.rows()
+        """Return rows for `scored`. A file's width is only its largest index, so it may differ."""
+        rows = as_held(data.raw)
         if data.source is None:
             self.check_width(rows.width)
         return rows
@@ -128,19 +121,22 @@ class Scorer(ABC):
     def scored(
         self, rows: Rows, finish: Callable[[Array, slice], Result], slotted: bool = False
     ) -> Iterator[Result]:
-        """Score unchecked rows a span at a time, on every core. Yield finish(scores, span)."""
-        store, outputs = self.weights, self.weights.view.outputs
+        """Score unchecked rows a span at a time, on every core. Yield finish(scores, span).
+
+        The rows may be `as_held`, and `finish` runs on the span's own thread.
+        """
+        precision, outputs = self.weights.precision, self.weights.view.outputs
 
         def score(span: slice) -> Result:
-            part = with_precision(rows_between(rows, span), store.precision)
-            scores, finite = self.score_slots(part if slotted else store.in_slots(part))
+            scores, finite = self.score_span(rows, span, slotted)
             if not finite:
                 bad_row = span.start + int(np.isfinite(scores).ravel().argmin()) // outputs
-                refuse_row(with_precision(rows, store.precision), bad_row)
+                refuse_row(rows, bad_row, precision)
             return finish(scores, span)
 
-        size = min(rows_worth(rows, _SPAN_WORK, outputs), _SPAN_SCORES // outputs + 1)
-        threads = 1 if rows.height <= rows_worth(rows, 2 * _SPAN_WORK, outputs) else None
+        work = _SPAN_WORK if is_in_place(rows, precision) else _COPIED_WORK
+        size = min(rows_worth(rows, work, outputs), _SPAN_SCORES // outputs + 1)
+        threads = 1 if rows.height <= rows_worth(rows, 2 * work, outputs) else None
         parts = spans(rows.height, size) if rows.height else [slice(0, 0)]
         return map_in_order(score, parts, threads)
 
@@ -148,21 +144,23 @@ class Scorer(ABC):
         """Return finish(scores) for all rows, without ever holding all their scores."""
         if isinstance(X, Batches) or (self.features and self.expands):
             return np.concatenate(self.all_scored(X, lambda scores, _: finish(scores)))
-        if not self.features and (converting := converted_in_spans(X)) is not None:
-            convert, pieces = converting
-            with suppress(DataError):  # below, it is raised with the row's place among them all
-                each = map_in_order(lambda span: self.for_each_row(convert(span), finish), pieces)
-                return np.concatenate(list(each))
         rows = self.rows_of(self.featured(as_dataset(X)))
-        parts = self.scored(rows, lambda scores, span: (finish(scores), span))
-        first, span = next(parts)
-        if span.stop == rows.height:
-            return first
-        whole = np.empty((rows.height, *first.shape[1:]), first.dtype)
-        whole[span] = first
-        for part, span in parts:
-            whole[span] = part
-        return whole
+        shared: dict[str, Array] = {}
+
+        def placed(scores: Array, span: slice) -> Array:
+            part = finish(scores)
+            if len(part) == rows.height:
+                return part
+            if not shared:  # of two threads that both come here, the first's array is kept
+                shared.setdefault("all", np.empty((rows.height, *part.shape[1:]), part.dtype))
+            shared["all"][span] = part
+            return shared["all"]
+
+        return list(self.scored(rows, placed))[-1]
+
+    def score_span(self, rows: Rows, span: slice, slotted: bool) -> tuple[Array, bool]:
+        part = converted(rows, span, self.weights.precision)
+        return self.score_slots(part if slotted else self.weights.in_slots(part))
 
     @abstractmethod
     def score_slots(self, rows: Rows) -> tuple[Array, bool]:
