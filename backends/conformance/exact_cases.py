@@ -112,7 +112,7 @@ def row_products(samples: Samples) -> Iterator[Case]:
         yield Case(lasso.count_by_column, (*some, np.zeros(width, np.int64)))
         ends = (1 + 30 * np.arange(width)) * (np.arange(width) % 3 > 0)
         columns = (ends, samples.vector(30 * width + 1), np.zeros(30 * width + 1, np.int32))
-        yield Case(lasso.write_by_column, (rows, chosen, 5, 30, factors, *columns))
+        yield Case(lasso.write_by_column, (rows, chosen, 5, 30, *columns))
     sizes = samples.random.random(50) * (np.arange(50) % 4 > 0)
     yield Case(products.sample_rows, (sizes, 50, 0.8, np.zeros(50, np.int32), np.zeros(50)))
 
@@ -121,9 +121,11 @@ def lasso_steps(samples: Samples) -> Iterator[Case]:
     for rows, written_out in ((samples.sparse(), False), (samples.dense(40), True)):
         gradient, w = _numbers(samples, 2, rows.height)
         w[::2], sizes = 0.0, (np.full(rows.height, value) for value in (30.0, 0.1, 0.5))
+        curvatures, order = samples.random.random(rows.width), samples.order(rows.height)
         model = lasso.Lasso(
             rows,
             written_out,
+            curvatures,
             gradient,
             next(sizes),
             next(sizes),
@@ -132,7 +134,9 @@ def lasso_steps(samples: Samples) -> Iterator[Case]:
             w.copy(),
             np.zeros(rows.width),
         )
-        yield Case(lasso.lasso_sweeps, (model, samples.order(rows.height), rows.height, 0, 3, 0.0))
+        yield Case(lasso.lasso_sweeps, (model, order, rows.height, 0, 3, 0.0))
+        if not written_out:
+            yield Case(lasso.write_diagonal, (rows, curvatures, order, 5, np.zeros(rows.height)))
 
 
 def small_problems(samples: Samples) -> Iterator[Case]:

@@ -5,14 +5,25 @@
 Each step solves for one weight: v ← shrink(v - slope/H_jj, penalty/H_jj). After Yuan, Ho and Lin,
 "An Improved GLMNET for L1-regularized Logistic Regression" (2012).
 
-H is either written out, or is AᵀA plus a diagonal. A holds the rows times the root of their
-curvature, and is stored column by column, so that a step is one `dot64` and one `update64`.
+H is either written out, or is XᵀDX plus a diagonal, where D holds the rows' curvatures. X is then
+stored column by column, so that a step reads one column twice.
 """
 
 import math
 from typing import NamedTuple
 
-from ..datatypes import Index, IntBuffer, Ints, LongBuffer, Real, RealBuffer, Reals, Rows, Vector
+from ..datatypes import (
+    Index,
+    IntBuffer,
+    Ints,
+    LongBuffer,
+    Real,
+    RealBuffer,
+    Reals,
+    Row,
+    Rows,
+    Vector,
+)
 from ..numpy_backend.kernels import dot64, update64
 from .examples import column_at, row_at
 from .products import request_rows
@@ -20,13 +31,14 @@ from .shuffle import shuffle
 
 
 class Lasso(NamedTuple):
-    """Each row of `matrix` belongs to a weight. `image` is that matrix's transpose times v - w."""
+    """Each row of `matrix` belongs to a weight. `image` is H·(v - w), or else D·X·(v - w)."""
 
     matrix: Rows
     written_out: bool
+    curvatures: Reals  # D, for a sparse matrix; a dense Xᵀ has been multiplied by its root
     gradient: Reals
     diagonal: Reals  # of H
-    extra: Reals  # the part of that which AᵀA lacks
+    extra: Reals  # the part of that which XᵀDX lacks
     penalties: Reals
     w: Reals
     v: RealBuffer
@@ -46,9 +58,29 @@ def lasso_sweep(lasso: Lasso, order: IntBuffer, size: Index, draw: Index) -> Rea
         if violation > 0.0:
             pull = v * float(lasso.diagonal[j]) - slope
             lasso.v[j] = (pull - min(max(pull, -penalty), penalty)) / float(lasso.diagonal[j])
-            update64(lasso.image, column, float(lasso.v[j]) - v)
+            add_to_image(lasso, column, float(lasso.v[j]) - v)
             worst = max(worst, violation)
     return worst
+
+
+def add_to_image(lasso: Lasso, column: Row, change: Real) -> None:
+    if column.dense:
+        update64(lasso.image, column, change)
+    else:
+        for j in range(column.start, column.stop):
+            i = int(column.columns[j])
+            lasso.image[i] += change * float(column.values[j]) * float(lasso.curvatures[i])
+
+
+def write_diagonal(
+    columns: Rows, curvatures: Reals, working: Ints, size: Index, diagonal: RealBuffer
+) -> None:
+    """Write the diagonal of XᵀDX for the working columns."""
+    for k in range(size):
+        column, total = row_at(columns, int(working[k])), 0.0
+        for j in range(column.start, column.stop):
+            total += float(column.values[j]) ** 2 * float(curvatures[column.columns[j]])
+        diagonal[working[k]] = total
 
 
 def lasso_sweeps(
@@ -74,20 +106,19 @@ def write_by_column(
     chosen: Ints,
     first: Index,
     stop: Index,
-    factors: Reals,
     ends: LongBuffer,
     values: Vector,
     places: IntBuffer,
 ) -> None:
-    """Append the entries of chosen[first:stop], times their rows' factors, to their columns.
+    """Append the entries of chosen[first:stop] to their columns.
 
     A column whose end is 0 is not wanted. Its entries overwrite place 0, which saves a branch.
     """
     for k in range(first, stop):
         request_rows(rows, chosen, k, stop)
-        row, factor = row_at(rows, int(chosen[k])), float(factors[k])
+        row = row_at(rows, int(chosen[k]))
         for j in range(row.start, row.stop):
             column = column_at(row, j)
             end = int(ends[column])
-            values[end], places[end] = factor * float(row.values[j]), k
+            values[end], places[end] = row.values[j], k
             ends[column] = end + int(end > 0)

@@ -240,6 +240,7 @@ def step_under_l1(
     lasso = Lasso(
         dense_rows(like, room.matrix if written_out else room.block, count, width),
         written_out,
+        room.curvatures,
         room.pulls,
         room.diagonal,
         room.extra,

@@ -14,9 +14,9 @@ import numpy as np
 
 from bolt_backends.datatypes import FLOAT64, Array, Rows
 from bolt_backends.interface import Backend, Function, stride_of
-from bolt_backends.loops import products
+from bolt_backends.loops import lasso, products
 
-from ..data.matrix import INT32, rows_between, rows_worth, spans, take_rows, with_precision
+from ..data.matrix import INT32, INT64, rows_between, rows_worth, spans, take_rows, with_precision
 from ..parallel import map_in_order
 
 Result = TypeVar("Result")
@@ -64,12 +64,37 @@ class Design:
         values[own], columns[own] = rows.values, rows.columns
         return Rows(values, columns, starts, height, self.width, False)
 
+    @cached_property
+    def transpose(self) -> Rows:
+        """A copy of it all, column by column."""
+        return self.by_column(np.arange(self.rows.height, dtype=INT32), slice(None))
+
+    def by_column(self, chosen: Array, wanted: Array | slice) -> Rows:
+        """Return the transpose of the chosen rows, with entries for the wanted columns alone."""
+        found, counts = np.zeros((2, self.width), INT64)
+        self.bind(lasso.count_by_column)(self.rows, chosen, len(chosen), found)
+        found[-1] = len(chosen)
+        counts[wanted] = found[wanted]
+        starts = np.concatenate([[0], np.cumsum(counts)])
+        ends = np.where(counts, starts[:-1] + 1, 0)  # place 0 takes what is not wanted
+        values = np.empty(starts[-1] + 1, self.rows.values.dtype)
+        places, write = np.empty(len(values), INT32), self.bind(lasso.write_by_column)
+        for span in spans(len(chosen), rows_worth(self.rows, _PART_WORK)):
+            self.tick()
+            write(self.rows, chosen, span.start, span.stop, ends, values, places)
+        if ends[-1]:
+            values[ends[-1] :], places[ends[-1] :] = self.constant, np.arange(len(chosen))
+        return Rows(values[1:], places[1:], starts, self.width, len(chosen), False)
+
     def bind(self, loop: Function) -> Function:
         return self.backend.bind(loop, self.rows.values.dtype)
 
     def times(self, W: Array, chosen: Array) -> Array:
         """Return X·W for the chosen rows, and zeros for the others."""
         scores = np.zeros((self.rows.height, *W.shape[1:]))
+        if not W[0].any() and not W[:-1].any():  # as at a cold start
+            scores[chosen] = self.constant * W[-1]
+            return scores
         if W.ndim == 1:
             write, bias = self.bind(products.write_products), self.constant * float(W[-1])
             parts = self._parts(
@@ -136,16 +161,26 @@ class Design:
             edge[-1] = self.constant**2 * factors.sum()
             gram[-1] = gram[:, -1] = edge
             return gram
-        gram = np.zeros((self.width, self.width))
-        for span in self.block_spans(len(chosen), self.width):
-            block, least = self.block(chosen[span]), factors[span].min()
-            if least == factors[span].max():
-                gram += least * (block.T @ block)
-            elif least < 0:
-                gram += block.T @ (block * factors[span, None])
-            else:  # BLAS then does half the work
-                block *= np.sqrt(factors[span])[:, None]
-                gram += block.T @ block
+
+        def part(span: slice) -> Array:
+            inner = self.block_spans(_size(span), self.width)
+            blocks = (self._block_gram(chosen[span][each], factors[span][each]) for each in inner)
+            return _total(blocks, shape)
+
+        shape, weight = (self.width, self.width), int(self.gram_cost / self.row_length) + 1
+        totals = _BLAS_SPEED * self.width**2
+        return _total(self._parts(part, chosen, weight, totals), shape)
+
+    def _block_gram(self, chosen: Array, factors: Array) -> Array:
+        block, least = self.block(chosen), factors.min()
+        gram: Array
+        if least == factors.max():
+            gram = least * (block.T @ block)
+        elif least < 0:
+            gram = block.T @ (block * factors[:, None])
+        else:  # BLAS then does half the work
+            block *= np.sqrt(factors)[:, None]
+            gram = block.T @ block
         return gram
 
     @property

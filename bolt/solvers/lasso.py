@@ -6,20 +6,16 @@ Only the weights that are not zero, or that the gradient would move, take part.
 import numpy as np
 
 from bolt_backends.datatypes import FLOAT64, Array, Rows
-from bolt_backends.loops.lasso import (
-    Lasso,
-    count_by_column,
-    lasso_sweep,
-    lasso_sweeps,
-    write_by_column,
-)
+from bolt_backends.loops.lasso import Lasso, lasso_sweep, lasso_sweeps, write_diagonal
 
-from ..data.matrix import INT32, INT64, NO_COLUMNS, NO_STARTS, as_scipy, rows_worth, spans
+from ..data.matrix import INT32, NO_COLUMNS, NO_STARTS, as_scipy
 from .hessian import CALL_COST, LARGEST_MATRIX, Hessian, matrix_cost, solve_scaled
 
 SWEEPS_PER_TURN, MOST_TURNS, MOST_SOLVES = 100, 10, 50
-REDUCTION = 0.1  # of the largest violation
+REDUCTION = 0.3  # of the largest violation
+CLOSER = 0.03  # of that again, where the Hessian is written out and sweeps cost little
 USUAL_SWEEPS, MOST_SWEEPS = 10, 300
+SHARED_FROM = 0.3  # of the rows; for a sample so large, the transpose of them all serves
 _FLOOR = 1e-10  # of the largest curvature, for a column that the sample lacks
 
 
@@ -27,7 +23,7 @@ def lasso_direction(hessian: Hessian, W: Array, gradient: Array) -> Array:
     problem = hessian.problem
     penalties = np.ones(len(W))
     penalties[-1] = not problem.free_bias
-    working = np.flatnonzero((W != 0) | (np.abs(gradient) > penalties))
+    working = np.flatnonzero((W != 0) | (np.abs(gradient) > penalties)).astype(INT32)
     direction = np.zeros(len(W))
     if len(working):
         w, given = W[working], (gradient[working], penalties[working])
@@ -38,7 +34,7 @@ def lasso_direction(hessian: Hessian, W: Array, gradient: Array) -> Array:
                 hessian, hessian.matrix()[np.ix_(working, working)], w, *given, goal
             )
         else:
-            v = _solve_by_column(hessian, working, w, *given, goal)
+            v = _solve_by_column(hessian, working, W, gradient, penalties, goal)
         direction[working] = v - w
     return direction
 
@@ -49,24 +45,33 @@ def _violations(v: Array, slopes: Array, penalties: Array) -> Array:
 
 
 def _solve_by_column(
-    hessian: Hessian, working: Array, w: Array, gradient: Array, penalties: Array, goal: float
+    hessian: Hessian, working: Array, W: Array, gradient: Array, penalties: Array, goal: float
 ) -> Array:
-    design = hessian.design
-    columns = _by_column(hessian, working)
-    diagonal = design.squares(hessian.chosen, hessian.factors)[working]
-    extra = _missing_curvature(hessian, diagonal)
-    image, order = np.zeros(columns.width), np.arange(len(w), dtype=INT32)
-    lasso = Lasso(columns, False, gradient, diagonal + extra, extra, penalties, w, w.copy(), image)
-    cost = design.dense_cost(columns.width * len(w) ** 2 / 2 + USUAL_SWEEPS * len(w) ** 3 / 3)
-    affordable = cost / (2 * len(columns.values) + CALL_COST) + USUAL_SWEEPS
+    """Return the working weights. The other arrays are given for every column."""
+    design, size = hessian.design, len(working)
+    if len(hessian.chosen) > SHARED_FROM * design.rows.height:
+        columns, curvatures = design.transpose, np.zeros(design.rows.height)
+        curvatures[hessian.chosen] = hessian.factors
+    else:
+        columns, curvatures = design.by_column(hessian.chosen, working), hessian.factors
+    diagonal, extra = np.zeros((2, design.width))
+    design.bind(write_diagonal)(columns, curvatures, working, size, diagonal)
+    extra[working] = _missing_curvature(hessian, diagonal[working])
+    given = (gradient, diagonal + extra, extra, penalties, W, W.copy(), np.zeros(columns.width))
+    lasso, order = Lasso(columns, False, curvatures, *given), working.copy()
+    entries = int((columns.starts[working + 1] - columns.starts[working]).sum())
+    cost = design.dense_cost(columns.width * size**2 / 2 + USUAL_SWEEPS * size**3 / 3)
+    affordable = cost / (2 * entries + CALL_COST) + USUAL_SWEEPS
     for sweep in range(MOST_SWEEPS):
         design.tick()
-        if design.bind(lasso_sweep)(lasso, order, len(order), sweep) <= goal:
+        if design.bind(lasso_sweep)(lasso, order, size, sweep) <= goal:
             break
-        if sweep > affordable and len(w) <= LARGEST_MATRIX:
-            A = as_scipy(columns).astype(float)
-            return _solve_written_out(hessian, (A @ A.T).toarray(), w, gradient, penalties, goal)
-    return lasso.v
+        if sweep > affordable and size <= LARGEST_MATRIX:
+            A = as_scipy(columns)[working] * np.sqrt(curvatures)
+            rest = (W[working], gradient[working], penalties[working], goal)
+            return _solve_written_out(hessian, (A @ A.T).toarray(), *rest)
+    v: Array = lasso.v[working]
+    return v
 
 
 def _missing_curvature(hessian: Hessian, diagonal: Array) -> Array:
@@ -77,25 +82,6 @@ def _missing_curvature(hessian: Hessian, diagonal: Array) -> Array:
     return np.where(diagonal > 0, _FLOOR * diagonal, entry / hessian.design.row_length)
 
 
-def _by_column(hessian: Hessian, working: Array) -> Rows:
-    """Return the working columns of the sampled rows, each row times its curvature's root."""
-    design, chosen, roots = hessian.design, hessian.chosen, np.sqrt(hessian.factors)
-    counts = np.zeros(design.width, INT64)
-    design.bind(count_by_column)(design.rows, chosen, len(chosen), counts)
-    counts[-1] = len(chosen)
-    starts = np.cumsum(np.concatenate([[1], counts[working]]))
-    ends = np.zeros(design.width, INT64)
-    ends[working] = starts[:-1]
-    values, places = np.empty(starts[-1], design.rows.values.dtype), np.empty(starts[-1], INT32)
-    for span in spans(len(chosen), rows_worth(design.rows, 1 << 22)):
-        design.tick()
-        write = design.bind(write_by_column)
-        write(design.rows, chosen, span.start, span.stop, roots, ends, values, places)
-    if ends[-1]:
-        values[ends[-1] :], places[ends[-1] :] = design.constant * roots, np.arange(len(chosen))
-    return Rows(values[1:], places[1:], starts - 1, len(working), len(chosen), False)
-
-
 def _solve_written_out(
     hessian: Hessian, matrix: Array, w: Array, gradient: Array, penalties: Array, goal: float
 ) -> Array:
@@ -104,11 +90,11 @@ def _solve_written_out(
     matrix[np.diag_indices(size)] += _missing_curvature(hessian, matrix.diagonal())
     rows = Rows(matrix.ravel(), NO_COLUMNS, NO_STARTS, size, size, True)
     v, image, diagonal = w.copy(), np.zeros(size), matrix.diagonal().copy()
-    lasso = Lasso(rows, True, gradient, diagonal, np.zeros(size), penalties, w, v, image)
+    lasso = Lasso(rows, True, w[:0], gradient, diagonal, np.zeros(size), penalties, w, v, image)
     sweep, order = hessian.design.backend.bind(lasso_sweeps, FLOAT64), np.arange(size, dtype=INT32)
     solves = 0
     for first in range(0, MOST_TURNS * SWEEPS_PER_TURN, SWEEPS_PER_TURN):
-        if sweep(lasso, order, size, first, first + SWEEPS_PER_TURN, REDUCTION * goal):
+        if sweep(lasso, order, size, first, first + SWEEPS_PER_TURN, CLOSER * goal):
             break
         while (solves := solves + 1) <= MOST_SOLVES:
             hessian.design.tick()

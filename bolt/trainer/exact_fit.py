@@ -44,7 +44,7 @@ if TYPE_CHECKING:
 
 _FREE_BIAS = (Loss.LOG, Loss.SOFTMAX, Loss.SQUARED, Loss.ONE_CLASS)
 _SPARE_COLUMNS = 4096
-_THREADED_CELLS, _LARGE_CELLS = 1 << 13, 1 << 22  # where BLAS starts threads, and where they pay
+_THREADED_CELLS = 1 << 13  # where BLAS would start threads of its own
 
 
 class Goal(NamedTuple):
@@ -122,9 +122,8 @@ class ExactFit:
         self, trainer: "ExactTrainer", warm: Model | None, progress: Progress | None = None
     ) -> Model:
         """Return a new model. The trainer may differ from the first in C alone."""
-        rows = self.design.rows
-        is_tiny, is_large = len(rows.values) < _THREADED_CELLS, len(rows.values) > _LARGE_CELLS
-        with nullcontext() if is_tiny or (rows.dense and is_large) else serial_blas():
+        is_tiny = len(self.design.rows.values) < _THREADED_CELLS
+        with nullcontext() if is_tiny else serial_blas():
             return self._solve(trainer, warm, progress)
 
     def _solve(
