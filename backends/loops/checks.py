@@ -4,7 +4,7 @@ import math
 
 from ..datatypes import Index, IntBuffer, LongBuffer, Longs, Reals, Rows, Vector
 from ..numpy_backend.kernels import ascending, squared_norm
-from .examples import row_at
+from .examples import request_after, row_at
 from .shuffle import scramble
 
 MAX_COLUMN = 2**31 - 2
@@ -20,6 +20,7 @@ def check_rows(rows: Rows, norms: Vector) -> tuple[Index, Index, Index]:
     width = rows.width if rows.dense else 0
     longest_unsorted = 0
     for i in range(rows.height):
+        request_after(rows, i)
         row = row_at(rows, i)
         norms[i] = squared_norm(row)
         low = high = 0

@@ -13,6 +13,7 @@ OFFSETS_AHEAD = 24
 ROW_AHEAD = 8
 WEIGHTS_AHEAD = 2
 RUN_TO_FORESEE = 3  # consecutive rows, before the CPU notices
+SHORT_ROW = 16  # non-zeros; work on longer rows outruns what the CPU foresees
 CACHED_WEIGHTS = 1 << 19  # fewer than this stay in the cache by themselves
 NEAR_WEIGHTS = 1 << 21  # fewer stay in the last cache, and a long row's waits on that overlap
 LONG_ROW = 128  # non-zeros
@@ -42,8 +43,18 @@ def importance_at(examples: Examples, i: Index) -> Real:
     return float(examples.importance[i]) if examples.weighted else 1.0
 
 
+def has_short_rows(rows: Rows) -> bool:
+    return row_at(rows, rows.height - 1).stop < SHORT_ROW * rows.height
+
+
+def request_after(rows: Rows, i: Index) -> None:
+    """Request a row to come, in a walk through them all."""
+    if i + ROW_AHEAD < rows.height and not has_short_rows(rows):
+        look_ahead_row(row_at(rows, i + ROW_AHEAD))
+
+
 def request_examples(examples: Examples, order: Ints, k: Index, stop: Index) -> None:
-    """Request the examples that follow order[k]. The CPU itself foresees consecutive ones."""
+    """Request the examples that follow order[k]. The CPU itself foresees short ones in a run."""
     if k + OFFSETS_AHEAD >= stop:
         return
     i = int(order[k + OFFSETS_AHEAD])
@@ -57,7 +68,8 @@ def request_examples(examples: Examples, order: Ints, k: Index, stop: Index) -> 
             look_ahead(examples.rows.starts, i + 1)
     i = int(order[k + ROW_AHEAD])
     foreseen = i == int(order[k + ROW_AHEAD - RUN_TO_FORESEE]) + RUN_TO_FORESEE
-    if not foreseen or examples.rows.width > CACHED_WEIGHTS:  # requests for weights crowd rows out
+    crowded = examples.rows.width > CACHED_WEIGHTS  # by the requests for weights
+    if not foreseen or crowded or not has_short_rows(examples.rows):
         look_ahead_row(row_at(examples.rows, i))
 
 

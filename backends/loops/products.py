@@ -17,6 +17,7 @@ from ..numpy_backend.kernels import (
 from .examples import (
     OFFSETS_AHEAD,
     ROW_AHEAD,
+    has_short_rows,
     request_columns,
     request_weights64,
     row_ahead,
@@ -25,10 +26,13 @@ from .examples import (
 
 
 def request_rows(rows: Rows, chosen: Ints, k: Index, size: Index) -> None:
-    """Request a row to come, unless so few are left out that the CPU foresees it."""
-    if k + OFFSETS_AHEAD < size and int(chosen[k + ROW_AHEAD]) - int(chosen[k]) > ROW_AHEAD:
-        if not rows.dense:
-            look_ahead(rows.starts, int(chosen[k + OFFSETS_AHEAD]))
+    """Request a row to come, unless the CPU foresees it: they are short, and few are skipped."""
+    if k + OFFSETS_AHEAD >= size:
+        return
+    skips = int(chosen[k + ROW_AHEAD]) - int(chosen[k]) > ROW_AHEAD
+    if skips and not rows.dense:
+        look_ahead(rows.starts, int(chosen[k + OFFSETS_AHEAD]))
+    if skips or not has_short_rows(rows):
         look_ahead_row(row_at(rows, int(chosen[k + ROW_AHEAD])))
 
 

@@ -9,7 +9,15 @@ import math
 from ..datatypes import Index, IntBuffer, LongBuffer, Real, RealBuffer, Reals, Row, Rows, Vector
 from ..interface import ROW_GROUP
 from ..numpy_backend.kernels import dot_many, predict, predict_many
-from .examples import CACHED_WEIGHTS, WEIGHTS_AHEAD, column_at, if_it_waits, request_weights, row_at
+from .examples import (
+    CACHED_WEIGHTS,
+    WEIGHTS_AHEAD,
+    column_at,
+    if_it_waits,
+    request_after,
+    request_weights,
+    row_at,
+)
 from .weights import Weights
 
 
@@ -20,6 +28,7 @@ def score_rows(weights: Weights, rows: Rows, scores: RealBuffer) -> bool:
     finite = pending.mass == 0.0 and pending.threshold == 0.0
     wide = weights.width > CACHED_WEIGHTS and not rows.dense
     for i in range(rows.height if finite else 0):
+        request_after(rows, i)
         if wide and i + WEIGHTS_AHEAD < rows.height:
             ahead = if_it_waits(row_at(rows, i + WEIGHTS_AHEAD), weights.width)
             request_weights(weights.z, ahead, 0, 1)
@@ -70,6 +79,7 @@ def score_rows_by_class(weights: Weights, rows: Rows, products: Vector, scores: 
         done += ROW_GROUP
     finite = all_finite(scores, done * outputs)
     for i in range(done, rows.height):
+        request_after(rows, i)
         finite &= score_row_by_class(
             weights, row_at(rows, i), rows.width, products, scores, i * outputs
         )
