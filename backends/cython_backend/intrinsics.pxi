@@ -16,6 +16,14 @@ cdef extern from *:
     #else
     #define WIDEN(p) ((WideLanes){(p)[0], (p)[1]})
     #endif
+    typedef VALUE Quad __attribute__((vector_size(4 * sizeof(VALUE))));
+    typedef double WideQuad __attribute__((vector_size(32)));
+    #define NO_QUAD ((Quad){0})
+    #define NO_WIDE_QUAD ((WideQuad){0})
+    #define FOUR(like, p) ((typeof(like)){(p)[0], (p)[1], (p)[2], (p)[3]})
+    typedef uint64_t Pair __attribute__((aligned(1), may_alias));  /* two columns in one load */
+    #define TWO_WEIGHTS(w, c) w[(uint32_t)*(Pair*)(c)], w[*(Pair*)(c) >> 32]
+    #define GATHER(like, w, c) ((typeof(like)){TWO_WEIGHTS(w, c), TWO_WEIGHTS(w, (c) + 2)})
     #define NO_WIDE_LANES ((WideLanes){0})
     #define NO_LANES ((Lanes){0})
     #define LANE(lanes, i) ((lanes)[i])
@@ -29,6 +37,13 @@ cdef extern from *:
     """
     ctypedef double Lanes  # to Cython, any type that has + and *
     ctypedef double WideLanes  # a register of float64, whatever the values are
+    ctypedef float Quad  # four values
+    ctypedef double WideQuad
+    const Quad NO_QUAD
+    const WideQuad NO_WIDE_QUAD
+    double four "FOUR"(...) noexcept nogil
+    double gather "GATHER"(...) noexcept nogil
+    double quad_lane "LANE"(...) noexcept nogil
     const int64_t LANES, WIDE_LANES
     const WideLanes NO_WIDE_LANES
     WideLanes widen "WIDEN"(const void*) noexcept nogil

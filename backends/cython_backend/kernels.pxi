@@ -8,6 +8,12 @@ ctypedef fused Weight:  # the data's precision, or float64
     float
     double
 
+ctypedef fused Four:  # four of those
+    Quad
+    WideQuad
+
+cdef Value[16] EIGHT_ONES = [0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1]
+
 cdef enum:
     CHUNK = 256
     CACHE_LINE = 64
@@ -86,9 +92,27 @@ cdef inline Weight sparse_dot(
     return (a + b) + (c + d)
 
 
+cdef inline double dot_by_eights(const Weight* w, Row row, Four a) noexcept nogil:
+    """Add to zeros the terms of eight or more entries. The last eight overlap, times a mask."""
+    cdef Four b = a
+    cdef int64_t j = row.start, last = row.stop - 8
+    cdef const Value* mask = &EIGHT_ONES[8 - ((row.start - row.stop) & 7)]
+    while j < last:
+        stay_scalar()
+        a += gather(a, w, row.columns + j) * four(a, row.values + j)
+        b += gather(a, w, row.columns + j + 4) * four(a, row.values + j + 4)
+        j += 8
+    a += gather(a, w, row.columns + last) * (four(a, row.values + last) * four(a, mask))
+    b += gather(a, w, row.columns + last + 4) * (four(a, row.values + last + 4) * four(a, mask + 4))
+    a += b
+    return (quad_lane(a, 0) + quad_lane(a, 1)) + (quad_lane(a, 2) + quad_lane(a, 3))
+
+
 cdef inline double dot(const Value* w, Row row) noexcept nogil:
     if row.dense:
         return dense_dot(w, row.values + row.start, row.stop - row.start)
+    if row.stop - row.start >= 8:
+        return dot_by_eights(w, row, NO_QUAD)
     return sparse_dot(w, row, 0, False, 0, False)
 
 
@@ -97,6 +121,8 @@ cdef inline double dot64(const double* w, Row row) noexcept nogil:
     cdef WideLanes a = NO_WIDE_LANES, b = NO_WIDE_LANES
     cdef double total = 0
     cdef int64_t j = 0, size = row.stop - row.start
+    if not row.dense and size >= 8:
+        return dot_by_eights(w, row, NO_WIDE_QUAD)
     if not row.dense:
         return sparse_dot(w, row, 0, False, 0, False)
     while j + 2 * WIDE_LANES <= size:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..datatypes import Array, Index, Real, RealBuffer, Reals, Row, Text, TextBuffer, Values, Vector
+from .gathers import dot_by_eights
 from .intrinsics import (
     count_leading_zeros,
     count_trailing_zeros,
@@ -74,6 +75,8 @@ def _sparse_dot(w: Values, row: Row, zero: Any, threshold: Any, width: Index | N
 
 def _dot(w: Values, row: Row, total: Any) -> Real:
     """Sum in the precision of `total`, which is zero."""
+    if not row.dense and row.stop - row.start >= 8:
+        return float(dot_by_eights(w, row.columns, row.values, row.start, row.stop))
     if not row.dense:
         return _sparse_dot(w, row, total, None, None)
     for column in range(row.stop - row.start):
