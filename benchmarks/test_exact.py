@@ -40,6 +40,10 @@ def loosest(make, X, y, goal):
     return next(t for t in trainers if t.train(X, y).solution.objective <= goal + 1e-9 * abs(goal))
 
 
+def rounds_for(X, usual):
+    return usual if X.size > 1e6 else 10 if X.size > 1e4 else 200
+
+
 def against_liblinear(race, title, name, X, y, solver, C):
     def objective(w, b):
         return peer.objective(w, b, X, y, solver, C)
@@ -58,7 +62,7 @@ def against_liblinear(race, title, name, X, y, solver, C):
             name,
             partial(peer.train, _PREPARED[id(X)], solver, C),
             quality,
-            rounds=1 if X.size > 1e7 else 3,
+            rounds=rounds_for(X, 1 if X.size > 3e6 else 3),
         )
     else:
         key = title, "tol"
@@ -67,7 +71,14 @@ def against_liblinear(race, title, name, X, y, solver, C):
         trainer = peer.trainer(solver, C, tol=_GOALS[key], backend=name)
         note = f"at tol {trainer.tol:.0e}"
         work = partial(trainer.train, X, y)
-        race(title, name, work, lambda m: f"objective {objective(m.w, m.b):.8g} {note}", rounds=3)
+        rounds = rounds_for(X, 3)
+        race(
+            title,
+            name,
+            work,
+            lambda m: f"objective {objective(m.w, m.b):.8g} {note}",
+            rounds=rounds,
+        )
 
 
 @pytest.mark.parametrize("name", [peer.NAME, *workloads.COMPILED])
@@ -77,7 +88,7 @@ def test_each_solver(race, rcv1, solver, name):
     against_liblinear(race, f"11: rcv1, -s {solver}", name, rcv1.X, rcv1.y, solver, RCV1_C)
 
 
-@pytest.mark.parametrize("name", [peer.NAME, workloads.COMPILED[0]])
+@pytest.mark.parametrize("name", [peer.NAME, *workloads.COMPILED])
 @pytest.mark.parametrize("solver", [3, 1, 0, 2, 6])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_shapes(race, shape, solver, name):

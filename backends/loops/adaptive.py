@@ -146,7 +146,8 @@ def adapt(
         return importance * loss
     state, beta = adaptive.state, adaptive.beta * clock.first_bias_step
     squared = weights.boost * (importance * slope) ** 2
-    bias_root = math.sqrt(float(adaptive.bias_roots[output]) ** 2 + squared)
+    last_root = float(adaptive.bias_roots[output])
+    bias_root = math.sqrt(last_root * last_root + squared)
     reach = float(objective.bias) / (beta + bias_root)
     for j in range(row.start, row.stop):
         first = column_at(row, j) * adaptive.depth

@@ -97,7 +97,7 @@ def pegasos_pass(
                 add_within(weights, row, float(examples.norms[i]), -eta * slope)
         add_bias(weights, 0, -bias_eta * bias_slope / float(batch))
         squared_radius = clock.idle_loss / (float(clock.rows) * objective.l2)
-        if pending.squared_length > squared_radius:
+        if pending.squared_length > squared_radius >= 0.0:
             scale_within(weights, math.sqrt(squared_radius / pending.squared_length))
             fold_if_needed(workspace, weights)
         add_to_average(weights, late_share(clock.steps))
