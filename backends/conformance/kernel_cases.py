@@ -36,7 +36,7 @@ def bad_columns(samples: Samples) -> Iterator[Case]:
     """A bad column in each of a row's last places, where loops handle their remainders."""
     for row in samples.single_rows():
         for j in range(
-            0 if row.dense else max(row.start, row.stop - 6), row.stop * (not row.dense)
+            0 if row.dense else max(row.start, row.stop - 10), row.stop * (not row.dense)
         ):
             for column in (-1, -(2**31), WIDTH, int(row.columns[j - 1])):
                 bad = row._replace(columns=row.columns.copy())

@@ -24,6 +24,9 @@ cdef extern from *:
     typedef uint64_t Pair __attribute__((aligned(1), may_alias));  /* two columns in one load */
     #define TWO_WEIGHTS(w, c) w[(uint32_t)*(Pair*)(c)], w[*(Pair*)(c) >> 32]
     #define GATHER(like, w, c) ((typeof(like)){TWO_WEIGHTS(w, c), TWO_WEIGHTS(w, (c) + 2)})
+    typedef uint32_t Columns __attribute__((vector_size(16), aligned(1), may_alias));
+    #define OVER(c, width) (*(Columns*)(c) >= (uint32_t)(width))
+    #define EIGHT_BEYOND(c, width) ((__int128)(OVER(c, width) | OVER((c) + 4, width)) != 0)
     #define NO_WIDE_LANES ((WideLanes){0})
     #define NO_LANES ((Lanes){0})
     #define LANE(lanes, i) ((lanes)[i])
@@ -43,6 +46,7 @@ cdef extern from *:
     const WideQuad NO_WIDE_QUAD
     double four "FOUR"(...) noexcept nogil
     double gather "GATHER"(...) noexcept nogil
+    bint eight_beyond "EIGHT_BEYOND"(...) noexcept nogil
     double quad_lane "LANE"(...) noexcept nogil
     const int64_t LANES, WIDE_LANES
     const WideLanes NO_WIDE_LANES

@@ -62,12 +62,38 @@ cdef inline bint beyond(Row row, int64_t j, int64_t width) noexcept nogil:
     return <uint32_t> row.columns[j] >= <uint32_t> width  # so a negative column is a huge one
 
 
+cdef inline double dot_by_eights(
+    const Weight* w, Row row, Four a, int64_t width, bint checked
+) noexcept nogil:
+    """Add to zeros the terms of eight or more entries. The last eight overlap, times a mask."""
+    cdef Four b = a
+    cdef int64_t j = row.start, last = row.stop - 8
+    cdef const Value* mask = &EIGHT_ONES[8 - ((row.start - row.stop) & 7)]
+    while j < last:
+        stay_scalar()
+        if checked and eight_beyond(row.columns + j, width):
+            return math.NAN
+        a += gather(a, w, row.columns + j) * four(a, row.values + j)
+        b += gather(a, w, row.columns + j + 4) * four(a, row.values + j + 4)
+        j += 8
+    if checked and eight_beyond(row.columns + last, width):
+        return math.NAN
+    a += gather(a, w, row.columns + last) * (four(a, row.values + last) * four(a, mask))
+    b += gather(a, w, row.columns + last + 4) * (four(a, row.values + last + 4) * four(a, mask + 4))
+    a += b
+    return (quad_lane(a, 0) + quad_lane(a, 1)) + (quad_lane(a, 2) + quad_lane(a, 3))
+
+
 cdef inline Weight sparse_dot(
     const Weight* w, Row row, double threshold, bint shrunk, int64_t width, bint checked
 ) noexcept nogil:
     """Four sums, so that no addition waits for the last. The flags are constants to the compiler."""
     cdef Weight a = 0, b = 0, c = 0, d = 0
     cdef int64_t j = row.start, last = row.stop - 1, j1, j2
+    if not shrunk and last - j >= 7:
+        if sizeof(Weight) == sizeof(Value):
+            return dot_by_eights(w, row, NO_QUAD, width, checked)
+        return dot_by_eights(w, row, NO_WIDE_QUAD, width, checked)
     if j > last:
         return 0
     while j + 4 <= last:
@@ -92,27 +118,9 @@ cdef inline Weight sparse_dot(
     return (a + b) + (c + d)
 
 
-cdef inline double dot_by_eights(const Weight* w, Row row, Four a) noexcept nogil:
-    """Add to zeros the terms of eight or more entries. The last eight overlap, times a mask."""
-    cdef Four b = a
-    cdef int64_t j = row.start, last = row.stop - 8
-    cdef const Value* mask = &EIGHT_ONES[8 - ((row.start - row.stop) & 7)]
-    while j < last:
-        stay_scalar()
-        a += gather(a, w, row.columns + j) * four(a, row.values + j)
-        b += gather(a, w, row.columns + j + 4) * four(a, row.values + j + 4)
-        j += 8
-    a += gather(a, w, row.columns + last) * (four(a, row.values + last) * four(a, mask))
-    b += gather(a, w, row.columns + last + 4) * (four(a, row.values + last + 4) * four(a, mask + 4))
-    a += b
-    return (quad_lane(a, 0) + quad_lane(a, 1)) + (quad_lane(a, 2) + quad_lane(a, 3))
-
-
 cdef inline double dot(const Value* w, Row row) noexcept nogil:
     if row.dense:
         return dense_dot(w, row.values + row.start, row.stop - row.start)
-    if row.stop - row.start >= 8:
-        return dot_by_eights(w, row, NO_QUAD)
     return sparse_dot(w, row, 0, False, 0, False)
 
 
@@ -121,8 +129,6 @@ cdef inline double dot64(const double* w, Row row) noexcept nogil:
     cdef WideLanes a = NO_WIDE_LANES, b = NO_WIDE_LANES
     cdef double total = 0
     cdef int64_t j = 0, size = row.stop - row.start
-    if not row.dense and size >= 8:
-        return dot_by_eights(w, row, NO_WIDE_QUAD)
     if not row.dense:
         return sparse_dot(w, row, 0, False, 0, False)
     while j + 2 * WIDE_LANES <= size:

@@ -51,6 +51,8 @@ def _sparse_dot(w: Values, row: Row, zero: Any, threshold: Any, width: Index | N
     """Four sums, so that no addition waits for the last. An option of None compiles to nothing."""
     a = b = c = d = zero
     j, last = row.start, row.stop - 1
+    if threshold is None and last - j >= 7:
+        return float(dot_by_eights(w, row.columns, row.values, row.start, row.stop, width))
     if j > last:
         return 0.0
     while j + 4 <= last:
@@ -75,8 +77,6 @@ def _sparse_dot(w: Values, row: Row, zero: Any, threshold: Any, width: Index | N
 
 def _dot(w: Values, row: Row, total: Any) -> Real:
     """Sum in the precision of `total`, which is zero."""
-    if not row.dense and row.stop - row.start >= 8:
-        return float(dot_by_eights(w, row.columns, row.values, row.start, row.stop))
     if not row.dense:
         return _sparse_dot(w, row, total, None, None)
     for column in range(row.stop - row.start):
