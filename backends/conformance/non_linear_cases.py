@@ -1,6 +1,7 @@
 """Cases for the loops of non-linear maps and of neural nets."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 
 import numpy as np
 
@@ -75,13 +76,26 @@ def layers(samples: Samples) -> Iterator[Case]:
         yield Case(network.write_output_slopes, (*task, *batch, scores, _STRIDE, 0.1, 0 * scores))
     w, room = samples.vector(WIDTH * _STRIDE), _zeros(samples, _STRIDE)
     yield Case(network.multiply_rows, (rows, order, rows.height, w, _STRIDE, room, 0 * scores))
+    product = _zeros(samples, rows.height * WIDTH)
+    other = samples.sparse()
+    folded = rows._replace(columns=rows.columns % other.height)
+    yield Case(network.multiply_sparse, (folded, other, product))
+
+
+def steps(samples: Samples) -> Iterator[Case]:
+    rows, w = samples.sparse(ascending=False), samples.vector(WIDTH * _STRIDE)
     rows.values[::4] = 0
+    seen, starts, places, counts = np.zeros((4, len(rows.values)), np.int32)
+    by = network.Transposed(seen, starts, 0 * rows.values, places)
+    batch = (rows, samples.order(rows.height), 9, samples.random.normal(size=WIDTH), counts, by)
+    yield Case(network.transpose_batch, deepcopy(batch))
+    used, z = network.transpose_batch(*batch), samples.vector(9 * _STRIDE)
+    yield Case(network.multiply_columns, (by, used, w, _STRIDE, z))
     for rest in (0.0, 0.1):
         rule = np.array([0.01, 0.1, 0.9, rest, 0.99, 0.01, 1e-3, 1e-15], samples.precision)
-        moving = network.Moving(w, w[::-1].copy(), w * w)
-        counts, seen, places = (np.zeros(len(rows.values), np.int32) for _ in range(3))
-        by = network.Transposed(counts, seen, 0 * rows.values, places)
-        yield Case(network.step_columns, (rule, moving, _STRIDE, rows, order, 9, scores, by, room))
+        moving, room = network.Moving(w, w[::-1].copy(), w * w), _zeros(samples, _STRIDE)
+        yield Case(network.step_parameters, (rule, moving, len(z), z))
+        yield Case(network.step_columns, (by, used, rule, moving, _STRIDE, z, 9, room))
 
 
-GROUPS = (scaled_columns, random_projections, bins_and_leaves, layers)
+GROUPS = (scaled_columns, random_projections, bins_and_leaves, layers, steps)

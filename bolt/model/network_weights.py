@@ -10,20 +10,22 @@ from bolt_backends.datatypes import Array, Precision, Rows
 from bolt_backends.interface import Backend, stride_of
 
 from ..data.columns import in_full, scaled_rows
-from ..data.matrix import INT32, MAX_WIDTH, NO_COLUMNS, as_sparse, take_rows
+from ..data.matrix import INT32, MAX_WIDTH, NO_COLUMNS, take_rows
 from ..memory import memory_limit
 from .column_map import ColumnMap
 from .layers import ACTIVATIONS, Layer, activate, padded, sparse_product
+from .slots import room_for
 from .weights import WeightStore
 
 NARROW, DENSE_ENOUGH = 256, 0.05  # columns, and the share of non-zeros, for a dense first layer
+SAMPLED_ROWS = 256
 
 
 def are_sparse(rows: Rows) -> bool:
     """Tell whether rows suit a sparse first layer, by their cells and not by how they are held."""
     if rows.width <= NARROW:
         return False
-    some = take_rows(rows, np.arange(0, rows.height, rows.height // 1000 + 1))
+    some = take_rows(rows, np.arange(0, rows.height, rows.height // SAMPLED_ROWS + 1))
     return bool(np.count_nonzero(some.values) < DENSE_ENOUGH * some.height * rows.width)
 
 
@@ -63,27 +65,16 @@ class NetworkWeights(WeightStore):
                 f"{memory_limit() / 1e9:,.1f} GB; use fewer units, or hash into fewer columns"
             )
 
-    def make_room(self, rows: Rows, width: int, averaging: bool, outputs: int) -> Rows:
+    def _map_if_better(self, rows: Rows, width: int, outputs: int) -> None:
         if not self.n_features and are_sparse(rows):
             self.column_map = ColumnMap(NO_COLUMNS)
-        before, needed = self.slots, width
-        if self.column_map is not None:
-            rows = as_sparse(rows)
-            columns, needed = self.column_map.assign(rows.columns), self.column_map.slots
-            rows = rows._replace(columns=columns, width=needed)
-        if needed > (room := len(self.layers[0].w)):
-            room = max(needed, room * 3 // 2)  # so that feeding stays linear
-            try:
-                self.require_room(room, (*self.hidden, outputs))
-            except MemoryError:
-                if self.column_map is not None:
-                    self.column_map = ColumnMap(self.column_map.columns()[: before - 1])
-                raise
+
+    def _grow(self, slots: int, outputs: int, averaging: bool) -> None:
+        if (room := room_for(slots, len(self.scales))) > len(self.scales):
+            self.require_room(room, (*self.hidden, outputs))
             self.layers[0] = self.layers[0].with_inputs(room)
-            more = (0, room - len(self.scales))
-            self.centres, self.scales = np.pad(self.centres, more), np.pad(self.scales, more)
-        self.n_features = max(self.n_features, width)
-        return rows
+            more = np.zeros((2, room - len(self.scales)))
+            self.centres, self.scales = np.hstack([(self.centres, self.scales), more])
 
     def spread(self, outputs: int, places: Array, signs: Array, new_bias: float) -> None:
         last = self.layers[-1]

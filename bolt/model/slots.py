@@ -55,29 +55,33 @@ class Slots:
         It plans for the outputs and the averaging to come, and changes nothing if they cannot fit.
         """
         _require_classes(outputs)
-        view = self.view
-        full_width = max(width, self.n_features) * stride_of(outputs) * self.precision.itemsize
-        grows = width > self.n_features or outputs > view.outputs
-        if self.column_map is None and grows and not rows.dense:
-            if full_width > max(FULL_WIDTH_BYTES, rows.values.nbytes + rows.columns.nbytes):
-                self.start_mapping()
+        if self.column_map is None:
+            self._map_if_better(rows, width, outputs)
         before, needed = self.slots, width
         if self.column_map is not None:
             rows = as_sparse(rows)
             columns, needed = self.column_map.assign(rows.columns), self.column_map.slots
             rows = rows._replace(columns=columns, width=needed)
         try:
-            room = self.view.width  # it grows by half at least, so that feeding stays linear
-            room = room if needed <= room else max(needed, room * 3 // 2)
-            self._require_memory(room, outputs, averaging)
-            if room > self.view.width:
-                self._move(slice(self.view.width), 0, room)
+            self._grow(needed, outputs, averaging)
         except MemoryError:
             if self.column_map is not None:
                 self.column_map = ColumnMap(self.column_map.columns()[: before - 1])
             raise
         self.n_features = max(self.n_features, width)
         return rows
+
+    def _map_if_better(self, rows: Rows, width: int, outputs: int) -> None:
+        if not rows.dense and (width > self.n_features or outputs > self.view.outputs):
+            full_width = max(width, self.n_features) * stride_of(outputs) * self.precision.itemsize
+            if full_width > max(FULL_WIDTH_BYTES, rows.values.nbytes + rows.columns.nbytes):
+                self.start_mapping()
+
+    def _grow(self, slots: int, outputs: int, averaging: bool) -> None:
+        room = room_for(slots, self.view.width)
+        self._require_memory(room, outputs, averaging)
+        if room > self.view.width:
+            self._move(slice(self.view.width), 0, room)
 
     def in_slots(self, rows: Rows) -> Rows:
         """Return unchecked rows with slots for columns, for scoring."""
@@ -133,6 +137,11 @@ class Slots:
         if self.column_map is None:
             return np.arange(self.slots, dtype=INT32)
         return np.concatenate([[-1], self.column_map.columns()], dtype=INT32)
+
+
+def room_for(slots: int, room: int) -> int:
+    """Return the room to have. It grows by half at least, so that feeding stays linear."""
+    return room if slots <= room else max(slots, room * 3 // 2)
 
 
 def _require_classes(outputs: int) -> None:

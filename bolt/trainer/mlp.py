@@ -26,7 +26,7 @@ from ..model import Model
 from ..model.layers import ACTIVATIONS
 from ..model.losses import LOSSES
 from ..model.network import GeneralizedNetworkModel, Network, NetworkModel
-from ..model.network_weights import NetworkWeights, are_sparse
+from ..model.network_weights import SAMPLED_ROWS, NetworkWeights, are_sparse
 from ..model.training import TrainingState
 from ..validation import require_choice, require_count, require_number
 from .batch import Batch
@@ -197,7 +197,7 @@ class MLP(OnlineTrainer):
     def plan(self, model: Any, batch: Batch, steps: int | None) -> None:
         store, clock, importance = model.weights, model.training.clock, batch.truth.importance
         if not store.updates:
-            some = take_rows(batch.rows, batch.order[:: len(batch.order) // 1000 + 1])
+            some = take_rows(batch.rows, batch.order[:: len(batch.order) // SAMPLED_ROWS + 1])
             draw_weights(store, some, int(self.seed))
             clock.feature_unit = 1.0 if importance is None else importance[batch.order].mean()
             if model.classes is None and self.standardize:

@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from bolt_backends.datatypes import Array, Rows
+from bolt_backends.registry import fastest_backend
 
 from ..data.columns import CLIPPED_AT, FURTHEST, largest_magnitudes, robust_scaling
-from ..data.matrix import take_rows
+from ..data.matrix import INT64, NO_COLUMNS, take_rows
 from ..model.network_weights import NetworkWeights
 from .batch import Batch
 
@@ -20,6 +21,8 @@ def draw_weights(store: NetworkWeights, rows: Rows, seed: int) -> None:
 
     In a sparse first layer only common columns get them, so that a rare one adds no noise. Units
     still differ by their biases and the layer above, and positive biases keep them all alive.
+    Those would tilt every score alike, by more than the first steps undo, so the last biases start
+    where an empty row scores 0.
     """
     random = np.random.default_rng(seed)
     gain = 4.0 if store.activation == "logistic" else 1.0
@@ -30,6 +33,9 @@ def draw_weights(store: NetworkWeights, rows: Rows, seed: int) -> None:
         layer.w[inputs] = gain * random.uniform(-bound, bound, (len(inputs), layer.units))
         if layer is not store.layers[-1]:
             layer.b[:] = random.uniform(*(0.05, 0.2) if is_sparse else (-bound, bound), layer.units)
+    if store.is_sparse:
+        empty = Rows(rows.values[:0], NO_COLUMNS, np.zeros(2, INT64), 1, rows.width, False)
+        store.layers[-1].b[:] -= store.scores(empty, fastest_backend())[0]
 
 
 def _common(rows: Rows) -> Array:
@@ -65,7 +71,8 @@ def scale_new_columns(store: NetworkWeights, batch: Batch, standardize: bool) ->
 
 def _dense_scales(rows: Rows, centres: Array, new: Array, is_first: bool) -> Array:
     """Centre the columns of a first batch. Return scales, with 0 for what does not vary."""
-    means, sizes = (np.pad(each, (0, len(centres) - rows.width)) for each in robust_scaling(rows))
+    means, sizes = np.zeros((2, len(centres)))
+    means[: rows.width], sizes[: rows.width] = robust_scaling(rows)
     if is_first and rows.height >= ENOUGH_ROWS:
         centres[new] = means[new]
     sizes = np.hypot(sizes, means - centres)

@@ -1,0 +1,123 @@
+"""Each kind of layer's part in a step. Matrices have a row for each example of the batch."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bolt_backends.datatypes import Array, Rows
+from bolt_backends.interface import Backend, stride_of
+from bolt_backends.loops import network
+from bolt_backends.loops.columns import Scaling, write_scaled
+
+from ..data.matrix import INT32
+from ..errors import DataError
+from ..memory import aligned_zeros
+from ..model.layers import ACTIVATIONS, activate, padded
+from ..model.network_weights import NetworkWeights
+
+MOST_ENTRIES = 2**31 - 2  # in a sparse batch
+
+
+class Rules(NamedTuple):
+    """The constants of a step: for dense weights, for biases, and for a sparse layer's columns."""
+
+    weights: Array
+    biases: Array
+    columns: Array
+
+
+class Stage:
+    """Layer k, with room for a batch's outputs and for the loss's slopes by them."""
+
+    def __init__(self, store: NetworkWeights, k: int, backend: Backend) -> None:
+        self.store, self.backend, self.layer = store, backend, store.layers[k]
+        self.activation = store.activation if k + 1 < len(store.layers) else "identity"
+        self.height, self.stride = 0, padded(self.layer.units)
+        self.weights, self.biases = self.layer.moving()
+        inputs = len(self.layer.w) if k else 0 if store.is_sparse else store.slots
+        self.gradient = aligned_zeros((inputs, self.stride), store.precision)
+        self.bias_gradient = np.zeros(self.stride, store.precision)
+        self.used = np.s_[:, : stride_of(self.layer.units)]  # one unit is far quicker unpadded
+        self.w = self.layer.weights[0, :inputs]
+        self.pass_back = backend.bind(network.pass_back, store.precision)
+        self.move = backend.bind(network.step_parameters, store.precision)
+
+    def resize(self, height: int) -> None:
+        self.height = height
+        self.outputs, self.slopes = aligned_zeros((2, height, self.stride), self.store.precision)
+
+    def multiply(self, x: Array) -> None:
+        np.matmul(x, self.w[self.used], out=self.outputs[self.used])
+        self.activate()
+
+    def activate(self) -> None:
+        activate(self.outputs, self.biases.w, self.activation, self.backend)
+
+    def move_biases(self, rules: Rules) -> None:
+        """Take the slopes back through the activation, and step the biases by them."""
+        arrays, kind = (self.slopes.ravel(), self.outputs.ravel()), ACTIVATIONS[self.activation]
+        self.pass_back(*arrays, self.height, self.stride, kind, self.bias_gradient)
+        self.move(rules.biases, self.biases, self.stride, self.bias_gradient)
+
+    def move_weights(self, x: Array, rules: Rules) -> None:
+        np.matmul(x.T, self.slopes[self.used], out=self.gradient[self.used])
+        self.move(rules.weights, self.weights, self.gradient.size, self.gradient.ravel())
+
+
+class Upper(Stage):
+    """A layer that takes another's outputs."""
+
+    def forward(self, below: Stage) -> None:
+        self.multiply(below.outputs[:, : len(self.w)])
+
+    def backward(self, below: Stage, rules: Rules) -> None:
+        self.move_biases(rules)
+        units = max(self.layer.units, 2)  # NumPy does not give BLAS an outer product
+        np.matmul(self.slopes[:, :units], self.w[:, :units].T, out=below.slopes[:, : len(self.w)])
+        self.move_weights(below.outputs[:, : len(self.w)], rules)
+
+
+class DenseInput(Stage):
+    """A first layer that takes rows in full."""
+
+    def resize(self, height: int) -> None:
+        super().resize(height)
+        self.x = aligned_zeros((height, len(self.w)), self.store.precision)
+
+    def forward(self, rows: Rows, order: Array) -> None:
+        store = self.store
+        scaling = Scaling(store.centres, store.scales, store.limit, len(self.w))
+        gather = self.backend.bind(write_scaled, store.precision)
+        gather(rows, order, self.height, scaling, self.x.ravel())
+        self.multiply(self.x)
+
+    def backward(self, rules: Rules) -> None:
+        self.move_biases(rules)
+        self.move_weights(self.x, rules)
+
+
+class SparseInput(Stage):
+    """A first layer that takes only the batch's non-zeros, column by column."""
+
+    def __init__(self, store: NetworkWeights, k: int, backend: Backend) -> None:
+        super().__init__(store, k, backend)
+        self.counts = np.zeros(store.slots, INT32)
+
+    def forward(self, rows: Rows, order: Array) -> None:
+        precision, size = self.store.precision, (rows.starts[1:][order] - rows.starts[order]).sum()
+        if size > MOST_ENTRIES:
+            raise DataError(f"a batch has over {MOST_ENTRIES:,} non-zeros; lower batch_size")
+        seen, starts, owners = np.empty((3, size + 1), INT32)
+        by = network.Transposed(seen, starts, np.empty(size, precision), owners)
+        transpose = self.backend.bind(network.transpose_batch, precision)
+        self.batch = by, transpose(rows, order, self.height, self.store.scales, self.counts, by)
+        self.outputs[:] = 0
+        multiply = self.backend.bind(network.multiply_columns, precision)
+        multiply(*self.batch, self.weights.w, self.stride, self.outputs.ravel())
+        self.activate()
+
+    def backward(self, rules: Rules) -> None:
+        self.move_biases(rules)
+        move = self.backend.bind(network.step_columns, self.store.precision)
+        layer, slopes = (rules.columns, self.weights, self.stride), self.slopes.ravel()
+        move(*self.batch, *layer, slopes, self.height, self.bias_gradient)
