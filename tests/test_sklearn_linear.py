@@ -199,8 +199,7 @@ def test_a_very_wide_model():
     [
         (SGDClassifier("huber"), "does not take loss='huber'"),
         (SGDClassifier("log_loss", learning_rate="pa1"), "does not go with"),
-        (LogisticRegression(l1_ratio=0.5, solver="saga"), "elastic net"),
-        (LogisticRegression(l1_ratio=1, solver="saga"), "more than two classes"),
+        (LogisticRegression(l1_ratio=0.5), "supports only"),
         (LinearSVC("l1", "hinge"), "smooth loss"),
     ],
 )
@@ -214,3 +213,16 @@ def test_verbose(capsys):
     LinearSVC(verbose=1).fit(X, TWO)
     printed = capsys.readouterr().out
     assert "Epoch 3" in printed and "relative gap" in printed
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("warm_start", [False, True])
+@pytest.mark.parametrize("l1_ratio", [0.5, 1])
+def test_penalties_that_bolt_lacks_are_left_to_the_original(l1_ratio, warm_start):
+    options = {"solver": "saga", "warm_start": warm_start, "random_state": 0, "max_iter": 5}
+    ours, theirs = LogisticRegression(**options), linear_model.LogisticRegression(**options)
+    theirs.coef_, theirs.intercept_ = ours.fit(X, MANY).coef_.copy(), ours.intercept_.copy()
+    for each in (ours, theirs):
+        each.set_params(l1_ratio=l1_ratio).fit(X, MANY)
+    assert np.allclose(pickle.loads(pickle.dumps(ours)).predict_proba(X), theirs.predict_proba(X))
+    assert ours.set_params(l1_ratio=0, max_iter=100).fit(X, MANY).coef_.all()

@@ -37,6 +37,19 @@ def test_nystroem_has_the_same_landmarks_and_inner_products(options):
     assert np.allclose(own @ own.T, other @ other.T, atol=1e-6)
 
 
+def test_nystroem_leaves_other_kernels_to_the_original():
+    ours = Nystroem(n_components=20, random_state=0).fit(WIDE).set_params(kernel="poly", degree=2)
+    theirs = kernel_approximation.Nystroem(**ours.get_params())
+    assert np.array_equal(ours.fit_transform(WIDE), theirs.fit_transform(WIDE))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sparse_net_starts_with_no_lean_toward_a_class(seed):
+    rows = sp.random(50, 5000, 0.002, "csr", rng=0)
+    net = MLPClassifier((100, 20), learning_rate_init=1e-12, max_iter=1, random_state=seed)
+    assert np.allclose(net.fit(rows, np.arange(50) % 3).predict_proba(rows), 1 / 3)
+
+
 @pytest.mark.parametrize("options", [{"beta_1": 0.8}, {"solver": "sgd", "activation": "tanh"}])
 @pytest.mark.parametrize("cls", [MLPClassifier, MLPRegressor])
 def test_from_the_same_weights_a_net_takes_the_same_steps(cls, options):
@@ -82,7 +95,6 @@ def test_partial_fit_is_an_epoch(width):
 @pytest.mark.parametrize(
     ("estimator", "message"),
     [
-        (Nystroem("poly"), "kernel='poly'"),
         (MLPClassifier(solver="lbfgs"), "solver='lbfgs'"),
         (MLPClassifier(solver="sgd", learning_rate="adaptive"), "learning_rate='adaptive'"),
         (MLPClassifier(beta_2=0.9), "beta_2"),

@@ -44,7 +44,7 @@ class AdditiveChi2(MatrixStep):
 
     @property
     def sample_size(self) -> int:
-        return 1
+        return 0
 
     def learned(self, sample: Dataset) -> dict[str, Any]:
         return {"interval": self.interval or round(0.8 / self.steps**0.6, 2)}

@@ -60,6 +60,7 @@ class MatrixStep(Step):
 
     @property
     def sample_size(self) -> int:
+        """How many rows `learned` wants. With 0, it looks only at their width."""
         return 400
 
     def input_from(self, data: Dataset) -> Any:
@@ -74,11 +75,16 @@ class MatrixStep(Step):
                 widths.append(rows.width)
                 yield counted(data.with_rows(rows, data.y, data.sample_weight, None))
 
-        sample = drawn(checked(), self.sample_size, self.seed)
+        if self.sample_size:
+            sample = drawn(checked(), self.sample_size, self.seed)
+        elif sum(map(len, checked())):
+            sample = Dataset(as_rows(np.empty((0, max(widths)))))
+        else:
+            raise DataError("there are no rows to learn from")
         if not max(widths):
             raise DataError("there are no features to learn from")
         sample.X = with_width(sample.rows(), max(widths))
-        with serial_blas():
+        with serial_blas() if len(sample) else nullcontext():
             return replace(self, width=max(widths), **self.learned(sample))
 
     @abstractmethod

@@ -5,6 +5,7 @@ kernel with each landmark. Cholesky's factor is far cheaper than K's square root
 inner products, and is triangular, which saves nearly half of each product.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,10 +13,23 @@ from typing import Any
 import numpy as np
 
 from bolt_backends.datatypes import FLOAT32, FLOAT64, Array, Precision, Rows
+from bolt_backends.loops.network import multiply_sparse
+from bolt_backends.registry import fastest, fastest_backend
 
 from ..data import Dataset
-from ..data.columns import in_full, only_columns
-from ..data.matrix import INT32, INT64, as_scipy, as_sparse, spans, take_rows
+from ..data.checks import checked_rows
+from ..data.columns import in_full
+from ..data.matrix import (
+    INT32,
+    INT64,
+    NO_COLUMNS,
+    as_scipy,
+    as_sparse,
+    spans,
+    take_rows,
+    with_precision,
+)
+from ..model.column_map import ColumnMap
 from ..validation import require_count, require_number
 from .matrix_step import DenseMap, hold_array
 from .projection import gamma_for
@@ -23,7 +37,7 @@ from .random_fourier import RBF_REACH
 
 MOST_LANDMARKS = 1 << 15
 JITTER = {FLOAT32: 1e-6, FLOAT64: 1e-9}  # on K's diagonal; less would magnify the rounding
-_BLOCK_CELLS, _FEW_CELLS, _PANEL, _SAMPLE = 1 << 22, 1 << 16, 256, 400
+_BLOCK_CELLS, _FEW_CELLS, _PANEL, _SAMPLE = 1 << 22, 1 << 16, 128, 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +86,7 @@ class Nystroem(DenseMap):
             some = np.arange(0, rows.height, -(-rows.height // _SAMPLE))
             gamma = gamma_for(take_rows(rows, some), RBF_REACH)
         exact = rows._replace(values=rows.values.astype(FLOAT64))
-        kernel = Landmarks(exact, gamma, FLOAT64).kernel(exact)
+        kernel = landmarks_of(exact, gamma, FLOAT64).kernel(exact)
         np.fill_diagonal(kernel, 1.0 + JITTER[rows.values.dtype])
         factor = cholesky(kernel.T, lower=True, overwrite_a=True, check_finite=False)
         whitening = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0].astype(rows.values.dtype)
@@ -99,7 +113,7 @@ class Nystroem(DenseMap):
     def write(self, rows: Rows, out: Array) -> None:
         assert self.gamma is not None and self.whitening is not None
         if out.dtype not in self._prepared:
-            landmarks = Landmarks(self._rows, self.gamma, out.dtype)
+            landmarks = landmarks_of(self._rows, self.gamma, out.dtype)
             self._prepared[out.dtype] = landmarks, self.whitening.astype(out.dtype, copy=False)
         landmarks, whitening = self._prepared[out.dtype]
         kernel = landmarks.kernel(rows)
@@ -107,31 +121,58 @@ class Nystroem(DenseMap):
             np.matmul(kernel[:, : panel.stop], whitening[panel, : panel.stop].T, out=out[:, panel])
 
 
-class Landmarks:
+def landmarks_of(rows: Rows, gamma: float, precision: Precision) -> "Landmarks":
+    is_dense = rows.width * rows.height <= max(_FEW_CELLS, 16 * len(rows.values))
+    return (DenseLandmarks if is_dense else SparseLandmarks)(rows, gamma, precision)
+
+
+class Landmarks(ABC):
     """Gives the kernel between rows and landmarks, from ‖x‖² + ‖y‖² - 2·x·y."""
 
-    def __init__(self, rows: Rows, gamma: float, precision: Precision) -> None:
-        self.gamma, self.used, self.centres = gamma, None, None
-        if rows.width * rows.height <= max(_FEW_CELLS, 16 * len(rows.values)):
-            matrix = in_full(rows).astype(FLOAT64)
-            self.centres = matrix.mean(axis=0)  # far from them, that sum would lose its digits
-            matrix -= self.centres
-        else:
-            self.used = np.union1d(rows.columns, 0)
-            matrix = as_scipy(only_columns(rows, self.used)).astype(FLOAT64)
-        self.offsets = (gamma * (matrix * matrix).sum(axis=1)).astype(precision)
-        self.doubled = (2 * gamma * matrix.T).astype(precision)
-        self.doubled = self.doubled if self.used is None else self.doubled.tocsr()
+    @abstractmethod
+    def exponents(self, rows: Rows) -> Array: ...
 
     def kernel(self, rows: Rows) -> Array:
-        if self.used is None:
-            X = in_full(rows, self.centres, np.ones(rows.width))
-            exponents, lengths = X @ self.doubled, np.einsum("ij,ij->i", X, X)
-        else:
-            X = as_scipy(rows)
-            exponents = (as_scipy(only_columns(rows, self.used)) @ self.doubled).toarray()
-            lengths = (X * X).sum(axis=1)
-        exponents -= self.offsets
-        exponents -= self.gamma * lengths[:, None]
+        exponents = self.exponents(rows)
         kernel: Array = np.exp(exponents.clip(-60.0, 0.0, out=exponents), out=exponents)
         return kernel
+
+
+class DenseLandmarks(Landmarks):
+    """One product gives the whole sum, since each row gains the columns ‖x‖² and 1."""
+
+    def __init__(self, rows: Rows, gamma: float, precision: Precision) -> None:
+        matrix = in_full(rows).astype(FLOAT64)
+        centres = matrix.mean(axis=0)  # far from them, that sum would lose its digits
+        matrix -= centres
+        terms = np.vstack([2 * matrix.T, -np.ones(rows.height), -(matrix**2).sum(axis=1)])
+        self.centres, self.terms = np.append(centres, [0, -1]), (gamma * terms).astype(precision)
+
+    def exponents(self, rows: Rows) -> Array:
+        X = in_full(rows, self.centres, np.ones(len(self.centres)))
+        X[:, -2] = np.einsum("ij,ij->i", X[:, :-2], X[:, :-2])
+        exponents: Array = X @ self.terms
+        return exponents
+
+
+class SparseLandmarks(Landmarks):
+    """They are held by column, for only the columns that they have."""
+
+    def __init__(self, rows: Rows, gamma: float, precision: Precision) -> None:
+        self.gamma, self.used = gamma, ColumnMap(NO_COLUMNS)
+        slots = self.used.assign(rows.columns)
+        matrix = as_scipy(rows._replace(columns=slots, width=self.used.slots)).tocsc()
+        values = (2 * gamma * matrix.data.astype(FLOAT64)).astype(precision)
+        parts = values, matrix.indices.astype(INT32), matrix.indptr.astype(INT64)
+        self.doubled = Rows(*parts, self.used.slots, rows.height, False)
+        self.offsets = self._lengths(with_precision(rows, FLOAT64)).astype(precision)
+
+    def _lengths(self, rows: Rows) -> Array:
+        return -float(self.gamma) * checked_rows(rows, fastest_backend())[1]
+
+    def exponents(self, rows: Rows) -> Array:
+        rows = as_sparse(rows)
+        exponents: Array = self._lengths(rows)[:, None] + self.offsets
+        slotted = rows._replace(columns=self.used.find(rows.columns, rows.width))
+        fastest(multiply_sparse, exponents.dtype)(slotted, self.doubled, exponents.ravel())
+        return exponents

@@ -43,7 +43,7 @@ class RandomFourier(DenseMap):
 
     @property
     def sample_size(self) -> int:
-        return super().sample_size if self.gamma is None else 1
+        return super().sample_size if self.gamma is None else 0
 
     def learned(self, sample: Dataset) -> dict[str, Any]:
         rows = sample.rows()

@@ -138,8 +138,8 @@ class LogisticRegression(Classifier, linear_model.LogisticRegression):
                 "the 'liblinear' solver does not support multiclass classification; "
                 "choose another, or use OneVsRestClassifier"
             )
-        if len(classes) > 2 and penalty == "l1":
-            refuse(self, "the l1 penalty on more than two classes")
+        if penalty == "elasticnet" or (len(classes) > 2 and penalty == "l1"):
+            return self._fit_as_original(X, y, sample_weight, start)
         trainer = trainers.LogisticRegression(
             C,
             penalty,
@@ -163,9 +163,14 @@ class LogisticRegression(Classifier, linear_model.LogisticRegression):
             return self.C, penalty
         if penalty == "elasticnet" and self.l1_ratio is None:
             raise ValueError("l1_ratio must be given when the penalty is elasticnet")
-        if self.l1_ratio not in (None, 0, 1):
-            refuse(self, f"the elastic net (l1_ratio={self.l1_ratio!r})")
-        return self.C, "l1" if self.l1_ratio else "l2"
+        return self.C, {None: "l2", 0: "l2", 1: "l1"}.get(self.l1_ratio, "elasticnet")
+
+    def _fit_as_original(self, X: Any, y: Any, sample_weight: Any, start: Any) -> Self:
+        """Leave a problem that Bolt has no exact solver for to scikit-learn's."""
+        self._forget()
+        if start:
+            self.coef_, self.intercept_ = start
+        return super().fit(X, y, sample_weight)  # type: ignore[no-any-return]
 
     def _warm_model(self, start: tuple[Any, Any], X: Any, classes: Array) -> Model:
         model: Model = trainers.SGD("log").start(classes)

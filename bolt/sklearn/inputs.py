@@ -5,13 +5,14 @@ which checks their values, and only the others go through scikit-learn's.
 """
 
 from functools import cache
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, csr_matrix
 from sklearn import get_config
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight, column_or_1d, validate_data
+from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from bolt_backends.datatypes import FLOAT32, FLOAT64, Array, Rows
 
@@ -65,9 +66,14 @@ def checked_y(estimator: Any, y: Any) -> Array:
 def checked_weights(sample_weight: Any, X: Any) -> Array | None:
     if sample_weight is None:
         return None
-    plain = type(sample_weight) is np.ndarray and sample_weight.shape == X.shape[:1]
-    if not (plain and sample_weight.any()):
-        sample_weight = _check_sample_weight(sample_weight, X, dtype=FLOAT64)
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(X.shape[0], sample_weight)
+    elif type(sample_weight) is not np.ndarray:
+        sample_weight = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
+    if sample_weight.shape != X.shape[:1]:
+        raise ValueError(f"sample_weight.shape == {sample_weight.shape}, expected {X.shape[:1]}")
+    if not sample_weight.any():
+        raise ValueError("sample_weight must have at least one weight that is not zero")
     return checked_importance(sample_weight, X.shape[0])
 
 

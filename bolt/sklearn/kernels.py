@@ -93,12 +93,15 @@ class RBFSampler(_Map, kernel_approximation.RBFSampler):
 
 
 class Nystroem(_Map, kernel_approximation.Nystroem):
-    """scikit-learn's `Nystroem`, for the RBF kernel. The features differ only by a rotation."""
+    """scikit-learn's `Nystroem`. RBF features differ by a rotation; others are the original's."""
 
-    _honoured = "gamma coef0 degree kernel_params n_components random_state n_jobs"
+    _honoured = "kernel gamma coef0 degree kernel_params n_components random_state n_jobs"
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Choose the landmarks."""
+        if self.kernel != "rbf":
+            self.__dict__.pop("_step", None)
+            return super().fit(X, y)  # type: ignore[no-any-return]
         rows, given = self._checked(X), dict(self.kernel_params or {})
         gamma = given.pop("gamma", None) if self.gamma is None else self.gamma
         if given.keys() - {"gamma"}:
@@ -115,7 +118,7 @@ class Nystroem(_Map, kernel_approximation.Nystroem):
 
     def transform(self, X: Any) -> Array:
         """Return each row's features."""
-        return self._features(X)
+        return self._features(X) if "_step" in vars(self) else super().transform(X)
 
     def __sklearn_tags__(self) -> Any:
         return replace(super().__sklearn_tags__(), array_api_support=False)

@@ -52,9 +52,12 @@ class Linear:
         return Shown(model, coef[0] if model.classes is None else coef, model.weights.view.biases)
 
     def _keep(self, model: Model) -> None:
+        self._forget()
+        self._model = model
+
+    def _forget(self) -> None:
         own = vars(self)
-        own["_model"] = model
-        for name in _DERIVED:
+        for name in ("_model", *_DERIVED):
             own.pop(name, None)
 
     def _predictor(self) -> Model | None:
