@@ -1,13 +1,14 @@
 """Threads for loops that release the GIL. None outlives its call, so `fork` is always safe."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from functools import cache
 from itertools import chain, islice
 from threading import Event, Lock
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -81,35 +82,36 @@ def one_ahead(items: Generator[Result, None, None]) -> Iterator[Result]:
             yield arrived[0]
 
 
-class _BlasLimit:
-    """BLAS has one setting for the process, so it is restored when the last user is done."""
-
-    lock, users = Lock(), 0
-    original: Any = None
-
-
 @cache
-def _blas() -> Any:
+def _blas_libraries(with_scipy: bool) -> list[Any]:
+    """Finding them is slow, so it is repeated only once SciPy has loaded its own."""
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
-@contextmanager
-def serial_blas() -> Iterator[None]:
-    """Keep BLAS to the calling thread.
+class serial_blas:
+    """Keeps BLAS to the calling thread, within a `with` block.
 
     Its own threads spin while they wait. For small products, or beside other threads, that can
-    make them a hundred times slower than one.
+    make them a hundred times slower than one. It has one setting for the process, so that is
+    restored when the last user is done.
     """
-    with _BlasLimit.lock:
-        if not _BlasLimit.users:
-            _BlasLimit.original = _blas().limit(limits=1)
-        _BlasLimit.users += 1
-    try:
-        yield
-    finally:
-        with _BlasLimit.lock:
-            _BlasLimit.users -= 1
-            if not _BlasLimit.users:
-                _BlasLimit.original.restore_original_limits()
+
+    _lock, _users = Lock(), 0
+    _original: ClassVar[dict[str, tuple[Any, int]]] = {}
+
+    def __enter__(self) -> None:
+        with self._lock:
+            for library in _blas_libraries("scipy.linalg" in sys.modules):
+                if library.filepath not in self._original:
+                    self._original[library.filepath] = library, library.num_threads
+                    library.set_num_threads(1)
+            serial_blas._users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            serial_blas._users -= 1
+            while self._original and not self._users:
+                library, threads = self._original.popitem()[1]
+                library.set_num_threads(threads)
