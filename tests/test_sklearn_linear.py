@@ -9,6 +9,7 @@ from sklearn import linear_model, svm
 from sklearn.datasets import make_classification
 from sklearn.exceptions import ConvergenceWarning
 
+import bolt
 from bolt import sklearn as drop_ins
 from bolt.sklearn import LinearSVC, LogisticRegression, Perceptron, SGDClassifier, SGDRegressor
 
@@ -226,3 +227,11 @@ def test_penalties_that_bolt_lacks_are_left_to_the_original(l1_ratio, warm_start
         each.set_params(l1_ratio=l1_ratio).fit(X, MANY)
     assert np.allclose(pickle.loads(pickle.dumps(ours)).predict_proba(X), theirs.predict_proba(X))
     assert ours.set_params(l1_ratio=0, max_iter=100).fit(X, MANY).coef_.all()
+
+
+def test_a_bad_fit_on_long_rows_is_a_warning():
+    random = np.random.default_rng(0)
+    rows, targets = random.normal(size=(600, 3000)), random.normal(size=600)
+    stuck = SGDRegressor(learning_rate="constant", eta0=1e-12, max_iter=1, tol=None)
+    with pytest.warns(bolt.FitWarning, match="worse than a constant"):
+        stuck.fit(rows, targets, coef_init=np.ones(3000))

@@ -11,7 +11,7 @@ from bolt_backends.loops.losses import Loss, best_constant
 from bolt_backends.loops.schedule import Objective
 from bolt_backends.registry import fastest
 
-from ..data.matrix import take_rows
+from ..data.matrix import rows_worth, take_rows
 from ..data.task import Truth
 from ..errors import FitWarning
 from ..model import Model
@@ -19,6 +19,7 @@ from ..model.losses import is_regression
 from .batch import Batch
 
 _FIRST_SAMPLE, _SAMPLE_GROWTH = 512, 8
+_SAMPLE_WORK, _FEWEST_ROWS = 1 << 17, 64  # long rows make the first sample smaller
 _STANDARD_ERRORS = 4.0
 _ALLOWANCE = 1.02  # under a huge `reg` the best model is the constant, and steps leave some noise
 _CERTAIN = 20.0  # a score that leaves no loss to speak of
@@ -28,7 +29,8 @@ def warn_if_worse_than_constant(model: Model, batch: Batch, advice: str, depth: 
     """Compare the two on ever larger samples, until the model is clearly ahead or all are in."""
     if model.objective.loss == Loss.PERCEPTRON_CRITERION:  # a score of 0 has no loss
         return
-    size = _FIRST_SAMPLE
+    affordable = rows_worth(batch.rows, _SAMPLE_WORK, model.weights.view.outputs)
+    size = min(max(affordable, _FEWEST_ROWS), _FIRST_SAMPLE)
     while True:
         whole = size * _SAMPLE_GROWTH > len(batch.order)
         chosen = batch.order if whole else batch.order[:: len(batch.order) // size]
