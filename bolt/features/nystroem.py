@@ -30,6 +30,7 @@ from ..data.matrix import (
     with_precision,
 )
 from ..model.column_map import ColumnMap
+from ..parallel import serial_blas
 from ..validation import require_count, require_number
 from .matrix_step import DenseMap, hold_array
 from .projection import gamma_for
@@ -37,7 +38,8 @@ from .random_fourier import RBF_REACH
 
 MOST_LANDMARKS = 1 << 15
 JITTER = {FLOAT32: 1e-6, FLOAT64: 1e-9}  # on K's diagonal; less would magnify the rounding
-_BLOCK_CELLS, _FEW_CELLS, _PANEL, _SAMPLE = 1 << 22, 1 << 16, 128, 400
+_BLOCK_CELLS, _FEW_CELLS, _SAMPLE = 1 << 22, 1 << 16, 400
+_NARROWEST_PANEL, _WIDEST_PANEL = 32, 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,10 +88,13 @@ class Nystroem(DenseMap):
             some = np.arange(0, rows.height, -(-rows.height // _SAMPLE))
             gamma = gamma_for(take_rows(rows, some), RBF_REACH)
         exact = rows._replace(values=rows.values.astype(FLOAT64))
-        kernel = landmarks_of(exact, gamma, FLOAT64).kernel(exact)
-        np.fill_diagonal(kernel, 1.0 + JITTER[rows.values.dtype])
-        factor = cholesky(kernel.T, lower=True, overwrite_a=True, check_finite=False)
-        whitening = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0].astype(rows.values.dtype)
+        kernel = np.empty((rows.height, rows.height))
+        with serial_blas():  # or its threads would still be spinning while the features are made
+            landmarks_of(exact, gamma, FLOAT64).write_kernel(exact, kernel)
+            np.fill_diagonal(kernel, 1.0 + JITTER[rows.values.dtype])
+            factor = cholesky(kernel.T, lower=True, overwrite_a=True, check_finite=False)
+            inverse = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+        whitening = inverse.astype(rows.values.dtype, copy=False)
         parts = {"values": rows.values, "columns": rows.columns, "starts": rows.starts}
         return {"n_features": rows.height, "gamma": gamma, "whitening": whitening, **parts}
 
@@ -116,9 +121,10 @@ class Nystroem(DenseMap):
             landmarks = landmarks_of(self._rows, self.gamma, out.dtype)
             self._prepared[out.dtype] = landmarks, self.whitening.astype(out.dtype, copy=False)
         landmarks, whitening = self._prepared[out.dtype]
-        kernel = landmarks.kernel(rows)
-        for panel in spans(self.n_features, _PANEL):
-            np.matmul(kernel[:, : panel.stop], whitening[panel, : panel.stop].T, out=out[:, panel])
+        landmarks.write_kernel(rows, out)
+        size = min(max(self.n_features // 32 * 8, _NARROWEST_PANEL), _WIDEST_PANEL)
+        for panel in reversed(list(spans(self.n_features, size))):  # none reads those after it
+            out[:, panel] = out[:, : panel.stop] @ whitening[panel, : panel.stop].T
 
 
 def landmarks_of(rows: Rows, gamma: float, precision: Precision) -> "Landmarks":
@@ -130,12 +136,11 @@ class Landmarks(ABC):
     """Gives the kernel between rows and landmarks, from ‖x‖² + ‖y‖² - 2·x·y."""
 
     @abstractmethod
-    def exponents(self, rows: Rows) -> Array: ...
+    def write_exponents(self, rows: Rows, out: Array) -> None: ...
 
-    def kernel(self, rows: Rows) -> Array:
-        exponents = self.exponents(rows)
-        kernel: Array = np.exp(exponents.clip(-60.0, 0.0, out=exponents), out=exponents)
-        return kernel
+    def write_kernel(self, rows: Rows, out: Array) -> None:
+        self.write_exponents(rows, out)
+        np.exp(out.clip(-60.0, 0.0, out=out), out=out)
 
 
 class DenseLandmarks(Landmarks):
@@ -148,11 +153,10 @@ class DenseLandmarks(Landmarks):
         terms = np.vstack([2 * matrix.T, -np.ones(rows.height), -(matrix**2).sum(axis=1)])
         self.centres, self.terms = np.append(centres, [0, -1]), (gamma * terms).astype(precision)
 
-    def exponents(self, rows: Rows) -> Array:
+    def write_exponents(self, rows: Rows, out: Array) -> None:
         X = in_full(rows, self.centres, np.ones(len(self.centres)))
         X[:, -2] = np.einsum("ij,ij->i", X[:, :-2], X[:, :-2])
-        exponents: Array = X @ self.terms
-        return exponents
+        np.matmul(X, self.terms, out=out)
 
 
 class SparseLandmarks(Landmarks):
@@ -170,9 +174,8 @@ class SparseLandmarks(Landmarks):
     def _lengths(self, rows: Rows) -> Array:
         return -float(self.gamma) * checked_rows(rows, fastest_backend())[1]
 
-    def exponents(self, rows: Rows) -> Array:
+    def write_exponents(self, rows: Rows, out: Array) -> None:
         rows = as_sparse(rows)
-        exponents: Array = self._lengths(rows)[:, None] + self.offsets
+        np.add(self._lengths(rows)[:, None], self.offsets, out=out)
         slotted = rows._replace(columns=self.used.find(rows.columns, rows.width))
-        fastest(multiply_sparse, exponents.dtype)(slotted, self.doubled, exponents.ravel())
-        return exponents
+        fastest(multiply_sparse, out.dtype)(slotted, self.doubled, out.ravel())
