@@ -21,15 +21,20 @@ cdef inline Lanes four_columns(
 
 cdef inline bint dot_vectors(
     const Value* w, int64_t stride, int64_t width, Row row, Lanes limit, Value* out,
-    int vectors, bint shrunk,
+    int64_t left, int vectors, bint shrunk,
 ) noexcept nogil:
-    """Keep up to eight vectors of sums in registers. The last two arguments are constants."""
+    """Keep up to eight vectors of sums in registers. The last two arguments are constants.
+
+    For a sparse row, eight may stand for the five or more `left`. Spare ones repeat the last.
+    """
     cdef Lanes sums[8]
+    cdef int64_t places[8]
     cdef Lanes x
     cdef int64_t column = 0, v, j
     cdef bint known = True
     for v in range(vectors):
         sums[v] = NO_LANES
+        places[v] = (v if v < 5 else min(v, left - 1)) * LANES
     while row.dense and column + 4 <= min(row.stop - row.start, width):
         for v in range(vectors):
             sums[v] += four_columns(
@@ -43,9 +48,9 @@ cdef inline bint dot_vectors(
             continue
         x = splat(row.values[j])
         for v in range(vectors):
-            sums[v] += x * load_shrunk(w + column * stride + v * LANES, limit, shrunk)
+            sums[v] += x * load_shrunk(w + column * stride + places[v], limit, shrunk)
     for v in range(vectors):
-        (<Lanes*> out)[v] = sums[v]
+        (<Lanes*> (out + places[v]))[0] = sums[v]
     return known
 
 
@@ -89,16 +94,16 @@ cdef inline bint dot_outputs(
         return dot_streamed(w, stride, width, row, limit, out, shrunk)
     while k < stride:
         left = min((stride - k) // LANES, 8)
-        if left == 8:
-            known = dot_vectors(w + k, stride, width, row, limit, out + k, 8, shrunk)
+        if left == 8 or (left > 4 and not row.dense):  # one walk along the row is the faster
+            known = dot_vectors(w + k, stride, width, row, limit, out + k, left, 8, shrunk)
         elif left >= 4:
-            known, left = dot_vectors(w + k, stride, width, row, limit, out + k, 4, shrunk), 4
+            known, left = dot_vectors(w + k, stride, width, row, limit, out + k, 4, 4, shrunk), 4
         elif left == 3:
-            known = dot_vectors(w + k, stride, width, row, limit, out + k, 3, shrunk)
+            known = dot_vectors(w + k, stride, width, row, limit, out + k, 3, 3, shrunk)
         elif left == 2:
-            known = dot_vectors(w + k, stride, width, row, limit, out + k, 2, shrunk)
+            known = dot_vectors(w + k, stride, width, row, limit, out + k, 2, 2, shrunk)
         else:
-            known = dot_vectors(w + k, stride, width, row, limit, out + k, 1, shrunk)
+            known = dot_vectors(w + k, stride, width, row, limit, out + k, 1, 1, shrunk)
         k += left * LANES
     return known
 

@@ -45,7 +45,7 @@ class ClassSpace(NamedTuple):
 def class_slopes(
     objective: Objective, space: ClassSpace, sets: LabelSets, target: Real, h: Real
 ) -> Real:
-    """Write the slopes of `space.scores`, and return the loss."""
+    """Write the slopes of `space.scores`, which may be overwritten. Return the loss."""
     marked = mark_labels(space, sets, int(target), 1.0)
     if objective.loss == Loss.SOFTMAX:
         loss = softmax_slopes(space, marked, h)
@@ -53,8 +53,10 @@ def class_slopes(
         loss = perceptron_slopes(space)
     elif objective.loss == Loss.CRAMMER_SINGER:
         loss = max(1.0 - lead_of(space.scores, 0, space.classes, int(target)), 0.0)
+    elif objective.loss == Loss.HINGE:  # as a constant, it lets the compiler vectorise the classes
+        loss = one_versus_all_slopes(Loss.HINGE, 0.0, space, h)
     else:
-        loss = one_versus_all_slopes(objective, space, h)
+        loss = one_versus_all_slopes(objective.loss, objective.epsilon, space, h)
     mark_labels(space, sets, int(target), 0.0)
     return loss
 
@@ -77,14 +79,16 @@ def lead_of(scores: Reals, first: Index, classes: Index, label: Index) -> Real:
     return float(scores[first + label]) - rival
 
 
-def one_versus_all_slopes(objective: Objective, space: ClassSpace, h: Real) -> Real:
-    total = 0.0
+def one_versus_all_slopes(kind: Index, epsilon: Real, space: ClassSpace, h: Real) -> Real:
     for k in range(space.classes):
         score, mark = float(space.scores[k]), float(space.marks[k])
         sign, weight = 1.0 if mark > 0.0 else -1.0, mark if mark > 0.0 else 1.0
-        loss, slope = loss_and_slope(objective.loss, objective.epsilon, score, sign, weight * h)
+        loss, slope = loss_and_slope(kind, epsilon, score, sign, weight * h)
         space.slopes[k] = weight * slope
-        total += weight * loss
+        space.scores[k] = weight * loss
+    total = 0.0
+    for k in range(space.classes):
+        total += float(space.scores[k])
     return total
 
 

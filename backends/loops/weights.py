@@ -26,6 +26,8 @@ from .examples import Examples, request_columns, request_examples
 from .losses import softness_of
 
 AVERAGE_UNIT = 2.0**-24  # on t, so that `sums` stays within float32's range for 10^13 steps
+# With more outputs than the first, and fewer weights than the second, requests only add work.
+SHORT_STRIDE, CACHED_OUTPUTS = 32, 1 << 22
 
 
 @record
@@ -123,7 +125,8 @@ def request_outputs(
 ) -> None:
     """Request the examples after order[k], and the next one's weights."""
     request_examples(examples, order, k, stop)
-    request_columns(weights.z, weights.stride, examples.rows, order, k + 1, stop)
+    if weights.stride <= SHORT_STRIDE or weights.width * weights.stride > CACHED_OUTPUTS:
+        request_columns(weights.z, weights.stride, examples.rows, order, k + 1, stop)
 
 
 def current_scores(weights: Weights, row: Row, products: Vector, scores: RealBuffer) -> None:

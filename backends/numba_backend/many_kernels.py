@@ -68,6 +68,29 @@ def _dot_vectors(
     return known
 
 
+def _dot_eight(w: Values, stride: Index, width: Index, row: Row, limit: Any, out: Vector) -> bool:
+    """Take five to eight vectors in one walk along a sparse row. Spare sums repeat the last."""
+    a = b = c = d = e = f = g = h = splat(Value(0))
+    known, last = True, stride - OUTPUT_GROUP
+    sixth, seventh = min(5 * OUTPUT_GROUP, last), min(6 * OUTPUT_GROUP, last)
+    for j in range(row.start, row.stop):
+        if np.uint64(int(row.columns[j])) >= np.uint64(width):
+            known = False
+            continue
+        x, i = splat(row.values[j]), int(row.columns[j]) * stride
+        a = _add_weights(a, x, w, i, limit)
+        b = _add_weights(b, x, w, i + OUTPUT_GROUP, limit)
+        c = _add_weights(c, x, w, i + 2 * OUTPUT_GROUP, limit)
+        d = _add_weights(d, x, w, i + 3 * OUTPUT_GROUP, limit)
+        e = _add_weights(e, x, w, i + 4 * OUTPUT_GROUP, limit)
+        f = _add_weights(f, x, w, i + sixth, limit)
+        g = _add_weights(g, x, w, i + seventh, limit)
+        h = _add_weights(h, x, w, i + last, limit)
+    for v in range(8):
+        store(out, min(v * OUTPUT_GROUP, last), (a, b, c, d, e, f, g, h)[v])
+    return known
+
+
 def _entry(row: Row, j: Index, width: Index, stride: Index) -> tuple[Index, Any, bool]:
     """Return where entry j's weights start, its value or 0 if it has none, and if it is known."""
     if j >= row.stop:
@@ -102,6 +125,8 @@ def _dot_streamed(
 def _dot_outputs(w: Values, stride: Index, width: Index, row: Row, limit: Any, out: Vector) -> bool:
     if stride > _STREAMED_BEYOND and not row.dense:
         return _dot_streamed(w, stride, width, row, limit, out)
+    if stride > 4 * OUTPUT_GROUP and not row.dense:
+        return _dot_eight(w, stride, width, row, limit, out)
     known = True
     for k in range(0, stride, 4 * OUTPUT_GROUP):
         left = (stride - k) // OUTPUT_GROUP
