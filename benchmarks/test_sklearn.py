@@ -5,6 +5,7 @@ import lzma
 import warnings
 from functools import cache
 
+import nonlinear_data
 import numpy as np
 import pandas as pd
 import pytest
@@ -61,6 +62,14 @@ def data(name):
         return workloads.Split(next(frames), pd.Series(y), next(frames), y_test)
     if name == "rcv1":
         return workloads.rcv1()
+    if name == "clicks":
+        return workloads.split(*workloads.clicks(), 2_900_000)
+    if name == "fashion":
+        return nonlinear_data.fashion()
+    if name == "news20":
+        (texts, y), (held, y_test) = news("train"), news("test")
+        hashed = drop_ins.HashingVectorizer(n_features=2**18, dtype=np.float32).transform
+        return workloads.Split(hashed(texts), y, hashed(held), y_test)
     if name == "topics":
         X, y = synthetic.topic_documents(200_000, 53)
         return workloads.split(X, y, 180_000)
@@ -112,10 +121,13 @@ def test_fit(race, who, name, source):
 
 
 @pytest.mark.parametrize("method", ["predict", "predict_proba"])
-@pytest.mark.parametrize("source", ["100", "100x4-sparse", "frame", "dense", "sparse", "dense-x10"])
+@pytest.mark.parametrize(
+    "source", ["one", "100", "100x4-sparse", "frame", "dense", "sparse", "dense-x10"]
+)
 def test_predict(race, who, source, method):
-    X, y, *_ = data(source)
+    X, y, *_ = data("100-sparse" if source == "one" else source)
     predict = getattr(make(who, "LogisticRegression", max_iter=5).fit(X, y), method)
+    X = X[:1] if source == "one" else X
     timed(race, f"{method}, {source}", who, lambda: predict(X), small=True, cores=2)
 
 
@@ -152,8 +164,10 @@ def test_partial_fit(race, who, name, source, rows):
         ("SGDClassifier", "rcv1", FIVE_EPOCHS | {"average": True}),
         ("SGDClassifier", "rcv1", FIVE_EPOCHS | {"penalty": "l1"}),
         ("SGDClassifier", "topics", FIVE_EPOCHS),
+        ("SGDClassifier", "clicks", FIVE_EPOCHS | {"max_iter": 1, "loss": "log_loss"}),
         ("LinearSVC", "rcv1", {"loss": "hinge", "C": 0.128}),
         ("LogisticRegression", "rcv1", {"C": 0.128}),
+        ("LogisticRegression", "sparse", {"tol": 1e-6}),  # by default the original stops at once
     ],
     ids=lambda value: "-".join(list(value)[3:]) if isinstance(value, dict) else value,
 )
@@ -224,7 +238,8 @@ def test_feature_hasher(race, who, kind, rows):
 
 
 @pytest.mark.parametrize(
-    ("source", "components"), [("100", 100), ("100-sparse", 100), ("dense-x10", 1000)]
+    ("source", "components"),
+    [("100", 100), ("100-sparse", 100), ("dense", 100), ("dense-x10", 1000)],
 )
 @pytest.mark.parametrize("name", ["RBFSampler", "Nystroem"])
 def test_kernel_map(race, who, name, source, components):
@@ -240,3 +255,17 @@ def test_mlp(race, who, name, source):
     estimator = make(who, name, max_iter=epochs)
     work = lambda: estimator.fit(split.X[:10_000], split.y[:10_000])  # noqa: E731
     race(f"{name}.fit, {source}", who, work, score(split), rounds=1 + (who != PEER), cores=2)
+
+
+@pytest.mark.parametrize(("source", "units", "epochs"), [("fashion", 256, 8), ("news20", 64, 1)])
+def test_large_mlp(race, who, source, units, epochs):
+    split, net = data(source), make(who, "MLPClassifier", hidden_layer_sizes=units, max_iter=epochs)
+    work = lambda: net.fit(split.X, split.y)  # noqa: E731
+    race(f"MLPClassifier.fit, {source}", who, work, score(split), rounds=1 + (who != PEER), cores=2)
+
+
+def test_rbf_features_to_a_model(race, who):
+    sampler = make(who, "RBFSampler", gamma="scale", n_components=4096)
+    split, sgd = data("fashion"), make(who, "SGDClassifier", n_jobs=-1, **FIVE_EPOCHS)
+    work = lambda: make_pipeline(sampler, sgd).fit(split.X, split.y)  # noqa: E731
+    race("RBFSampler and SGDClassifier, fashion", who, work, score(split), rounds=1, cores=2)
