@@ -119,5 +119,5 @@ class SparseInput(Stage):
     def backward(self, rules: Rules) -> None:
         self.move_biases(rules)
         move = self.backend.bind(network.step_columns, self.store.precision)
-        layer, slopes = (rules.columns, self.weights, self.stride), self.slopes.ravel()
-        move(*self.batch, *layer, slopes, self.height, self.bias_gradient)
+        slopes, room = self.slopes.ravel(), self.bias_gradient
+        move(*self.batch, rules.columns, self.weights, self.stride, slopes, self.height, room)

@@ -74,11 +74,11 @@ class Backpropagation:
 
     def _write_slopes(self, examples: Examples, order: Array) -> float:
         store, last = self.store, self.stages[-1]
-        task = (self.model.objective, self.space, self.sets)
-        batch = (examples, order, last.height, store.centre, store.spread_of_targets)
+        task = (self.model.objective, self.space, self.sets, examples, order, last.height)
+        centre, spread = store.centre, store.spread_of_targets
         share = 1 / (last.height * self.clock.feature_unit)
         return self.output_slopes(
-            *task, *batch, last.outputs.ravel(), last.stride, share, last.slopes.ravel()
+            *task, centre, spread, last.outputs.ravel(), last.stride, share, last.slopes.ravel()
         )
 
     def _set_rate(self, rows: int) -> None:
