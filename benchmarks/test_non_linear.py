@@ -65,11 +65,11 @@ def test_rbf_features(race, fashion, name):
 
 @contestants
 def test_dense_net(race, fashion, name):
-    """Each takes the fewest epochs that reach 88%."""
+    """Each takes the fewest epochs that reach 88% whatever the rounding."""
     if name == SKLEARN:
         fit = neural_network.MLPClassifier(256, max_iter=8, random_state=0).fit
     else:
-        fit = bolt.MLP(256, epochs=2, step=0.003, backend=name).train
+        fit = bolt.MLP(256, epochs=3, step=0.003, backend=name).train
     title = "Fashion-MNIST: 256 units to 88%"
     race_with_memory(race, title, name, lambda: fit(fashion.X, fashion.y), fashion)
 
