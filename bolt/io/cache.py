@@ -16,14 +16,15 @@ from ..data.labels import as_names
 from ..data.matrix import INT32, INT64, MAX_HEIGHT, NO_COLUMNS, NO_STARTS
 from ..data.stream import ROW_BYTES
 from ..errors import DataError
+from .cache_sums import Sums
 from .recycling import Recycler
 from .windows import Range
 
 MAGIC = b"\x89BROWS\r\n"
-VERSION = 1
+VERSION = 2  # format 1 has no sums
 PREFIX = struct.Struct("<8sIQ")
 WINDOW_BYTES = 1 << 24
-_DAMAGED = "is a damaged row cache; convert its source again"
+_DAMAGED = "is a damaged row cache; delete it, and convert its source again"
 SECTION_TYPES: dict[str, np.dtype[Any]] = {
     "starts": INT64,
     "columns": INT32,
@@ -60,8 +61,14 @@ class _Cached(Dataset):
 class RowCache:
     """Flat arrays on disk. A stream copies ranges out, so that its resident memory stays flat."""
 
-    def __init__(self, name: str, facts: dict[str, Any], sections: dict[str, Section]) -> None:
-        self.name, self.facts, self.sections = name, facts, sections
+    def __init__(
+        self,
+        name: str,
+        facts: dict[str, Any],
+        sections: dict[str, Section],
+        sums: Sums | None = None,
+    ) -> None:
+        self.name, self.facts, self.sections, self._sums = name, facts, sections, sums
         self.total, self.width = facts["rows"], facts["width"]
         self._memory = {name: Recycler() for name in sections}
         names, values = facts["names"], sections["values"]
@@ -74,10 +81,11 @@ class RowCache:
         if "starts" not in self.sections or window in (0, self.windows):
             return int(self.total * window // self.windows)
 
+        file, offset, *_ = self.sections["starts"]
+
         def bytes_before(row: int) -> int:
-            return (
-                int(self._take("starts", [(row, row + 1)])[0]) * self._entry_bytes + row * ROW_BYTES
-            )
+            start = int.from_bytes(os.pread(file.fileno(), 8, offset + 8 * row), "little")
+            return start * self._entry_bytes + row * ROW_BYTES
 
         return bisect_left(range(self.total), self.size * window // self.windows, key=bytes_before)
 
@@ -108,6 +116,8 @@ class RowCache:
                 f"{self.name} has more than {MAX_HEIGHT:,} rows, so it must be streamed"
             )
         pages = mmap.mmap(self.sections["values"].file.fileno(), 0, access=mmap.ACCESS_READ)
+        if self._sums is not None:
+            self._require(self._sums.agree_with_start(np.frombuffer(pages, np.uint8), len(pages)))
         arrays = {
             name: np.frombuffer(pages, s.dtype, s.size, s.offset)
             for name, s in self.sections.items()
@@ -126,19 +136,26 @@ class RowCache:
             section.file.close()
 
     def _take(self, name: str, ranges: Sequence[Range]) -> Array:
+        """Copy ranges end to end. The rest of their pages goes to `margins`, to be checked too."""
         file, offset, dtype, _ = self.sections[name]
         out = self._memory[name].empty(sum(stop - start for start, stop in ranges), dtype)
-        size, end = dtype.itemsize, 0
-        space, descriptor = out.view(np.uint8).data, file.fileno()
-        for start, stop in ranges:
-            first, end = end, end + (stop - start) * size
-            while first < end:  # Linux reads at most 2 GB a call
-                count = os.preadv(
-                    descriptor, [space[first:end]], offset + stop * size - end + first
-                )
-                self._require(count)
-                first += count
+        places = offset + dtype.itemsize * np.array(ranges, INT64).reshape(-1, 2)
+        pages = places if self._sums is None else self._sums.widened(places)
+        margins = np.empty(np.abs(pages - places).sum(), np.uint8)
+        space, spare = out.view(np.uint8).data, margins.data
+        for start, stop, low, high in np.hstack([places, pages]).tolist():
+            size, before, around = stop - start, start - low, high - stop + start - low
+            self._fill([spare[:before], space[:size], spare[before:around]], file, low, high)
+            space, spare = space[size:], spare[around:]
+        self._require(self._sums is None or self._sums.agree(pages, out, margins))
         return out
+
+    def _fill(self, buffers: list[memoryview], file: BinaryIO, start: int, stop: int) -> None:
+        while (count := os.preadv(file.fileno(), buffers, start)) < stop - start:
+            self._require(count)  # Linux reads at most 2 GB a call
+            start += count
+            for k, buffer in enumerate(buffers):
+                buffers[k], count = buffer[count:], max(count - len(buffer), 0)
 
     def _offsets(self, name: str, ranges: Sequence[Range], of: str) -> tuple[Array, list[Range]]:
         """Return where rows start once they are put end to end, and the ranges that they span."""

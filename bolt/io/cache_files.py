@@ -18,6 +18,7 @@ from bolt_backends.datatypes import PRECISIONS
 from ..data.matrix import MAX_WIDTH
 from ..errors import DataError, DataWarning
 from .cache import MAGIC, PREFIX, SECTION_TYPES, VERSION, RowCache, Section
+from .cache_sums import PAGE, Sums, size_of_sums
 
 _PRECISIONS = {precision.name: precision for precision in PRECISIONS}
 _LABEL_TYPES = [np.dtype(code).name for code in "?bBhHiIqQefdg"]
@@ -87,8 +88,10 @@ def fresh_cache(path: Path, sources: Sequence[str], reading: list[Any]) -> RowCa
 def _from_header(name: str, file: BinaryIO) -> RowCache:
     size = os.fstat(file.fileno()).st_size
     _, version, length = PREFIX.unpack(file.read(PREFIX.size))
-    if version != VERSION:
-        raise ValueError(f"it is in format {version}, and this Bolt reads {VERSION}; upgrade Bolt")
+    if not 1 <= version <= VERSION:
+        raise ValueError(
+            f"it is in format {version}, and this Bolt reads up to {VERSION}; upgrade Bolt"
+        )
     if length > size:
         raise ValueError("it was cut short")
     facts = {"skipped": 0} | json.loads(file.read(length))
@@ -102,12 +105,17 @@ def _from_header(name: str, file: BinaryIO) -> RowCache:
         for key, (offset, count) in facts["sections"].items()
     }
     spans = sorted((s.offset, s.offset + s.size * s.dtype.itemsize) for s in sections.values())
-    if size != spans[-1][1]:
+    end, has_sums = spans[-1][1], version > 1
+    if size != end + has_sums * size_of_sums(end):
         raise ValueError("it was cut short, or added to")
     apart = all(stop <= start for (_, stop), (start, _) in pairwise(spans))
     if not (apart and facts["rows"] <= size and _sizes_agree(facts, sections) and _is_sound(facts)):
         raise ValueError("its header contradicts itself")
-    return RowCache(name, facts, sections)
+    sums = Sums(file, end) if has_sums else None
+    start = np.frombuffer(os.pread(file.fileno(), PREFIX.size + length + PAGE, 0), np.uint8)
+    if sums is not None and not sums.agree_with_start(start, PREFIX.size + length):
+        raise ValueError("it was altered")
+    return RowCache(name, facts, sections, sums)
 
 
 def _sizes_agree(facts: dict[str, Any], sections: dict[str, Section]) -> bool:

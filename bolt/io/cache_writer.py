@@ -7,9 +7,9 @@ behind. They can be read where they are, or be joined into one lasting file.
 import errno
 import json
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from tempfile import TemporaryFile, gettempdir
 from typing import Any, BinaryIO
 
@@ -24,6 +24,7 @@ from ..data.multilabel import as_lists
 from ..errors import DataError
 from .atomic import replacing
 from .cache import MAGIC, PREFIX, SECTION_TYPES, VERSION, RowCache, Section
+from .cache_sums import with_sums
 
 _ALIGNMENT = 64
 _FILLS = {"sample_weight": 1, "groups": 0}
@@ -141,14 +142,17 @@ class CacheWriter:
         text = json.dumps(self._facts() | facts | {"sections": places}).encode()
         text += b" " * (-(PREFIX.size + len(text)) % _ALIGNMENT)
         with self._room(), replacing(path) as out:
-            out.write(PREFIX.pack(MAGIC, VERSION, len(text)) + text)
-            end = 0
-            for name, file in self._files.items():
-                out.write(bytes(places[name][0] - end))
-                end = places[name][0] + file.tell()
-                file.seek(0)
-                shutil.copyfileobj(file, out, 1 << 22)
-                file.close()
+            out.writelines(with_sums(self._chunks(text)))
+
+    def _chunks(self, header: bytes) -> Iterator[bytes]:
+        yield PREFIX.pack(MAGIC, VERSION, len(header)) + header
+        size = 0
+        for file in self._files.values():
+            yield bytes(-size % _ALIGNMENT)
+            size = file.tell()
+            file.seek(0)
+            yield from iter(partial(file.read, 1 << 20), b"")
+            file.close()
 
     def close(self) -> None:
         for file in self._files.values():

@@ -11,9 +11,11 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+from scipy.sparse import csr_array
 
 import bolt
 from bolt.data.stream import joined
+from bolt.io.cache_files import open_cache
 from bolt.io.reading import Skipped, reading_of
 from bolt.io.text_ranges import TextRanges
 
@@ -160,11 +162,27 @@ def cache_content(rng):
     y = rng.choice([[0, 1, 2] * 2, ["a", "bc"] * 3, [[1], [], [1, 2]] * 2, [0.5, 1.5] * 3])
     X = X if rng.random() < 0.3 else bolt.load(written("x.svm", b"1 0:1 3:2\n2\n3 2:1\n" * 2)).X
     bolt.stream([(X, y, weights)]).save_cache("whole.rows")
-    return Path("whole.rows").read_bytes()
+    content = Path("whole.rows").read_bytes()
+    return content[:8] + struct.pack("<I", 1) + content[12:-8]  # one page has two sums
+
+
+def cache_sums(rng):
+    """Any changed byte is noticed, or lies outside what is read."""
+    rows = rng.randrange(1, 900)
+    X = np.arange(rows * 5.0).reshape(rows, 5) % 7
+    bolt.stream([(rng.choice([np.array, csr_array])(X), X[:, 0])]).save_cache("whole.rows")
+    content = bytearray(Path("whole.rows").read_bytes())
+    changed = rng.random() < 0.7
+    content[rng.randrange(len(content))] ^= rng.randrange(1, 256) * changed
+    cuts = sorted({0, rows, *rng.choices(range(rows), k=5)})
+    with refusals(bolt.DataError if changed else ()):
+        cache = open_cache(written("rows.rows", content))
+        data = rng.choice([cache.mapped, lambda: cache.read(list(pairwise(cuts)))])()
+    assert np.array_equal(csr_array(data.X).toarray(), X) and np.array_equal(data.y, X[:, 0])
 
 
 def row_cache(rng):
-    """It has no checksum, so changed values go unnoticed. Whatever loads must be safe to use."""
+    """Format 1 has no sums, so changed values go unnoticed. Whatever loads must be safe to use."""
     content = cache_content(rng)
     length = struct.unpack_from("<Q", content, 12)[0]
     header, body = json.loads(content[20 : 20 + length]), content[20 + length :]
@@ -191,4 +209,4 @@ def row_cache(rng):
         bolt.SGD(epochs=1).train(bolt.stream(path, format="svmlight"))
 
 
-TARGETS = (svmlight, archives, row_cache)
+TARGETS = (svmlight, archives, cache_sums, row_cache)
