@@ -16,7 +16,7 @@ from ..errors import DataError
 from ..model import Model
 from ..model.solution import Solution
 from ..solvers.problem import Point
-from ..trainer.batch import Request
+from ..trainer.batch import Batch, Request
 from ..trainer.epochs import Progress
 from ..trainer.exact import ExactTrainer, warn_unless_converged
 from ..trainer.exact_fit import blank_model, require_warm_start, summed
@@ -142,5 +142,5 @@ def _labels(model: Model) -> Any:
     return None if model.classes is None else model.classes.tolist()
 
 
-def _shard(encoding: Encoding, *parts: Dataset) -> Any:
+def _shard(encoding: Encoding, *parts: Dataset) -> Batch:
     return encoding.batch(*parts)

@@ -16,7 +16,6 @@ from bolt_backends.datatypes import Array
 
 from ..data import Dataset
 from ..data.columns import Moments
-from ..data.expanded import through_steps
 from ..data.matrix import INT32, as_rows
 from ..data.table import as_table, is_table
 from ..features import Columns, Standardize, Step, TfIdf
@@ -31,14 +30,10 @@ def fitted(steps: Sequence[Step], parts: Parts) -> tuple[Step, ...]:
     parts, applied = copy.copy(parts), 0
     for step in steps:
         if not step.is_fitted and done[applied:]:
-            parts.apply(featured, tuple(done[applied:]))
+            parts.transform(done[applied:])
             applied = len(done)
         done.append(step if step.is_fitted else _fit(step, parts))
     return tuple(done)
-
-
-def featured(data: Dataset, steps: Sequence[Step]) -> Dataset:
-    return through_steps(steps, data)
 
 
 def _fit(step: Step, parts: Parts) -> Step:

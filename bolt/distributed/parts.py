@@ -9,6 +9,7 @@ import numpy as np
 
 from ..data import Dataset
 from ..data.checks import checked_importance
+from ..data.expanded import through_steps
 from ..data.matrix import as_sparse
 from ..data.multilabel import as_lists, read_labels
 from ..data.order import permutation
@@ -71,9 +72,17 @@ class Parts:
         """Replace each part by work(part, *shared), which has the same rows."""
         self.held = self.cluster.map(work, self.held, *shared)
 
-    def keep(self, work: Callable[..., Dataset], *shared: Any) -> None:
+    def transform(self, steps: Sequence[Any]) -> None:
+        """Replace each part by its features. The fitted steps go to each worker once."""
+        sent = self.cluster.shared_with(tuple(steps), [part.home for part in self.held])
+        self.held = [
+            self.cluster.submit(through_steps, sent[p.home], p, home=p.home, name=p.name)
+            for p in self.held
+        ]
+
+    def keep(self, work: Callable[[Dataset], Dataset]) -> None:
         """Like `apply`, for work that may drop rows."""
-        self.apply(work, *shared)
+        self.apply(work)
         heights = self.cluster.gather(self.cluster.map(len, self.held))
         self.held = [part for part, height in zip(self.held, heights, strict=True) if height]
         self.heights = [height for height in heights if height]

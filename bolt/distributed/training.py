@@ -10,6 +10,7 @@ from ..auto.choices import Choices
 from ..auto.recipe import scaled, unscale
 from ..auto.summary import Summary
 from ..data import Dataset, as_dataset
+from ..data.expanded import through_steps
 from ..model import Model
 from ..pipeline import Pipeline, name_strongest
 from ..trainer import FTRL, OVA, SGD, AdaGrad, AveragedPerceptron, MaxentSGD, PassiveAggressive
@@ -20,7 +21,7 @@ from .census import classes_of
 from .choosing import Recipe, choose, features_chosen, require_possible
 from .cluster import Cluster
 from .exact import SMOOTH_LOSSES, ExactRun
-from .fitting import featured, fitted
+from .fitting import fitted
 from .online import OnlineRun
 from .parts import SAMPLE_ROWS, Parts, warn_of_skipped
 from .sources import source_of
@@ -95,7 +96,7 @@ class Job:
         steps, rows = fitted(recipe.steps, parts), sum(parts.heights)
         sample = [parts.sample(parts.affordable(SAMPLE_ROWS), 0)] if steps else []
         if steps:
-            parts.apply(featured, steps)
+            parts.transform(steps)
         if recipe.scales is not None:
             parts.apply(scaled, recipe.scales)
         if self.choices.task == "classes" and not fixed:
@@ -143,7 +144,7 @@ class Job:
         request = replace(request, feed=trainer.is_feed(self.model is not None))
         held = self.validation
         if steps and held is not None:
-            held = featured(held if isinstance(held, Dataset) else as_dataset(*held), steps)
+            held = through_steps(steps, held if isinstance(held, Dataset) else as_dataset(*held))
         return OnlineRun(trainer, request, held, self.callback, self.progress).train
 
 

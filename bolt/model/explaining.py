@@ -28,9 +28,7 @@ def strongest(model: "Model", count: int) -> list[tuple[Array, Array]]:
     w, columns = model.weights.table(), model.weights.columns_of_slots()
     w = np.hstack([-w, w]) if w.shape[1] == 1 else w
     floors = np.zeros(w.shape[1], w.dtype)
-    if (
-        len(w) > _BLOCKS * count
-    ):  # the highest of some blocks bound the answer, and save a long sort
+    if len(w) > _BLOCKS * count:  # some blocks' highest bound the answer, and save a long sort
         highest = [block.max(axis=0) for block in np.array_split(w, _BLOCKS * count)]
         floors = np.maximum(np.sort(highest, axis=0)[-count], 0)
     slots, outputs = np.nonzero(w >= np.maximum(floors, np.finfo(w.dtype).tiny))
@@ -66,7 +64,7 @@ def explain(model: "Model", x: Any, count: int, label: Any) -> dict[str, Any]:
         rows, bias = as_sparse(rows), model.weights.biases()[output]
         parts = rows.values * model.weights.of_columns(rows.columns)[:, output]
     else:
-        rows, bias, parts = _by_removal(model, as_rows(rows), mixing, output)
+        rows, bias, parts = _by_removal(model, as_rows(rows), output)
     order = [j for j in np.argsort(-np.abs(parts), kind="stable")[:count] if parts[j]]
     names = model.names_in(raw, rows.columns[order], mixing) if model.features else {}
     score, bias = sign * float(scores[output]), sign * float(bias)
@@ -79,18 +77,23 @@ def _first_mixing(model: "Model") -> int:
     return next((k for k, step in enumerate(model.features) if step.mixes), len(model.features))
 
 
+def _mixed_scores(model: "Model", rows: Rows) -> Array:
+    """Score rows that have been through the features before the first that mixes columns."""
+    rest = copy.copy(model)
+    rest.features = model.features[_first_mixing(model) :]
+    return rest.decision_function(Dataset(rows, source="the rows to explain"))
+
+
 def drivers_in(model: "Model", sample: Dataset) -> list[list[tuple[str, float]]]:
     """For each class, return the features whose removal costs the rows predicted as it the most.
 
     For a regression, the two classes are the rows below the median prediction and those above it.
     """
-    mixing, rest = _first_mixing(model), copy.copy(model)
-    rest.features = model.features[mixing:]
+    mixing = _first_mixing(model)
     rows = as_sparse(through_steps(model.features[:mixing], sample).rows())
 
     def scores_of(values: Array) -> Array:
-        scores = rest.decision_function(Dataset(rows._replace(values=values), source="a sample"))
-        return model.by_class(scores)
+        return model.by_class(_mixed_scores(model, rows._replace(values=values)))
 
     whole = scores_of(rows.values)
     centres = np.median(whole, axis=0) * (model.classes is None)
@@ -125,19 +128,15 @@ def _asked_about(model: "Model", scores: Array, label: Any) -> tuple[Any, int, f
     return (label, place, 1.0) if len(scores) > 1 else (label, 0, 2.0 * place - 1)
 
 
-def _by_removal(model: "Model", row: Rows, mixing: int, output: int) -> tuple[Rows, float, Array]:
-    """Return a row's non-zeros, the score of a row of zeros, and what each one's removal costs.
-
-    The row has been through the features before the first that is `mixing`.
-    """
-    row, rest = as_sparse(row), copy.copy(model)
-    rest.features, size = model.features[mixing:], len(row.values)
+def _by_removal(model: "Model", row: Rows, output: int) -> tuple[Rows, float, Array]:
+    """Return a row's non-zeros, the score of a row of zeros, and what each one's removal costs."""
+    row = as_sparse(row)
+    size = len(row.values)
 
     def scores_of(values: Array) -> Array:
         starts, columns = np.arange(len(values) + 1) * size, np.tile(row.columns, len(values))
         rows = Rows(values.ravel(), columns, starts, len(values), row.width, False)
-        scores = rest.decision_function(Dataset(rows, source="one row"))
-        return scores.reshape(len(values), -1)[:, output]
+        return _mixed_scores(model, rows).reshape(len(values), -1)[:, output]
 
     whole, nothing = scores_of(np.array([row.values, 0 * row.values]))
     parts = np.zeros(size)
