@@ -79,10 +79,19 @@ def test_the_command_writes_rows_as_they_were(name, write):
     path = write(header + "".join(lines), name)
     label = ["--label", "y"] * (bool(header) or "json" in name)
     out = path.with_name(f"out-{name}")
-    assert command("sample", path, "-n", 4, "--stratify", *label, "-o", out).returncode == 0
+    done = command("sample", path, "-n", 4, "--stratify", "--verbatim", *label, "-o", out)
+    assert done.returncode == 0
     text = out.read_bytes().decode()
     kept = [line for line in lines if line in text]
     assert text == header + "".join(kept) and len(kept) == 4 and kept[2] in lines[:15]
+
+
+def test_the_command_marks_formulas_as_text_and_leaves_numbers(write):
+    done = command(
+        "sample", write("=x;price\n@SUM(1);-1,5\n-2+3;-\nplain; +2e3\n", "a.csv"), "-n", 9
+    )
+    assert done.stdout == "'=x;price\n'@SUM(1);-1,5\n'-2+3;-\nplain; +2e3\n"
+    assert "before 3 of the cells" in done.stderr
 
 
 def test_the_command_pipes_and_keeps_its_input(write):

@@ -1,13 +1,17 @@
 """`bolt sample`."""
 
+import operator
+import re
 import shutil
 import sys
+import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
 
+from ..errors import DataWarning
 from .common import label_weights_option, progress_bar
 from .inputs import Inputs, format_option, skip_option
 
@@ -19,6 +23,8 @@ _FORMATS = {
     ".vw": "vw",
     ".svm": "svmlight",
 }
+# As in "-1,5", or "-" for no number. No spreadsheet runs these, and a mark would make them text.
+_SIGNED_NUMBER = re.compile(r"\s*+[-+]?[\d.,]*+([eE][-+]?\d+)?\s*")
 
 
 @click.command(
@@ -35,6 +41,7 @@ Examples:
 @click.option("--label", metavar="COLUMN", help="The column of classes.")
 @click.option("--seed", type=click.IntRange(0), default=0, help="Decides the draw.")
 @click.option("--multilabel", is_flag=True, help="Rows have any number of labels.")
+@click.option("--verbatim", is_flag=True, help="Do not mark CSV's formulas as text.")
 @format_option
 @label_weights_option
 @skip_option
@@ -45,6 +52,7 @@ def sample(
     stratify: bool,
     balance: bool,
     seed: int,
+    verbatim: bool,
     **flags: Any,
 ) -> None:
     """Draw rows at random in one pass, and write them in their own order and format."""
@@ -67,6 +75,8 @@ def sample(
         raise click.UsageError("name the column of classes with --label")
     with progress_bar(f"reading {source.name}", "B") as progress:
         data = drawn(source.batches(progress=progress), rows, seed, strata, _labels)
+    if format == "csv" and not verbatim:
+        data = data.with_X(_marked(data.raw))
     if output not in (None, "-"):
         _write(data, source, Path(output))
         return
@@ -86,6 +96,23 @@ def _labels(data: Any) -> Any:
         row = data.raw.first_row + int(empty.argmax()) + 1
         raise ValueError(f"{data.source}: data row {row} has no label to stratify by")
     return labelled.y
+
+
+def _marked(table: Any) -> Any:
+    """Return a table in which text that a spreadsheet would run stays text, and say if any did."""
+    from ..data.table import Table, as_arrow
+    from ..io.csv_lines import as_text
+
+    columns, count = {}, 0
+    for name, cells in table.columns.items():
+        texts = [name, *as_arrow(cells).to_pylist()]
+        marked = [text if _SIGNED_NUMBER.fullmatch(text or "") else as_text(text) for text in texts]
+        count += sum(map(operator.ne, texts, marked))
+        columns[marked[0]] = marked[1:]
+    if count:
+        message = f"put ' before {count:,} of the cells, which a spreadsheet would run as formulas"
+        warnings.warn(f"{message}; to train on the sample, add --verbatim", DataWarning, 2)
+    return Table(columns, decimal_comma=table.decimal_comma)
 
 
 def _write(data: Any, source: Any, path: Path) -> None:
