@@ -10,6 +10,7 @@ from sklearn.linear_model import RidgeClassifier
 
 import bolt
 from bolt.selection.folds import deal
+from bolt.selection.splits import held_out
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -109,10 +110,43 @@ def test_refusals(trainer, options, message):
         bolt.search_C(trainer, *problem(), **options)
 
 
-@pytest.mark.parametrize("flags", ["", "--solver 6", "-c sgd -l log", "-l squared", "--cost 3"])
+@pytest.mark.parametrize(
+    "flags", ["", "--solver 6", "-c sgd -l log", "-l squared", "--cost 3", "-c ftrl"]
+)
 def test_cv_prints_flags_that_train(flags, tmp_path):
     bolt.save_svmlight(tmp_path / "rows.svm", *problem(300))
     facts = json.loads(command("cv", tmp_path / "rows.svm", "--json", *flags.split()).stdout)
-    assert (facts["C"] is None) == ("cost" in flags)
+    assert (facts["C"] is None) == ("cost" in flags or "ftrl" in flags)
     trained = command("train", tmp_path / "rows.svm", "--json", *shlex.split(facts["flags"]))
     assert set(facts["flags"].split()) <= set(json.loads(trained.stdout)["flags"].split())
+
+
+def test_folds_in_time_train_only_on_earlier_rows_and_score_only_new_groups():
+    X, y = problem(300)
+    times, weights = np.random.default_rng(0).integers(40, size=300), np.arange(300) % 7
+    data = bolt.Dataset(X, y, weights, np.arange(300) % 250)
+    folds = deal(data, 3, 0, False, times)
+    for fold in folds:
+        trains = fold.training.sample_weight > 0
+        assert (trains == (times < times[fold.rows].min()) & (weights > 0)).all()
+        assert not np.isin(data.groups[fold.rows], data.groups[trains]).any()
+        assert weights[fold.rows].all()
+    assert times[folds[-1].rows].max() == 39
+    for bad, cause in [(times[1:], "each of the 300"), (times * np.nan, "each"), (0 * y, "share")]:
+        with pytest.raises(bolt.DataError, match=cause):
+            bolt.cross_validate(bolt.SGD(), data, times=bad)
+    data.groups = np.where(times < 39, 0, np.arange(300))
+    with pytest.warns(bolt.DataWarning, match="late rows are of a new group"):
+        held_out(data, 5, 0, False, times)
+
+
+def test_cv_takes_amounts_as_a_regression_and_sees_drift_in_time(write):
+    x = np.random.default_rng(0).normal(size=300)
+    lines = (f"{k},{x[k]},{x[k] + (k >= 150)}\n" for k in range(300))
+    path = write("day,x,y\n" + "".join(lines), "rows.csv")
+    shuffled, in_time = (
+        json.loads(command("cv", path, "--label", "y", flag, "day", "--json").stdout)
+        for flag in ("--ignore", "--time")
+    )
+    assert "-c ridge" in shuffled["flags"] and "--time=day" in in_time["flags"]
+    assert in_time["r2"] < shuffled["r2"] - 0.1

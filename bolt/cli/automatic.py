@@ -30,9 +30,10 @@ feature_options = options(
         help=f"linear, or a non-linear map: {', '.join(ROUTES)}. As in poly:degree=3.",
     ),
 )
+time_option = click.option("--time", metavar="COLUMN", help="Score only on rows later by this.")
 automatic_options = options(
     feature_options,
-    click.option("--time", metavar="COLUMN", help="Hold out the rows that are latest by this."),
+    time_option,
     click.option("--standardize/--no-standardize", default=None, help="Scale svmlight's columns."),
     click.option(
         "--calibrate/--no-calibrate", default=None, help="Fit probabilities on held-out rows."

@@ -1,5 +1,6 @@
 """Dealing rows into folds. A fold is a list of row numbers, so the matrix is never copied."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,13 +17,14 @@ from ..data.matrix import INT32, rows_worth, spans, take_rows
 from ..data.multilabel import as_single, read_labels
 from ..data.order import permutation
 from ..data.table import is_raw
-from ..errors import DataError
+from ..errors import DataError, DataWarning
 from ..features.step import fit_in_turn
 from ..pipeline import fit_in_blocks
 from ..validation import require_count
 
 _FOLD_DRAW = -2  # stands for an epoch's number, so that the draw is like no epoch's order
 _SPAN_WORK = 1 << 20
+_FEWEST_UNSEEN = 30
 
 
 @dataclass
@@ -42,19 +44,55 @@ class Fold:
             yield take_rows(matrix, self.rows[span])
 
 
-def deal(data: Dataset, count: int, seed: int, regression: bool) -> list[Fold]:
+def deal(data: Dataset, count: int, seed: int, regression: bool, times: Any = None) -> list[Fold]:
+    """Deal at random; or, if rows have times, so that each fold trains only on earlier rows."""
     data = data if is_raw(data.raw) else data.with_checked_rows()
-    numbers, height = fold_numbers(data, count, seed, regression), len(data)
-    labels = read_labels(data.labels(), height)
-    weights = checked_importance(data.sample_weight, height)
+    labels = read_labels(data.labels(), len(data))
+    weights = checked_importance(data.sample_weight, len(data))
+    if times is None:
+        numbers = fold_numbers(data, count, seed, regression)
+        splits = [(numbers != k, numbers == k) for k in range(count)]
+    else:
+        splits = _in_time(data, count, np.asarray(times), weights)
     folds = []
-    for k in range(count):
-        held = np.flatnonzero(numbers == k).astype(INT32)
-        kept = np.ones(height) if weights is None else weights.copy()
-        kept[held] = 0.0
+    for trains, scored in splits:
+        held = np.flatnonzero(scored).astype(INT32)
+        kept = trains * (1.0 if weights is None else weights)
         own = None if weights is None else weights[held]
         folds.append(Fold(as_dataset(data, labels, kept), held, labels.take(held), own))
     return folds
+
+
+def _in_time(
+    data: Dataset, count: int, times: Array, weights: Array | None
+) -> list[tuple[Array, Array]]:
+    """Cut the rows into `count` + 1 periods. Each but the first is scored after those before it."""
+    require_count("folds", count, 2)
+    if times.shape != (len(data),) or times.dtype.kind not in "iufM" or (times != times).any():
+        raise DataError(f"times must be a number or a date for each of the {len(data):,} rows")
+    counted = np.ones(len(data), bool) if weights is None else weights > 0
+    ordered = np.sort(times[counted])
+    starts = (
+        ordered[np.arange(count + 1) * len(ordered) // (count + 1)] if len(ordered) else ordered
+    )
+    if len(np.unique(starts)) <= count:
+        raise DataError(f"{count:,} folds need {count + 1:,} periods; too many rows share a time")
+    periods = np.where(counted, starts.searchsorted(times, "right"), count + 2)
+    return [(periods < k, unseen(data, periods < k, periods == k)) for k in range(2, count + 2)]
+
+
+def unseen(data: Dataset, earlier: Array, late: Array) -> Array:
+    """Tell which of the late rows have no copy, nor any of their group, among the earlier ones."""
+    if data.groups is None:
+        return late
+    groups = np.asarray(data.groups)
+    new: Array = late & ~np.isin(groups, groups[earlier])
+    if not new.any():
+        raise DataError("every late row has a copy or a group among the earlier ones")
+    if new.sum() < min(_FEWEST_UNSEEN, late.sum() / 2):
+        message = f"only {new.sum()} of {late.sum():,} late rows are of a new group and no copy"
+        warnings.warn(f"{message}, so their score is rough", DataWarning, stacklevel=2)
+    return new
 
 
 def fold_numbers(data: Dataset, count: int, seed: int, regression: bool) -> Array:

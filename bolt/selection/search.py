@@ -61,6 +61,7 @@ def search_C(
     folds: int = 5,
     metric: str | None = None,
     seed: int = 0,
+    times: Any = None,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Search:
@@ -79,13 +80,15 @@ def search_C(
         folds: How many folds.
         metric: What to choose by.
         seed: Decides the folds.
+        times: A number or a date for each row, so that folds train only on earlier rows.
         threads: How many folds train at once.
         progress: Called as `progress(values_done, 0)`.
     """
-    with_C(trainer, 1.0, 1)  # refuses a trainer that has no C, before any work
+    if not has_C(trainer):
+        raise ValueError(f"{type(bare(trainer)).__name__} has no C or reg to choose")
     data = as_dataset(X, y, sample_weight)
     trainer = with_task(trainer, data)
-    dealt, metric = prepare_folds(trainer, data, folds, metric, seed)
+    dealt, metric = prepare_folds(trainer, data, folds, metric, seed, times)
     given = None if Cs is None else sorted(set(Cs))
     if given == []:
         raise ValueError("Cs is empty")
@@ -109,7 +112,8 @@ def search_C(
         if given is None and stale >= PATIENCE:
             break
     best = max(scores, key=lambda C: (scores[C].merit, -losses[C]))
-    return Search(scores, best, with_C(trainer, best, sum(len(fold.rows) for fold in dealt)))
+    rows = len(data) if data.sample_weight is None else np.count_nonzero(data.sample_weight)
+    return Search(scores, best, with_C(trainer, best, int(rows)))
 
 
 class FoldPath:
@@ -143,6 +147,12 @@ class FoldPath:
         return score(model, fold, self.metric), loss
 
 
+def has_C(trainer: Any) -> bool:
+    if isinstance(trainer, Pipeline | OVA):
+        return has_C(trainer.trainer)
+    return isinstance(trainer, ExactTrainer) or hasattr(trainer, "reg")
+
+
 def with_C(trainer: Any, C: float, rows: int) -> Any:
     """Return a trainer with this C, for this many rows."""
     if isinstance(trainer, Pipeline):
@@ -151,8 +161,6 @@ def with_C(trainer: Any, C: float, rows: int) -> Any:
         return replace(trainer, trainer=with_C(trainer.trainer, C, rows))
     if isinstance(trainer, ExactTrainer):
         return replace(trainer, C=C)
-    if not hasattr(trainer, "reg"):
-        raise ValueError(f"{type(trainer).__name__} has no C or reg to choose")
     return replace(trainer, reg=1 / (C * rows))
 
 

@@ -11,7 +11,7 @@ from ..data import Dataset
 from ..data.matrix import as_matrix
 from ..data.table import Table, as_arrow
 from ..errors import DataError
-from .folds import fold_numbers
+from .folds import fold_numbers, unseen
 
 # With fewer different rows, copies are how the data is, and new rows repeat them.
 FEWEST_DISTINCT = 100
@@ -71,11 +71,8 @@ def held_out(
     """
     if times is None:
         held = fold_numbers(data, parts, seed, regression) == 0
-    else:
-        held = times >= np.sort(times)[-max(len(times) // parts, 1)]
-        if held.all():
-            raise DataError("nearly all rows have the same time, so none are later than the rest")
-    new = held if data.groups is None else held & ~np.isin(data.groups, data.groups[~held])
-    if times is not None and not new.any():
-        raise DataError("every late row has a copy or a group among the earlier ones")
-    return ~held, new
+        return ~held, held
+    late = times >= np.sort(times)[-max(len(times) // parts, 1)]
+    if late.all():
+        raise DataError("nearly all rows have the same time, so none are later than the rest")
+    return ~late, unseen(data, ~late, late)

@@ -31,10 +31,11 @@ from .folds import Fold, deal, featured
 Result = TypeVar("Result")
 
 LOWER_IS_BETTER = ("log_loss", "rmse")
+REGRESSION_METRICS = ("r2", "rmse")
 _METRICS = {
     "classes": ("accuracy", "log_loss", "auc", "f1"),
     "labels": ("precision_at_1", "f1"),
-    "regression": ("r2", "rmse"),
+    "regression": REGRESSION_METRICS,
 }
 
 
@@ -69,6 +70,7 @@ def cross_validate(
     folds: int = 5,
     metric: str | None = None,
     seed: int = 0,
+    times: Any = None,
     threads: int | None = None,
 ) -> Scores:
     """Train without each fold in turn, and score on it. Held-out rows are given weight 0.
@@ -84,11 +86,13 @@ def cross_validate(
             or "f1" for several labels; "r2" or "rmse" for regression. "f1" is the second class's
             of two, and otherwise the mean over classes.
         seed: Decides the folds.
+        times: A number or a date for each row. The rows are then cut into `folds` + 1 periods,
+            and each after the first is scored by a model of those before it.
         threads: How many folds train at once. By default, one for each core.
     """
     data = as_dataset(X, y, sample_weight)
     trainer = with_task(trainer, data)
-    dealt, metric = prepare_folds(trainer, data, folds, metric, seed)
+    dealt, metric = prepare_folds(trainer, data, folds, metric, seed, times)
 
     def run(fold: Fold, keep_going: Progress) -> float:
         return score(train_without(suited(bare(trainer), fold), fold, keep_going), fold, metric)
@@ -97,17 +101,15 @@ def cross_validate(
 
 
 def prepare_folds(
-    trainer: Any, data: Any, count: int, metric: str | None, seed: int
+    trainer: Any, data: Any, count: int, metric: str | None, seed: int, times: Any
 ) -> tuple[list[Fold], str]:
     steps, trainer = getattr(trainer, "steps", ()), bare(trainer)
     inner = trainer.trainer if isinstance(trainer, OVA) else trainer
     if isinstance(inner, ExactTrainer) and inner.goal(False).nu:
         raise ValueError("the one_class loss has no labels to validate against")
-    if isinstance(inner, TrainerOptions):
-        regression = inner.is_regression
-    else:
-        regression = metric in _METRICS["regression"]
-    folds = deal(data, count, seed, regression)
+    is_own = isinstance(inner, TrainerOptions)
+    regression = inner.is_regression if is_own else metric in REGRESSION_METRICS
+    folds = deal(data, count, seed, regression, times)
     if regression:
         kind = "regression"
     else:
