@@ -65,7 +65,10 @@ def test_it_predicts_as_it_did(name, inputs):
     np.testing.assert_allclose(scores, json.loads((FOLDER / f"{name}.json").read_text()), 1e-5)
 
 
-def test_a_row_cache_holds_its_rows():
-    data = bolt.load(FOLDER / "format-1.rows")
-    np.testing.assert_allclose(data.X.toarray(), rows(6).toarray(), rtol=1e-6)
-    np.testing.assert_array_equal(data.y, LABELS)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_row_cache_holds_its_rows(version):
+    path = FOLDER / f"format-{version}.rows"
+    assert path.read_bytes()[8] == version
+    for data in (bolt.load(path), *bolt.stream(path)):
+        np.testing.assert_allclose(data.X.toarray(), rows(6).toarray(), rtol=1e-6)
+        np.testing.assert_array_equal(data.y, LABELS)

@@ -339,6 +339,18 @@ def test_a_damaged_cache_never_crashes(write):
     assert refused > 200
 
 
+@pytest.mark.parametrize("place", np.linspace(0.01, 0.999, 12))
+def test_one_changed_bit_of_a_cache_is_noticed(small_windows, write, place):
+    saved()
+    bolt.stream("rows.svm").save_cache("c.rows")
+    content = bytearray(open_bytes("c.rows"))
+    content[int(place * len(content)) // 8 * 8] ^= 1  # a number's last bit, so it stays valid
+    write(bytes(content), "c.rows")
+    for read in (bolt.load, bolt.stream):
+        with pytest.raises(bolt.DataError, match="row cache"):
+            bolt.SGD(epochs=1).train(read("c.rows"))
+
+
 def _quietly():
     return warnings.catch_warnings(action="ignore", category=UserWarning)
 

@@ -4,7 +4,7 @@ A stream reads short ranges from all over the file. The difference of two entrie
 pages, and adding words up is several times faster than a CRC.
 """
 
-import mmap
+import os
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
@@ -39,8 +39,7 @@ class Sums:
     """Those that follow the first `covered` bytes of a file."""
 
     def __init__(self, file: BinaryIO, covered: int) -> None:
-        pages = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        self._sums, self._covered = np.frombuffer(pages, _WORD, offset=covered), covered
+        self._file, self._covered = file, covered
 
     def widened(self, places: Array) -> Array:
         """Return the whole pages around each start and stop, in bytes."""
@@ -48,13 +47,21 @@ class Sums:
 
     def agree(self, pages: Array, *contents: Array) -> bool:
         """Tell whether these arrays, between them, hold what was written in such pages."""
-        lows, highs = self._sums[(pages + PAGE - 1) // PAGE].T
-        return (sum(map(_sum, contents)) - _sum(highs - lows)) % 2**32 == 0
+        written = sum(self._between(*span) for span in ((pages + PAGE - 1) // PAGE).tolist())
+        return (sum(map(_sum, contents)) - written) % 2**32 == 0
 
     def agree_with_start(self, content: Array, stop: int) -> bool:
         """Check the pages of a file's bytes that reach as far as `stop`."""
         pages = self.widened(np.array([[0, stop]]))
         return self.agree(pages, content[: pages[0, 1]])
+
+    def _between(self, first: int, last: int) -> int:
+        """Sums are read as they are needed, so that a stream's memory stays flat."""
+        size = _WORD.itemsize
+        sums = os.pread(
+            self._file.fileno(), size * (last - first + 1), self._covered + size * first
+        )
+        return int.from_bytes(sums[-size:], "little") - int.from_bytes(sums[:size], "little")
 
 
 def _sum(content: Array) -> int:
