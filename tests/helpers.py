@@ -40,3 +40,13 @@ def python(*arguments, **options):
 
 def command(*arguments, **options):
     return python("-m", "bolt", *arguments, **options)
+
+
+def untidy_forms(X):
+    """Yield the same matrix in other formats, and with unsorted and repeated columns and zeros."""
+    yield from (sp.csr_matrix(X), sp.csc_array(X), sp.coo_array(X), np.asfortranarray(X))
+    height, width = X.shape
+    columns = np.tile(np.arange(width)[::-1], 2 * height)
+    halves, starts = np.tile(X[:, ::-1] / 2, 2).ravel(), np.arange(height + 1) * 2 * width
+    for index in (np.int32, np.int64):
+        yield sp.csr_array((halves, columns.astype(index), starts.astype(index)), X.shape)

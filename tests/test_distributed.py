@@ -1,16 +1,19 @@
 """Bolt on a real cluster: three worker processes, on loopback."""
 
+import gzip
 import json
 import os
 import shlex
 import signal
 import sys
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from helpers import assert_same_model, command, dense, problem, python
+from helpers import assert_same_model, command, dense, problem, python, untidy_forms
 
 import bolt
 from bolt.data import synthetic
@@ -150,6 +153,91 @@ def test_a_large_cluster_merges_few_copies_and_fills_most_workers(workers):
     assert len(seating.homes) % seating.copies == 0
     assert online.Seating.of(dict.fromkeys(seating.homes, 1), 30_000, 1).copies <= 3
     assert len(set(seating.homes)) >= 0.85 * workers
+
+
+BOTH_KINDS = pytest.mark.parametrize(
+    "trainer", [bolt.SGD("log", epochs=3), bolt.LogisticRegression(tol=1e-10)], ids=["sgd", "exact"]
+)
+
+
+def in_blocks(*blocks):
+    return da.concatenate(
+        [da.from_delayed(dask.delayed(b), b.shape, meta=sp.csr_array((0, 0))) for b in blocks]
+    )
+
+
+@BOTH_KINDS
+def test_every_form_of_a_block_gives_one_model(trainer):
+    X, y = problem()
+    expected = on.train(da.from_array(X, 60), y, trainer=trainer)
+    forms = list(zip(untidy_forms(X[:60]), untidy_forms(X[60:]), strict=True))
+    for first, second in [(0, 5), (1, 2), (4, 3)]:
+        rows = in_blocks(forms[first][0], forms[second][1])
+        assert_same_model(expected, on.train(rows, y, trainer=trainer), 1e-6)
+    broken = sp.csr_array(X[60:])
+    broken.indices[broken.indptr[7]] = 10**6
+    for call in (partial(on.train, label=y, trainer=trainer), partial(on.predict, expected)):
+        with pytest.raises(bolt.DataError, match="in partition 1, row 7"):
+            call(in_blocks(sp.csr_array(X[:60]), broken))
+    with pytest.raises(bolt.DataError, match="11 columns"):
+        on.predict(expected, da.from_array(X[:, 1:], 60))
+
+
+@BOTH_KINDS
+def test_weights_are_honoured_and_zero_changes_nothing(trainer):
+    X, y = problem()
+    rows, weights = da.from_array(X, 60), 1 + 2 * y
+    by_class = on.train(rows, y, trainer=replace(trainer, class_weight={1: 3}))
+    assert_same_model(by_class, on.train(rows, y, weight=weights, trainer=trainer), 1e-6)
+    rows = da.from_array(np.r_[99 * X[:1], X], ((61, 60), 12))
+    found = on.train(rows, np.r_[5, y], weight=np.r_[0, weights], trainer=trainer)
+    assert_same_model(by_class, found, 1e-6)
+
+
+@BOTH_KINDS
+@pytest.mark.parametrize("names", [[-1, 1], [False, True], ["no", "yes"]])
+def test_labels_come_back_as_given_and_extreme_scores_have_probabilities(trainer, names):
+    X, codes = problem()
+    y, rows = np.take(names, codes), da.from_array(X, 60)
+    model = on.train(rows, y, trainer=trainer)
+    found = on.predict(model, rows).compute()
+    assert found.dtype == y.dtype and np.mean(found == y) > 0.85
+    np.testing.assert_allclose(on.predict(model, 1e6 * rows, method="predict_proba").sum(1), 1)
+
+
+@pytest.mark.parametrize("trainer", [bolt.SGD("squared", reg=0, epochs=9), bolt.Ridge(), None])
+def test_large_features_and_targets(trainer):
+    X, y = problem(200, classes=None)
+    split_badly(5000 * X, 2e5 * y)
+    assert on.evaluate(on.train("part*.svm", trainer=trainer), "part*.svm")["r2"] > 0.9
+
+
+def test_carrying_on_through_a_pipeline_a_save_and_ctrl_c():
+    def interrupt(*progress):
+        raise KeyboardInterrupt
+
+    frame, sgd = reviews(), bolt.SGD(epochs=2)
+    model = bolt.Pipeline(HashText(), TfIdf(), sgd).train(frame["review"], frame["mood"])
+    model.save("m.bolt")
+    loaded, parts = bolt.load_model("m.bolt"), dd.from_pandas(frame[:40], 2)  # of one class
+    carry_on = partial(on.train, parts["review"], parts["mood"], trainer=sgd)
+    with pytest.raises(KeyboardInterrupt):
+        carry_on(model=model, progress=interrupt)
+    assert_same_model(model, loaded)
+    assert_same_model(carry_on(model=model), carry_on(model=loaded))
+    first = bolt.load_model("m.bolt").features_of(["w1 is2"])
+    np.testing.assert_array_equal(model.features_of(["w1 is2"]).values, first.values)
+
+
+def test_svmlight_in_every_form_and_wider_or_narrower(write):
+    write(gzip.compress(b"\xef\xbb\xbf# c\r\n+1\t3:1 0:.5 3:1\r\n"), "part0.svm.gz")
+    write("-1 qid:7 2:1e0\n\n-1", "part1.svm")
+    trainer = bolt.LogisticRegression(tol=1e-10)
+    model = on.train("part*", trainer=trainer)
+    assert_same_model(model, trainer.train(bolt.load(write("1 0:0.5 3:2\n-1 2:1\n-1\n"))), 1e-4)
+    files = [write("0:2\n", "narrow.svm"), write("0:2 2000000000:5\n", "wide.svm")]
+    narrow, wide = on.predict(model, files, method="decision_function").compute()
+    assert narrow == wide
 
 
 def test_another_version_is_a_clear_error(client):
