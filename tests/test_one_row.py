@@ -117,3 +117,12 @@ def test_small_batches_take_the_steps_of_any_other_call(trainer, classes):
         trainer.train(bolt.Dataset(X[part], y[part], 1 + part % 3), model=general)
     assert quick.feed is not None and general.feed is None
     assert np.array_equal(quick.w, general.w) and quick.history == general.history
+
+
+@pytest.mark.parametrize("trainer", [bolt.SGD(), bolt.LinearSVM()])
+def test_a_repeated_column_is_explained_once(trainer):
+    model = trainer.train(*problem())
+    assert (
+        model.explain(([1, 3, 1], [1.0, 5.0, 1.0]))["features"]
+        == (model.explain({1: 2.0, 3: 5.0})["features"])
+    )

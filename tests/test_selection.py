@@ -150,3 +150,11 @@ def test_cv_takes_amounts_as_a_regression_and_sees_drift_in_time(write):
     )
     assert "-c ridge" in shuffled["flags"] and "--time=day" in in_time["flags"]
     assert in_time["r2"] < shuffled["r2"] - 0.1
+
+
+def test_a_row_of_weight_zero_changes_no_fold():
+    X, y = problem()
+    plain = bolt.cross_validate(bolt.LinearSVM(tol=1e-9), X, y, metric="auc")
+    more = np.r_[99 * X[:1], X], np.r_[5, y], np.r_[0, np.ones(len(y))]
+    found = bolt.cross_validate(bolt.LinearSVM(tol=1e-9), *more, metric="auc")
+    assert (found.mean, found.std) == pytest.approx((plain.mean, plain.std))

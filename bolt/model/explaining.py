@@ -112,7 +112,8 @@ def drivers_in(model: "Model", sample: Dataset) -> list[list[tuple[str, float]]]
 
 
 def _as_matrix(model: "Model", x: Any) -> Rows:
-    return alone(as_row(x, model.weights.precision))
+    """Return one row, with each column once."""
+    return Dataset(alone(as_row(x, model.weights.precision))).with_checked_rows().rows()
 
 
 def _asked_about(model: "Model", scores: Array, label: Any) -> tuple[Any, int, float]:

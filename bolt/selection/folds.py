@@ -105,10 +105,8 @@ def fold_numbers(data: Dataset, count: int, seed: int, regression: bool) -> Arra
     height = len(data)
     labels = read_labels(data.labels(), height)
     weights = checked_importance(data.sample_weight, height)
-    order = counted = permutation(height, seed, _FOLD_DRAW)
-    if weights is not None:
-        order = counted = order[weights[order] > 0]
-    leaders = counted
+    counted = np.arange(height) if weights is None else np.flatnonzero(weights)
+    order = leaders = counted = counted[permutation(len(counted), seed, _FOLD_DRAW)]
     if data.groups is not None:
         groups = np.asarray(data.groups)[counted]
         _, first, own = np.unique(groups, return_index=True, return_inverse=True)
