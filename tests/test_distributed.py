@@ -160,10 +160,9 @@ BOTH_KINDS = pytest.mark.parametrize(
 )
 
 
-def in_blocks(*blocks):
-    return da.concatenate(
-        [da.from_delayed(dask.delayed(b), b.shape, meta=sp.csr_array((0, 0))) for b in blocks]
-    )
+def in_blocks(first, second):
+    rows = da.zeros((120, 12), chunks=(60, 12))
+    return rows.map_blocks(lambda _, block_id: (first, second)[block_id[0]], dtype=float)
 
 
 @BOTH_KINDS

@@ -118,3 +118,12 @@ def test_evaluating_many_classes_counts_an_unknown_one_as_missed():
     assert results["top_3_accuracy"] == theirs.top_k_accuracy_score(y, chances, k=3)
     y[:10] = 9
     assert metrics.evaluate(model, X, y)["accuracy"] == np.mean(model.predict(X) == y)
+
+
+def test_an_error_names_its_row_of_the_whole_stream():
+    X, y = problem(100)
+    model, odd = bolt.SGD().train(X, y), np.where(np.arange(100) == 7, 5, y)
+    with pytest.raises(bolt.DataError, match="row 107 has label 5"):
+        bolt.metrics.evaluate(model, bolt.stream([(X, y), (X, odd)]))
+    with pytest.raises(bolt.DataError, match=r"no rows to score$"):
+        bolt.metrics.evaluate(model, bolt.stream([]))

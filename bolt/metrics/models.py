@@ -14,7 +14,7 @@ from ..data.labels import encode
 from ..data.multilabel import read_labels
 from ..data.stream import Batches, as_source
 from ..data.task import Truth
-from ..errors import DataError
+from ..errors import DataError, rows_counted_from
 from ..model import GeneralizedLinearModel, Model
 from .classes import ClassCounts, accuracy, confusion_matrix
 from .inputs import weighted_mean
@@ -47,10 +47,13 @@ def evaluate(model: Model, X: Any, y: Any = None, sample_weight: Any = None) -> 
 
 
 def _labelled(model: Model, X: Any, y: Any, sample_weight: Any) -> Iterator[tuple[Dataset, Truth]]:
-    whole = not (isinstance(X, Batches) or model.expands)
+    whole, seen = not (isinstance(X, Batches) or model.expands), 0
     for data in model.datasets(as_source(X, y, sample_weight)):
         height = model.rows_of(data).height
-        yield data, model.task.truth_of(data, height, model.weights.precision, whole)
+        with rows_counted_from(seen):
+            truth = model.task.truth_of(data, height, model.weights.precision, whole)
+        yield data, truth
+        seen += height
 
 
 def _mean_loss(means: Means) -> Any:
@@ -107,6 +110,8 @@ class Tally:
             self._add_counts(copy.copy(other.counts))
 
     def results(self, model: Model) -> dict[str, Any]:
+        if not self.rows:
+            raise DataError("there are no rows to score")
         total = _mean_loss(self.losses) + _penalty(model)
         return {"rows": self.rows, **self._metrics(model), "objective": total}
 

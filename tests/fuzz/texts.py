@@ -2,11 +2,14 @@
 
 import re
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 
 import bolt
 from bolt.features import BagOfWords, HashFeatures, HashText
+from bolt.features.items import hashed_items, plain_items
+from bolt_backends.loops.items import RowForm
 
 from .row_files import NUMBER
 from .tools import Refused, as_saved, damaged, refusals, running_on, written
@@ -102,11 +105,6 @@ def hashed_text(rng):
 
 
 def hashed_features(rng):
-    if rng.random() < 0.3:
-        with refusals():
-            step = BagOfWords(rng.choice([1, 3]), stop_words=["a"]).fit(documents(rng))
-        assert_as_in_python(step, documents(rng))
-        return
     values = [None, 0, 1.5, float("nan"), True, "", "é", documents(rng)]
     rows = [{key: rng.choice(values) for key in rng.sample("abcd", 3)} for _ in range(3)]
     crosses = [tuple(rng.choices("abcd", k=2)) for _ in range(rng.randrange(4))]
@@ -114,4 +112,63 @@ def hashed_features(rng):
     assert_as_in_python(step, rows)
 
 
-TARGETS = (fasttext, vowpal_wabbit, hashed_text, hashed_features)
+def vocabulary(rng):
+    """Words share long starts, and come in batches, so that the table and its text must grow."""
+    stem = "".join(rng.choices("abé日", k=rng.choice([0, 6, 7, 8, 15, 70])))
+    words = [stem + "".join(rng.choices("abé日", k=rng.randrange(2, 10))) for _ in range(40)]
+    texts = [" ".join(rng.choices(words, k=rng.choice([0, 1, 3, 30]))) for _ in range(6)]
+    longest, stop_words, least = (
+        rng.choice([1, 1, 3]),
+        words[: rng.randrange(3)],
+        rng.choice([1, 2]),
+    )
+
+    def counted(text):
+        kept = [word for word in text.split() if word not in stop_words]
+        spans = ((k, k + n) for n in range(1, longest + 1) for k in range(len(kept) - n + 1))
+        return Counter(" ".join(kept[start:stop]) for start, stop in spans)
+
+    totals = sum(map(counted, texts[:4]), Counter())
+    terms = sorted(term for term, count in totals.items() if count >= least)
+    step = BagOfWords(longest, min_count=least, stop_words=stop_words, tokens="sklearn")
+    with refusals(() if terms else bolt.DataError):
+        step = step.fitted(lambda: (bolt.Dataset([text]) for text in texts[:4]))
+    assert list(step.vocabulary) == terms
+    expected = [[own[term] for term in terms] for own in map(counted, texts)]
+    assert step.transform(texts).toarray().tolist() == expected
+    with refusals():
+        step = BagOfWords(longest, stop_words=["a"]).fit(documents(rng))
+    assert_as_in_python(step, documents(rng))
+
+
+def python_objects(rng):
+    """Dicts, pairs and tokens are read as Python sees them, or else left to the slower way."""
+    form = rng.choice([RowForm.DICT, RowForm.PAIRS, RowForm.TOKENS])
+    names = ["", "0", "{", "u", *documents(rng)]
+    values = [*names, True, False, 0, 48, -(2**31), 2**31 - 1, 0.1, -1e300]
+    odd = rng.random() < 0.3
+    others = [None, 2**31, b"x", 1j, (), ("a", 1, 2), {"a": 1}, frozenset(), np.float64(2)] * odd
+
+    def row():
+        keys = rng.choices(names + others[:5], k=rng.choice([0, 1, 2, 9]))
+        if form == RowForm.TOKENS:
+            return rng.choice([list, tuple])(keys)
+        pairs = [(key, rng.choice(values + others)) for key in keys]
+        return dict(pairs) if form == RowForm.DICT else pairs + others[4 : rng.randrange(8)]
+
+    rows = [row() for _ in range(rng.randrange(5))]
+    if (items := plain_items(rows, form)) is None:
+        assert odd
+        raise Refused
+    hashed_items(items, keyed=True)
+    if form == RowForm.TOKENS:
+        rows = [[(token, 1) for token in own] for own in rows]
+    pairs = [pair for own in rows for pair in (own.items() if form == RowForm.DICT else own)]
+    expected = [(f"{k}={v} ", 1) if type(v) is str else (f"{k} ", v) for k, v in pairs]
+    texts = (items.text[a:b].tobytes() for a, b in pairwise(items.marks))
+    found = (text.decode(errors="surrogatepass") for text in texts)
+    assert list(zip(found, items.values, strict=True)) == expected
+    assert np.diff(items.starts).tolist() == list(map(len, rows))
+
+
+TARGETS = (fasttext, vowpal_wabbit, hashed_text, hashed_features, vocabulary, python_objects)
