@@ -144,19 +144,22 @@ def vocabulary(rng):
 def python_objects(rng):
     """Dicts, pairs and tokens are read as Python sees them, or else left to the slower way."""
     form = rng.choice([RowForm.DICT, RowForm.PAIRS, RowForm.TOKENS])
-    names = ["", "0", "{", "u", *documents(rng)]
+    names = ["", "0", "{", "u", "x" * rng.choice([9, 255, 256, 3000]), *documents(rng)]
     values = [*names, True, False, 0, 48, -(2**31), 2**31 - 1, 0.1, -1e300]
     odd = rng.random() < 0.3
     others = [None, 2**31, b"x", 1j, (), ("a", 1, 2), {"a": 1}, frozenset(), np.float64(2)] * odd
 
     def row():
-        keys = rng.choices(names + others[:5], k=rng.choice([0, 1, 2, 9]))
+        keys = rng.choices(names + others[:5], k=rng.choice([0, 1, 2, 9, 40]))
         if form == RowForm.TOKENS:
             return rng.choice([list, tuple])(keys)
         pairs = [(key, rng.choice(values + others)) for key in keys]
-        return dict(pairs) if form == RowForm.DICT else pairs + others[4 : rng.randrange(8)]
+        if form == RowForm.DICT:
+            return dict(pairs)
+        return pairs + pairs[: rng.randrange(2)] + others[4 : rng.randrange(8)]
 
     rows = [row() for _ in range(rng.randrange(5))]
+    rows += rows[: rng.choice([0, 0, 2])]  # the same object twice
     if (items := plain_items(rows, form)) is None:
         assert odd
         raise Refused
