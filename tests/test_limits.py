@@ -12,7 +12,6 @@ from helpers import problem, python
 from test_model_file import parts_of, rewrite
 
 import bolt
-from bolt.data.table import MAX_COLUMNS, require_distinct
 
 MEMORY, SECONDS = 3 << 30, 60  # of address space, and of CPU time
 TRIAL = """
@@ -67,6 +66,11 @@ LIMITS = {
         2**14 - 1,
         "over 268,435,456 features",
     ),
+    "a file's columns": (
+        "bolt.load(io.BytesIO(b','.join(b'c%d' % k for k in range(size)) + b'\\n'), format='csv')",
+        2**17,
+        "the limit is 131,072",
+    ),
     "nesting": (
         "bolt.load(io.BytesIO(b'{\"a\":' * size + b'1' + b'}' * size), format='jsonl')",
         64,
@@ -113,13 +117,6 @@ def test_keys_that_never_repeat_are_refused_before_they_become_columns():
     lines = "".join(json.dumps({str(k): 1}) + "\n" for k in range(5793))
     with pytest.raises(bolt.DataError, match="past the limit of 33,554,432 cells"):
         bolt.load(io.BytesIO(lines.encode()), format="jsonl")
-
-
-def test_the_columns_of_a_table():
-    names = list(map(str, range(MAX_COLUMNS)))
-    require_distinct(names)
-    with pytest.raises(bolt.DataError, match="the limit is 131,072"):
-        require_distinct([*names, "more"])
 
 
 def test_a_long_label_costs_only_its_own_rows(write):

@@ -16,6 +16,7 @@ from ..data.importance import counted_rows, weights_of_classes
 from ..data.labels import classes_and_codes, encode, joined
 from ..data.matrix import INT32, INT64, with_precision
 from ..data.multilabel import as_lists
+from ..data.order import distinct
 from ..data.task import Task
 from ..errors import DataError
 from ..model import Model
@@ -141,7 +142,7 @@ def _count(data: Dataset, request: Request) -> Census:
 
 def _used_columns(rows: Rows) -> Array:
     if rows.width > 8 * len(rows.columns):
-        return np.unique(rows.columns)
+        return distinct(rows.columns)
     seen = np.zeros(rows.width, bool)
     seen[rows.columns] = True
     return np.flatnonzero(seen).astype(INT32)
@@ -161,7 +162,7 @@ def _add(a: Census, b: Census) -> Census:
         classes, totals = a.classes, a.totals + b.totals
     else:  # one part's lists of labels are all empty
         classes, totals = (a.classes, a.totals) if len(a.classes) else (b.classes, b.totals)
-    used = None if a.used is None or b.used is None else np.union1d(a.used, b.used)
+    used = None if a.used is None or b.used is None else distinct(np.append(a.used, b.used))
     size = (a.height + b.height, max(a.width, b.width), max(a.precision, b.precision))
     return Census(*size, used, a.multilabel or b.multilabel, classes, totals)
 

@@ -10,6 +10,7 @@ from ..data.checks import checked_importance, per_row
 from ..data.labels import as_labels, encode_known, find_classes, is_text
 from ..data.matrix import as_numbers, flat
 from ..data.multilabel import as_lists, read_labels
+from ..data.order import distinct
 from ..errors import DataError
 
 
@@ -69,5 +70,5 @@ def label_pairs(y_true: Any, y_pred: Any) -> tuple[Array, Array, Array, int]:
     pairs = []
     for side, own in zip((truth, predicted), np.split(codes, [len(truth.labels)]), strict=True):
         keys = side.row_numbers() * len(classes) + own
-        pairs.append(keys if (keys[1:] > keys[:-1]).all() else np.unique(keys))
+        pairs.append(keys if (keys[1:] > keys[:-1]).all() else distinct(keys))
     return classes, pairs[0], pairs[1], len(truth)
