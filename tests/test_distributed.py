@@ -239,6 +239,24 @@ def test_svmlight_in_every_form_and_wider_or_narrower(write):
     assert narrow == wide
 
 
+@pytest.mark.parametrize("step", [Standardize(), TfIdf(), TfIdf(contrast=True)])
+def test_a_row_of_weight_zero_changes_no_step(step):
+    X, y = problem()
+    pipeline = bolt.Pipeline(step, bolt.LogisticRegression(tol=1e-10))
+    rows = da.from_array(np.abs(np.r_[99 + X[:1], X]), ((1, 60, 60), 12))
+    found = on.train(rows, np.r_[1, y], weight=np.r_[0, np.ones(120)], trainer=pipeline)
+    assert_same_model(found, pipeline.train(np.abs(X), y), 1e-4)
+
+
+def test_the_clients_folder_is_no_pattern(monkeypatch):
+    for folder, text in [("run1", "7 1:1\n8 2:1\n"), ("run[1]", "1 1:1\n2 2:1\n")]:
+        Path(folder).mkdir()
+        Path(folder, "a.svm").write_text(text)
+    monkeypatch.chdir("run[1]")
+    for name in ("*.svm", "a.svm"):
+        assert on.train(name, trainer=bolt.LogisticRegression()).classes.tolist() == [1, 2]
+
+
 def test_another_version_is_a_clear_error(client):
     def pretend(version):
         import bolt

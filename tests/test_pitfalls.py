@@ -24,8 +24,14 @@ from helpers import assert_same_model, command, problem, python
 import bolt
 from bolt.cli import main
 
-ONLINE = ["sgd", "pegasos", "ova", "avgperc", "maxent", "adagrad", "ftrl", "pa"]
-TRAINERS = [*(f"-c {name} -E 3" for name in ONLINE), "-c sgd -E 3 --stream", "-c svm", ""]
+ONLINE = ["sgd", "pegasos", "ova", "avgperc", "maxent", "adagrad", "ftrl", "pa", "mlp"]
+TRAINERS = [
+    *(f"-c {name} -E 3" for name in ONLINE),
+    "-c sgd -E 3 --stream",
+    "-c svm",
+    "-c logistic",
+    "",
+]
 each_trainer = pytest.mark.parametrize("flags", TRAINERS)
 X, Y = problem(200, dtype=np.float32)
 
@@ -55,6 +61,12 @@ def trained(run, flags, text=None):
     return bolt.load_model("m.bolt")
 
 
+def assert_same_scores(one, other, tolerance):
+    np.testing.assert_allclose(
+        one.decision_function(X), other.decision_function(X), tolerance, 10 * tolerance
+    )
+
+
 def lines_of(rows, labels, form="{0}:{1!r}".format):
     pairs = (" ".join(form(j, float(x)) for j, x in enumerate(row) if x) for row in rows)
     return [f"{label} {row}\n" for label, row in zip(labels, pairs, strict=True)]
@@ -64,7 +76,7 @@ def lines_of(rows, labels, form="{0}:{1!r}".format):
 def test_unsorted_and_repeated_indices_and_stored_zeros(run, flags):
     halves = lines_of(X / 2, Y, "{0}:{1!r} 0:0 {0}:{1!r}".format)
     clean = trained(run, flags)
-    assert_same_model(clean, trained(run, flags, "".join(halves)), 1e-3)
+    assert_same_scores(clean, trained(run, flags, "".join(halves)), 1e-3)
 
 
 @each_trainer
@@ -110,11 +122,11 @@ def test_carrying_on_takes_one_class_a_new_class_and_a_new_column(run, name):
 @pytest.mark.parametrize("flags", TRAINERS[:-1])
 def test_weights_are_honoured_and_zero_changes_nothing(run, flags):
     plain, lines = trained(run, flags), lines_of(X, Y)
-    assert_same_model(plain, trained(run, flags, "".join([*lines, "5 cost:0 1:99\n"])), 1e-4)
+    assert_same_scores(plain, trained(run, flags, "".join([*lines, "5 cost:0 1:99\n"])), 1e-4)
     by_class = trained(run, f"{flags} --class-weight 1=3", "".join(lines))
     by_row = trained(run, flags, "".join(lines_of(X, np.take(["0", "1 cost:3"], Y))))
-    assert_same_model(by_class, by_row, 1e-4)
-    assert not np.allclose(by_row.w, plain.w)
+    assert_same_scores(by_class, by_row, 1e-4)
+    assert not np.allclose(by_row.decision_function(X), plain.decision_function(X))
 
 
 def test_for_an_exact_solver_a_weight_is_as_many_copies(run):

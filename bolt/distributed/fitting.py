@@ -19,7 +19,7 @@ from ..data.columns import Moments
 from ..data.matrix import INT32, as_rows
 from ..data.table import as_table, is_table
 from ..features import Columns, Standardize, Step, TfIdf
-from ..features.matrix_step import MatrixStep
+from ..features.matrix_step import MatrixStep, counted
 from ..features.tf_idf import add_by_class, counts_by_class, rows_having
 from .parts import FEWEST_SAMPLED, Parts
 
@@ -72,6 +72,11 @@ class _Counts(NamedTuple):
     rows: Array
 
 
+def _countable(data: Dataset) -> Dataset:
+    """Return the rows that have weight, each with any column once."""
+    return counted(data.with_checked_rows())
+
+
 def _counts(data: Dataset) -> _Counts:
     rows = as_rows(data.raw)
     counts = rows_having(rows)
@@ -86,7 +91,7 @@ def _add_counts(*parts: _Counts) -> _Counts:
 
 
 def _weighing(step: TfIdf, parts: Parts) -> TfIdf:
-    cluster, held = parts.cluster, parts.held
+    cluster, held = parts.cluster, parts.cluster.map(_countable, parts.held)
     found = cluster.reduce(_add_counts, cluster.map(_counts, held))
     counts = np.zeros(found.width, np.int64)
     counts[found.columns] = found.rows

@@ -74,11 +74,7 @@ class Parts:
 
     def transform(self, steps: Sequence[Any]) -> None:
         """Replace each part by its features. The fitted steps go to each worker once."""
-        sent = self.cluster.shared_with(tuple(steps), [part.home for part in self.held])
-        self.held = [
-            self.cluster.submit(through_steps, sent[p.home], p, home=p.home, name=p.name)
-            for p in self.held
-        ]
+        self.apply(_featured, tuple(steps))
 
     def keep(self, work: Callable[[Dataset], Dataset]) -> None:
         """Like `apply`, for work that may drop rows."""
@@ -129,6 +125,10 @@ def _outline(data: Dataset) -> Outline:
     columns = list(data.raw.columns) if isinstance(data.raw, Table) else None
     width = None if is_raw(data.raw) else data.rows().width
     return Outline(len(data), bytes_in(data), data.skipped_lines, width, columns, data.layout)
+
+
+def _featured(data: Dataset, steps: Sequence[Any]) -> Dataset:
+    return through_steps(steps, data)
 
 
 def _with_columns(data: Dataset, names: Sequence[str]) -> Dataset:

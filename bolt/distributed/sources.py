@@ -1,5 +1,6 @@
 """Files and Dask collections, as parts that workers read for themselves."""
 
+import glob
 import hashlib
 import heapq
 import os
@@ -98,7 +99,13 @@ def _absolute(paths: Any) -> list[str]:
     for name in map(os.fspath, names):
         if "://" in name:
             raise ValueError(f"{name} is not a path; read it with Dask, and pass the data frame")
-    return [str(Path(name).absolute()) for name in names]
+    return [str(_folder_for(os.fspath(name)) / name) for name in names]
+
+
+def _folder_for(name: str) -> Path:
+    """Return the client's folder, whose own name must not count as part of a pattern."""
+    is_pattern = glob.escape(name) != name and not Path(name).exists()
+    return Path(glob.escape(str(Path.cwd()))) if is_pattern else Path.cwd()
 
 
 def _found_everywhere(cluster: Cluster, names: list[str]) -> list[tuple[str, int]]:
