@@ -23,6 +23,7 @@ from helpers import assert_same_model, command, problem, python
 import bolt
 from bolt.data.stream import joined
 from bolt.data.synthetic import topic_documents
+from bolt.io.cache_files import open_cache
 from bolt.io.passes import Passes
 from bolt.metrics import evaluate, tallies
 
@@ -349,6 +350,14 @@ def test_one_changed_bit_of_a_cache_is_noticed(small_windows, write, place):
     for read in (bolt.load, bolt.stream):
         with pytest.raises(bolt.DataError, match="row cache"):
             bolt.SGD(epochs=1).train(read("c.rows"))
+
+
+def test_a_changed_sign_is_noticed_on_a_page_that_two_ranges_share(write):
+    bolt.stream([(np.ones((4000, 1), np.float32), np.zeros(4000))]).save_cache("c.rows")
+    content = bytearray(open_bytes("c.rows"))
+    content[open_cache("c.rows").sections["values"].offset + 4 * 2000 + 3] ^= 0x80
+    with pytest.raises(bolt.DataError, match="damaged"):
+        open_cache(write(bytes(content), "d.rows")).read([(2000, 2001), (2001, 2002)])
 
 
 def _quietly():

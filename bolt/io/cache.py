@@ -147,7 +147,7 @@ class RowCache:
             size, before, around = stop - start, start - low, high - stop + start - low
             self._fill([spare[:before], space[:size], spare[before:around]], file, low, high)
             space, spare = space[size:], spare[around:]
-        self._require(self._sums is None or self._sums.agree(pages, out, margins))
+        self._require(self._sums is None or self._sums.agree(places, out, margins))
         return out
 
     def _fill(self, buffers: list[memoryview], file: BinaryIO, start: int, stop: int) -> None:

@@ -45,27 +45,35 @@ class Sums:
         """Return the whole pages around each start and stop, in bytes."""
         return np.minimum((places + np.array([0, PAGE - 1])) // PAGE * PAGE, self._covered)
 
-    def agree(self, pages: Array, *contents: Array) -> bool:
-        """Tell whether these arrays, between them, hold what was written in such pages."""
-        written = sum(self._between(*span) for span in ((pages + PAGE - 1) // PAGE).tolist())
-        return (sum(map(_sum, contents)) - written) % 2**32 == 0
+    def agree(self, places: Array, content: Array, margins: Array) -> bool:
+        """Check ranges that lie end to end, with the rest of their pages in `margins`.
+
+        Each is checked alone. Ranges may share a page, and a change that counts twice can cancel.
+        """
+        pages, sizes = self.widened(places), np.diff(places).ravel()
+        found = _sums(content, sizes) + _sums(margins, np.diff(pages).ravel() - sizes)
+        return bool(found.tolist() == [self._written(*span) for span in pages.tolist()])
 
     def agree_with_start(self, content: Array, stop: int) -> bool:
         """Check the pages of a file's bytes that reach as far as `stop`."""
-        pages = self.widened(np.array([[0, stop]]))
-        return self.agree(pages, content[: pages[0, 1]])
+        stop = int(self.widened(np.array([0, stop]))[1])
+        words = content[:stop].view(_WORD)
+        parts = (words[span] for span in spans(len(words), _WORDS_AT_ONCE))
+        found = map_in_order(lambda part: int(part.sum(dtype=_WORD)), parts)
+        return sum(found) % 2**32 == self._written(0, stop)
 
-    def _between(self, first: int, last: int) -> int:
-        """Sums are read as they are needed, so that a stream's memory stays flat."""
-        size = _WORD.itemsize
+    def _written(self, start: int, stop: int) -> int:
+        """Return the sum of whole pages. It is read each time, so a stream's memory stays flat."""
+        size, first, last = _WORD.itemsize, -(-start // PAGE), -(-stop // PAGE)
         sums = os.pread(
             self._file.fileno(), size * (last - first + 1), self._covered + size * first
         )
-        return int.from_bytes(sums[-size:], "little") - int.from_bytes(sums[:size], "little")
+        low, high = (int.from_bytes(word, "little") for word in (sums[:size], sums[-size:]))
+        return (high - low) % 2**32
 
 
-def _sum(content: Array) -> int:
-    words = content.view(_WORD)
-    if len(words) <= _WORDS_AT_ONCE:
-        return int(words.sum(dtype=_WORD))
-    return sum(map_in_order(_sum, (words[span] for span in spans(len(words), _WORDS_AT_ONCE))))
+def _sums(content: Array, sizes: Array) -> Array:
+    """Return the sum of each run of this many bytes."""
+    totals, starts = np.zeros(len(sizes), _WORD), (sizes.cumsum() - sizes) // _WORD.itemsize
+    totals[sizes > 0] = np.add.reduceat(content.view(_WORD), starts[sizes > 0], dtype=_WORD)
+    return totals
