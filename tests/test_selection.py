@@ -4,13 +4,14 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from helpers import command, problem
 from sklearn import metrics
 from sklearn.linear_model import RidgeClassifier
 
 import bolt
 from bolt.selection.folds import deal
-from bolt.selection.splits import held_out
+from bolt.selection.splits import held_out, row_keys
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -158,3 +159,13 @@ def test_a_row_of_weight_zero_changes_no_fold():
     more = np.r_[99 * X[:1], X], np.r_[5, y], np.r_[0, np.ones(len(y))]
     found = bolt.cross_validate(bolt.LinearSVM(tol=1e-9), *more, metric="auc")
     assert (found.mean, found.std) == pytest.approx((plain.mean, plain.std))
+
+
+def test_a_rows_key_is_the_same_in_a_batch_of_any_width():
+    X = np.array([[1.0, 2.0], [2.0, 1.0], [1.0, 2.0]])
+    keys = row_keys(bolt.Dataset(X), [])
+    assert keys[0] == keys[2] != keys[1]
+    for width in (3, 2**30):
+        wide = sp.csr_array(X)
+        wide.resize((3, width))
+        assert np.array_equal(row_keys(bolt.Dataset(wide), []), keys)

@@ -3,6 +3,8 @@
 Commands import NumPy and the library only when they run, so that `--help` answers at once.
 """
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -42,6 +44,10 @@ def bolt() -> None:
 def main() -> NoReturn:
     """Run a command. Whatever goes wrong is one line on standard error, and a non-zero exit."""
     warnings.showwarning = _show_warning
+    # Looking for garbage among imported modules, as they load and at the exit, is a quarter of a
+    # short run's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         sys.exit(bolt.main(prog_name="bolt", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

@@ -5,31 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from bolt_backends.datatypes import Array
+from bolt_backends.datatypes import Array, Rows
+from bolt_backends.loops.products import write_products
+from bolt_backends.registry import fastest
 
 from ..data import Dataset
-from ..data.matrix import as_matrix
+from ..data.matrix import INT32
 from ..data.table import Table, as_arrow
 from ..errors import DataError
 from .folds import fold_numbers, unseen
 
 # With fewer different rows, copies are how the data is, and new rows repeat them.
 FEWEST_DISTINCT = 100
+_MOST_DRAWS = 1 << 20
 MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def row_keys(data: Dataset, columns: Sequence[str]) -> Array:
     """Return a number for each row, which its copies share, whatever their case."""
     if not isinstance(data.raw, Table):
-        rows = data.rows()
-        draws = np.random.default_rng(0).random(min(rows.width, 1 << 20), rows.values.dtype)
-        if rows.width > len(draws):
-            rows = rows._replace(columns=rows.columns % len(draws), width=len(draws))
-        sums = [
-            (as_matrix(rows) @ each).astype(np.float32).view(np.uint32)
-            for each in (draws, draws[::-1])
-        ]
-        return sums[0].astype(np.uint64) << np.uint64(32) | sums[1]  # type: ignore[no-any-return]
+        return _projected(data.with_checked_rows().rows())
     from ..data.cells import categories, is_list
     from ..features.hash_features import hashes_of
 
@@ -42,6 +37,18 @@ def row_keys(data: Dataset, columns: Sequence[str]) -> Array:
         hashes = hashes_of([cell.lower() for cell in cells]).astype(np.uint64)
         keys = ((keys ^ (keys >> np.uint64(32))) + hashes[places]) * MIXER
     return keys
+
+
+def _projected(rows: Rows) -> Array:
+    """Return the bits of each row's products with two random vectors."""
+    if rows.width > _MOST_DRAWS and not rows.dense:
+        rows = rows._replace(columns=rows.columns % _MOST_DRAWS, width=_MOST_DRAWS)
+    # A column's two draws do not depend on the width, which differs from batch to batch.
+    draws = np.random.default_rng(0).random((rows.width, 2)).T.copy()
+    every, products = np.arange(rows.height, dtype=INT32), np.empty((2, rows.height))
+    for w, out in zip(draws, products, strict=True):
+        fastest(write_products, rows.values.dtype)(rows, every, len(every), w, 0.0, out)
+    return np.ascontiguousarray(products.T, np.float32).view(np.uint64).ravel()
 
 
 def together(keys: Array, groups: Any) -> Array | None:
