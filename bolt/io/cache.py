@@ -24,6 +24,7 @@ MAGIC = b"\x89BROWS\r\n"
 VERSION = 2  # format 1 has no sums
 PREFIX = struct.Struct("<8sIQ")
 WINDOW_BYTES = 1 << 24
+_MOST_REMEMBERED = 1 << 17  # ranges; a cache with more waits on its disk, and not on its sums
 _DAMAGED = "is a damaged row cache; delete it, and convert its source again"
 SECTION_TYPES: dict[str, np.dtype[Any]] = {
     "starts": INT64,
@@ -70,6 +71,7 @@ class RowCache:
     ) -> None:
         self.name, self.facts, self.sections, self._sums = name, facts, sections, sums
         self.total, self.width = facts["rows"], facts["width"]
+        self._checked: set[Range] = set()  # so that only the first epoch pays for the sums
         self._memory = {name: Recycler() for name in sections}
         names, values = facts["names"], sections["values"]
         self._names = None if names is None else as_names(names)
@@ -91,20 +93,23 @@ class RowCache:
 
     def read(self, ranges: Sequence[Range]) -> Dataset:
         ranges = [each for each in ranges if each[0] < each[1]]
+        sums = None if self._checked.issuperset(ranges) else self._sums
         arrays: dict[str, Array] = {
-            name: self._take(name, ranges)
+            name: self._take(name, ranges, sums)
             for name in ("sample_weight", "groups")
             if name in self.sections
         }
         entries = [(start * self.width, stop * self.width) for start, stop in ranges]
         labels = ranges
         if "starts" in self.sections:
-            arrays["starts"], entries = self._offsets("starts", ranges, "values")
+            arrays["starts"], entries = self._offsets("starts", ranges, "values", sums)
         if "label_starts" in self.sections:
-            arrays["label_starts"], labels = self._offsets("label_starts", ranges, "labels")
+            arrays["label_starts"], labels = self._offsets("label_starts", ranges, "labels", sums)
         for name, own in (("values", entries), ("columns", entries), ("labels", labels)):
             if name in self.sections:
-                arrays[name] = self._take(name, own)
+                arrays[name] = self._take(name, own, sums)
+        if sums is not None and len(self._checked) < _MOST_REMEMBERED:
+            self._checked.update(ranges)
         return self._dataset(arrays, sum(stop - start for start, stop in ranges))
 
     probe = read
@@ -135,19 +140,19 @@ class RowCache:
         for section in self.sections.values():
             section.file.close()
 
-    def _take(self, name: str, ranges: Sequence[Range]) -> Array:
+    def _take(self, name: str, ranges: Sequence[Range], sums: Sums | None) -> Array:
         """Copy ranges end to end. The rest of their pages goes to `margins`, to be checked too."""
         file, offset, dtype, _ = self.sections[name]
         out = self._memory[name].empty(sum(stop - start for start, stop in ranges), dtype)
         places = offset + dtype.itemsize * np.array(ranges, INT64).reshape(-1, 2)
-        pages = places if self._sums is None else self._sums.widened(places)
+        pages = places if sums is None else sums.widened(places)
         margins = np.empty(np.abs(pages - places).sum(), np.uint8)
         space, spare = out.view(np.uint8).data, margins.data
         for start, stop, low, high in np.hstack([places, pages]).tolist():
             size, before, around = stop - start, start - low, high - stop + start - low
             self._fill([spare[:before], space[:size], spare[before:around]], file, low, high)
             space, spare = space[size:], spare[around:]
-        self._require(self._sums is None or self._sums.agree(places, out, margins))
+        self._require(sums is None or sums.agree(places, out, margins))
         return out
 
     def _fill(self, buffers: list[memoryview], file: BinaryIO, start: int, stop: int) -> None:
@@ -157,9 +162,11 @@ class RowCache:
             for k, buffer in enumerate(buffers):
                 buffers[k], count = buffer[count:], max(count - len(buffer), 0)
 
-    def _offsets(self, name: str, ranges: Sequence[Range], of: str) -> tuple[Array, list[Range]]:
+    def _offsets(
+        self, name: str, ranges: Sequence[Range], of: str, sums: Sums | None
+    ) -> tuple[Array, list[Range]]:
         """Return where rows start once they are put end to end, and the ranges that they span."""
-        stored = self._take(name, [(start, stop + 1) for start, stop in ranges])
+        stored = self._take(name, [(start, stop + 1) for start, stop in ranges], sums)
         heights = np.array([stop - start for start, stop in ranges], INT64)
         lasts = np.cumsum(heights + 1) - 1
         sizes = np.delete(np.diff(stored), lasts[:-1])

@@ -4,7 +4,7 @@ A stream reads short ranges from all over the file. The difference of two entrie
 pages, and adding words up is several times faster than a CRC.
 """
 
-import os
+import mmap
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
@@ -39,7 +39,10 @@ class Sums:
     """Those that follow the first `covered` bytes of a file."""
 
     def __init__(self, file: BinaryIO, covered: int) -> None:
-        self._file, self._covered = file, covered
+        start = covered - covered % mmap.ALLOCATIONGRANULARITY
+        self._mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ, offset=start)
+        self._sums = np.frombuffer(self._mapped, _WORD, offset=covered - start)
+        self._covered = covered
 
     def widened(self, places: Array) -> Array:
         """Return the whole pages around each start and stop, in bytes."""
@@ -52,24 +55,20 @@ class Sums:
         """
         pages, sizes = self.widened(places), np.diff(places).ravel()
         found = _sums(content, sizes) + _sums(margins, np.diff(pages).ravel() - sizes)
-        return bool(found.tolist() == [self._written(*span) for span in pages.tolist()])
+        return np.array_equal(found, self._written(pages))
 
     def agree_with_start(self, content: Array, stop: int) -> bool:
         """Check the pages of a file's bytes that reach as far as `stop`."""
-        stop = int(self.widened(np.array([0, stop]))[1])
-        words = content[:stop].view(_WORD)
+        pages = self.widened(np.array([[0, stop]]))
+        words = content[: pages[0, 1]].view(_WORD)
         parts = (words[span] for span in spans(len(words), _WORDS_AT_ONCE))
         found = map_in_order(lambda part: int(part.sum(dtype=_WORD)), parts)
-        return sum(found) % 2**32 == self._written(0, stop)
+        return sum(found) % 2**32 == int(self._written(pages)[0])
 
-    def _written(self, start: int, stop: int) -> int:
-        """Return the sum of whole pages. It is read each time, so a stream's memory stays flat."""
-        size, first, last = _WORD.itemsize, -(-start // PAGE), -(-stop // PAGE)
-        sums = os.pread(
-            self._file.fileno(), size * (last - first + 1), self._covered + size * first
-        )
-        low, high = (int.from_bytes(word, "little") for word in (sums[:size], sums[-size:]))
-        return (high - low) % 2**32
+    def _written(self, pages: Array) -> Array:
+        lows, highs = self._sums[(pages + PAGE - 1) // PAGE].T
+        self._mapped.madvise(mmap.MADV_DONTNEED)  # so that a stream's memory stays flat
+        return np.asarray(highs - lows)
 
 
 def _sums(content: Array, sizes: Array) -> Array:

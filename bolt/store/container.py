@@ -52,7 +52,10 @@ def write_document(path: str | os.PathLike[str], document: dict[str, Any]) -> No
         start, offset = offset, offset + array.nbytes + len(padding)
         return {"$array": array.shape, "dtype": array.dtype.str, "offset": start}
 
-    text = json.dumps(document, default=describe, allow_nan=False).encode()
+    try:
+        text = json.dumps(document, default=describe, allow_nan=False).encode()
+    except ValueError as error:
+        raise ValueError(f"{path} was not saved, as the model is not sound: {error}") from None
     text += b" " * (-(_PREFIX.size + len(text)) % _ALIGNMENT)
     digest = hashlib.sha256()
     with replacing(path) as file:
