@@ -43,7 +43,7 @@ def assert_alike(one, other, tolerance=1e-6):
     np.testing.assert_allclose(outputs(one), outputs(other), tolerance, tolerance)
 
 
-@each(ALL + MAPS)
+@each([SGD, sk.Perceptron, sk.SGDRegressor, *EXACT, *MAPS])
 def test_every_form_of_a_matrix_gives_one_model_and_is_left_alone(blank):
     expected = fit(blank, X, Y)
     for form in untidy_forms(X):

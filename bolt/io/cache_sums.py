@@ -46,7 +46,8 @@ class Sums:
 
     def widened(self, places: Array) -> Array:
         """Return the whole pages around each start and stop, in bytes."""
-        return np.minimum((places + np.array([0, PAGE - 1])) // PAGE * PAGE, self._covered)
+        pages: Array = (places + np.array([0, PAGE - 1])) // PAGE * PAGE
+        return pages.clip(max=self._covered)
 
     def agree(self, places: Array, content: Array, margins: Array) -> bool:
         """Check ranges that lie end to end, with the rest of their pages in `margins`.
