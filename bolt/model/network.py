@@ -8,7 +8,7 @@ import numpy as np
 from bolt_backends.datatypes import Array, Rows
 from bolt_backends.loops.checks import NO_ROW, check_rows
 
-from ..data.checks import refuse_row
+from ..data.checks import has_repeats, refuse_row, summed
 from ..data.matrix import rows_between, spans
 from ..data.row import alone, as_row
 from ..parallel import serial_blas
@@ -51,9 +51,12 @@ class Network(Model):
     def score_slots(self, rows: Rows) -> tuple[Array, bool]:
         store, norms = self.weights, np.empty(rows.height, self.weights.precision)
         scores = np.zeros((rows.height, store.view.outputs))
-        if (bad_row := self._backend.bind(check_rows, norms.dtype)(rows, norms)[0]) != NO_ROW:
+        bad_row, _, longest_unsorted = self._backend.bind(check_rows, norms.dtype)(rows, norms)
+        if bad_row != NO_ROW:
             scores[bad_row] = np.nan
         else:
+            if longest_unsorted and not store.is_sparse:  # a sparse layer sums repeats itself
+                rows = summed(rows) if has_repeats(rows, longest_unsorted, self._backend) else rows
             widest = max(*store.hidden, 0 if store.is_sparse else store.slots, 1)
             with serial_blas() if rows.height > 1 else nullcontext(), np.errstate(all="ignore"):
                 for span in spans(rows.height, _BLOCK_CELLS // widest + 1):
