@@ -43,7 +43,7 @@ def assert_alike(one, other, tolerance=1e-6):
     np.testing.assert_allclose(outputs(one), outputs(other), tolerance, tolerance)
 
 
-@each([SGD, sk.Perceptron, sk.SGDRegressor, *EXACT, *MAPS])
+@each(ALL + MAPS)
 def test_every_form_of_a_matrix_gives_one_model_and_is_left_alone(blank):
     expected = fit(blank, X, Y)
     for form in untidy_forms(X):
@@ -75,6 +75,8 @@ def test_large_features_and_targets_are_fitted_or_warned_of():
         sk.SGDRegressor(random_state=0).fit(*data)  # its step is scikit-learn's, at any scale
     with pytest.warns(bolt.FitWarning, match="worse than a constant"):
         sk.LinearSVR().fit(X, 1e6 + Y)
+    with pytest.warns(bolt.FitWarning, match="worse than a constant"):
+        sk.MLPRegressor(tol=1e12, random_state=0).fit(X, 1e6 + Y)
 
 
 @each(CLASSIFIERS)

@@ -22,7 +22,8 @@ IN_ORDER = {"shuffle": False, "tol": None, "max_iter": 3}
 
 def both(name, options, y, **fit):
     theirs = getattr(svm, name, None) or getattr(linear_model, name)
-    return [cls(**options).fit(X, y, **fit) for cls in (getattr(drop_ins, name), theirs)]
+    seeded = {"random_state": 0} | options
+    return [cls(**seeded).fit(X, y, **fit) for cls in (getattr(drop_ins, name), theirs)]
 
 
 def assert_alike(ours, theirs, tolerance):

@@ -78,7 +78,9 @@ def test_a_net_stops_early_and_keeps_its_curves():
     net = MLPClassifier(learning_rate_init=0.05, early_stopping=True, tol=0.05, random_state=0)
     assert net.fit(X, Y).score(X, Y) > 0.95
     assert len(net.loss_curve_) == len(net.validation_scores_) == net.n_iter_ < 200
-    assert MLPRegressor(tol=100.0, n_iter_no_change=3).fit(X, Y).n_iter_ == 5
+    hasty = MLPRegressor(tol=100.0, n_iter_no_change=3, learning_rate_init=1e-6, random_state=0)
+    with pytest.warns(UserWarning, match="worse than a constant"):
+        assert hasty.fit(X, Y).n_iter_ == 5
 
 
 @pytest.mark.parametrize("width", [2, 5000])

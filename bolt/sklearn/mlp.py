@@ -17,8 +17,10 @@ from sklearn.utils.multiclass import is_multilabel
 from bolt_backends.datatypes import FLOAT32, Array
 
 from ..data.labels import describe
-from ..model import Epoch
+from ..model import Epoch, Model
+from ..trainer.batch import Batch
 from ..trainer.mlp import MLP
+from ..trainer.sanity import warn_if_worse_than_constant
 from ..trainer.stopping import Stopping, Validation
 from .inputs import checked_weights, checked_X, checked_y, classes_in, take_classes
 from .parameters import check_parameters, parameters_of, refuse, seed_of
@@ -33,6 +35,13 @@ class _Trainer(MLP):
 
     def stopping(self, held: Validation | None, outputs: int) -> Stopping:
         return Stopping(self.tol, self.patience, held, self.min_gain)
+
+    def _run(self, model: Model, batch: Batch, *rest: Any) -> None:
+        """Check a `fit` that ends early. One that runs out of epochs has its own warning."""
+        before = model.training.epochs
+        super()._run(model, batch, *rest)
+        if self.epochs and model.training.epochs - before < self.epochs:
+            warn_if_worse_than_constant(model, batch, "standardise X and y", depth=7)
 
 
 class _Net:
