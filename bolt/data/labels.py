@@ -11,6 +11,7 @@ from bolt_backends.registry import fastest
 
 from ..errors import DataError
 from .checks import per_row
+from .order import distinct
 
 UNKNOWN = -1
 _WIDEST = 64  # characters
@@ -81,7 +82,7 @@ def find_classes(
         codes = encode(labels, classes)
         missed = (codes if rows is None else codes[rows]) == UNKNOWN
         if np.count_nonzero(missed):
-            classes = np.union1d(classes, counted[missed])
+            classes = distinct(np.concatenate([classes, counted[missed]]))
             codes = encode(labels, classes)
         if classes.dtype.kind in "biuU" or not any(map(_is_missing, classes.tolist())):
             return classes, codes

@@ -15,6 +15,7 @@ from .importance import counted_rows, weighted_by_class
 from .labels import UNKNOWN, encode, encode_known, signs
 from .matrix import INT32, NO_COLUMNS, NO_STARTS
 from .multilabel import LabelLists, as_lists, as_single, read_labels
+from .order import distinct
 
 ONE_LABEL_EACH = LabelSets(False, NO_STARTS, NO_COLUMNS, np.empty(0))
 
@@ -100,7 +101,7 @@ class Task:
         assert self.classes is not None
         if isinstance(labels, LabelLists):
             count, known = len(self.classes), codes != UNKNOWN
-            pairs = np.unique(labels.row_numbers()[known] * count + codes[known])
+            pairs = distinct(labels.row_numbers()[known] * count + codes[known])
             starts = np.searchsorted(pairs, np.arange(len(labels) + 1) * count)
             sets = self.label_sets(starts, (pairs % count).astype(INT32))
             return Truth(np.arange(len(labels), dtype=np.float64), importance, sets)

@@ -10,6 +10,7 @@ from bolt_backends.datatypes import FLOAT64, Array, Rows
 from ..data import Dataset
 from ..data.columns import in_full, largest_magnitudes, only_columns
 from ..data.matrix import INT32, as_rows
+from ..data.order import distinct
 from ..validation import require_choice
 from .matrix_step import MatrixStep, hold_array
 
@@ -46,7 +47,7 @@ class Rescale(MatrixStep):
             origins = cells.min(axis=0).astype(float)
             columns, sizes = np.arange(rows.width), cells.max(axis=0) - origins
         else:
-            used = np.arange(rows.width) if rows.dense else np.union1d(rows.columns, 0)
+            used = np.arange(rows.width) if rows.dense else distinct(np.append(rows.columns, 0))
             peaks = largest_magnitudes(only_columns(rows, used))
             columns, sizes = used[peaks > 1], peaks[peaks > 1]
             origins = np.zeros(len(columns))

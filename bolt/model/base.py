@@ -14,6 +14,7 @@ from bolt_backends.loops.scoring import rank_classes
 from bolt_backends.registry import fastest, get_backend
 
 from ..data.matrix import INT32
+from ..data.order import distinct
 from ..data.task import Task, Truth
 from . import explaining
 from .checking import checked_layout, require_consistent
@@ -113,7 +114,7 @@ class Model(Scorer):
         """The numbers of the training rows whose `alpha` is not zero, or None."""
         if self.solution is None or self.solution.places is None:
             return None
-        return np.unique(self.solution.places % self.solution.rows)
+        return distinct(self.solution.places % self.solution.rows)
 
     @property
     def task(self) -> Task:

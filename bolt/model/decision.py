@@ -6,6 +6,8 @@ import numpy as np
 
 from bolt_backends.datatypes import Array
 
+FEW_CLASSES = 32  # beyond this, NumPy's vectorised search repays its cost for each row
+
 
 @dataclass(frozen=True)
 class Decision:
@@ -31,7 +33,9 @@ def sigmoid(scores: Array) -> Array:
 
 
 def softmax(scores: Array) -> Array:
+    # NumPy's reductions along short rows cost more for each row than the exponentials do.
+    by_class = scores.T.copy() if scores.shape[1] <= FEW_CLASSES else scores.T
     with np.errstate(under="ignore"):
-        chances: Array = np.exp(scores - scores.max(axis=1, keepdims=True))
-    chances /= chances.sum(axis=1, keepdims=True)
+        chances: Array = np.exp(scores - by_class.max(axis=0)[:, None])
+    chances /= np.einsum("ik->i", chances)[:, None]
     return chances

@@ -18,10 +18,8 @@ from ..data.matrix import MAX_WIDTH, flat
 from ..data.row import alone, as_row
 from ..data.task import Truth
 from .base import Model
-from .decision import Decision, sigmoid, softmax
+from .decision import FEW_CLASSES, Decision, sigmoid, softmax
 from .losses import PROBABILISTIC, chances_of_positive
-
-_FEW_CLASSES = 32  # beyond this, NumPy's vectorised search repays its cost for each row
 
 
 class GeneralizedLinearModel(Model):
@@ -121,7 +119,7 @@ class GeneralizedLinearModel(Model):
 
     def best(self, scores: Array) -> Array:
         height, classes = scores.shape
-        if classes > _FEW_CLASSES:
+        if classes > FEW_CLASSES:
             return scores.argmax(axis=1)  # type: ignore[no-any-return]
         best = np.empty(height, np.int64)
         fastest(best_classes)(scores.ravel(), height, classes, best)
