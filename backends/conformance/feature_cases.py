@@ -69,13 +69,16 @@ def plain_objects(samples: Samples) -> Iterator[Case]:
         [list(row.items())],
         [{"a": None}],
         [[1]],
+        [row, dict(row), {"a" * 300: "é" * 9}, {"a" * 300: 1}],
+        [row, row],
     )
-    for rows, form in product(batches, items.RowForm):
+    for rows, form, version in product(batches, items.RowForm, (2, 4)):
         room = (np.zeros(_ROOM, np.uint8), _longs(), _longs(), np.zeros(_ROOM), _longs(), _longs())
-        given = (text(marshal.dumps(rows, 2)), len(rows), int(form))
-        yield Case(items.read_items, (*given, items.Items(*room)), True)
-        count = items.read_items(*given, items.Items(*room))
-        yield Case(items.hash_items, (items.Items(*room), count, True, _longs(), _longs()))
+        out = items.Items(*room, _longs(), 20, _ROOM - 16)
+        given = (text(marshal.dumps(rows, version)), len(rows), int(form), out)
+        yield Case(items.read_items, given, True)
+        count = items.read_items(*given)
+        yield Case(items.hash_items, (out, count, True, _longs(), _longs()))
 
 
 def hashed_fields(samples: Samples) -> Iterator[Case]:

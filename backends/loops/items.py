@@ -1,9 +1,10 @@
 """Reading Python's own dicts and lists of tokens.
 
 A loop cannot touch Python's objects, and Python is slow to visit each one. But `marshal` writes a
-list of them out in one call. In its version 2, an object is a byte for its type, and then a count
-of four bytes, a number, or for a dict its keys and values and a closing byte. The reader gives up
-at any type that it does not expect, and the caller then takes a slower way.
+list of them out in one call. An object is a byte for its type, and then a count, a number, or for a
+dict its keys and values and a closing byte. In version 4, an object that may come again has the top
+bit of its type set, and is from then on given by its number among those. The reader gives up at any
+type that it does not expect, and at a container that comes again. The caller then takes a slower way.
 """
 
 from enum import IntEnum
@@ -18,18 +19,26 @@ from .text import BLANK
 
 EQUALS_SIGN = ord("=")
 NOT_PLAIN = -1
+NUMBERED = 0x80
 
 
 class Marshalled(IntEnum):
     LIST = ord("[")
     TUPLE = ord("(")
+    SHORT_TUPLE = ord(")")
     DICT = ord("{")
     END_OF_DICT = ord("0")
     TEXT = ord("u")
+    INTERNED_TEXT = ord("t")
+    ASCII = ord("a")
+    INTERNED_ASCII = ord("A")
+    SHORT_ASCII = ord("z")
+    SHORT_INTERNED_ASCII = ord("Z")
     INT = ord("i")
     FLOAT = ord("g")
     YES = ord("T")
     NO = ord("F")
+    AGAIN = ord("r")
 
 
 class RowForm(IntEnum):
@@ -51,20 +60,26 @@ class Items(NamedTuple):
     values: RealBuffer
     value_bits: LongBuffer  # the same memory
     starts: LongBuffer
+    numbered: LongBuffer  # how many objects have a number, and then where each is
+    most_items: Index
+    most_text: Index  # beside its spare bytes
 
 
 def read_items(data: Text, size: Index, form: Index, items: Items) -> Index:
     """Read a list of `size` rows. Return how many items they have, or NOT_PLAIN."""
-    at, k = 5, 0
     items.marks[0] = 0
+    items.numbered[0] = 0
+    at, k = visit(data, 0, items) + 5, 0
     for i in range(size):
-        if int(data[at]) == Marshalled.DICT and form <= RowForm.DICT:
+        visit(data, at, items)
+        if kind_at(data, at) == Marshalled.DICT and form <= RowForm.DICT:
             at += 1
             while at > 0 and int(data[at]) != Marshalled.END_OF_DICT:
                 at, k = read_pair(data, at, items, k), k + 1
             at += int(at > 0)
-        elif is_sequence(int(data[at])) and form != RowForm.DICT:
-            stop, at = k + count_after(data, at), at + 5
+        elif is_sequence(kind_at(data, at)) and form != RowForm.DICT:
+            at, count = contents(data, at)
+            stop = k + count
             while at > 0 and k < stop:
                 at, k = read_element(data, at, form, items, k), k + 1
         else:
@@ -75,49 +90,80 @@ def read_items(data: Text, size: Index, form: Index, items: Items) -> Index:
     return k
 
 
+def visit(data: Text, at: Index, items: Items) -> Index:
+    """Return where an object is written in full. Each must be visited once, to number it."""
+    if int(data[at]) == Marshalled.AGAIN:
+        return int(items.numbered[1 + (load_word(data, at + 1) & LOW_HALF)])
+    if int(data[at]) >= NUMBERED:
+        items.numbered[0] += 1
+        items.numbered[items.numbered[0]] = at
+    return at
+
+
+def kind_at(data: Text, at: Index) -> Index:
+    return int(data[at]) & (NUMBERED - 1)
+
+
 def is_sequence(kind: Index) -> bool:
-    return kind == Marshalled.LIST or kind == Marshalled.TUPLE
+    return kind == Marshalled.LIST or kind == Marshalled.TUPLE or kind == Marshalled.SHORT_TUPLE
 
 
-def count_after(data: Text, at: Index) -> Index:
-    return load_word(data, at + 1) & LOW_HALF
+def is_short_text(kind: Index) -> bool:
+    return kind == Marshalled.SHORT_ASCII or kind == Marshalled.SHORT_INTERNED_ASCII
+
+
+def is_text(kind: Index) -> bool:
+    is_ascii = is_short_text(kind) or kind == Marshalled.ASCII or kind == Marshalled.INTERNED_ASCII
+    return is_ascii or kind == Marshalled.TEXT or kind == Marshalled.INTERNED_TEXT
+
+
+def contents(data: Text, at: Index) -> tuple[Index, Index]:
+    """Return where a text's bytes or a sequence's elements start, and how many there are."""
+    if is_short_text(kind_at(data, at)) or kind_at(data, at) == Marshalled.SHORT_TUPLE:
+        return at + 2, int(data[at + 1])
+    return at + 5, load_word(data, at + 1) & LOW_HALF
 
 
 def read_element(data: Text, at: Index, form: Index, items: Items, k: Index) -> Index:
     """Read item k. Like the next two, return where the next object is, or NOT_PLAIN."""
+    place = visit(data, at, items)
     if form == RowForm.PAIRS:
-        is_pair = is_sequence(int(data[at])) and count_after(data, at) == 2
-        return read_pair(data, at + 5, items, k) if is_pair else NOT_PLAIN
-    items.key_sizes[k], items.values[k] = 0, 1.0
-    return read_name(data, at, items, k, int(items.marks[k]))
+        first, count = contents(data, at)
+        is_pair = is_sequence(kind_at(data, at)) and count == 2
+        return read_pair(data, first, items, k) if is_pair else NOT_PLAIN
+    at = read_name(data, at, place, items, k, int(items.marks[k]))
+    if at != NOT_PLAIN:
+        items.key_sizes[k], items.values[k] = 0, 1.0
+    return at
 
 
-def read_name(data: Text, at: Index, items: Items, k: Index, end: Index) -> Index:
-    if int(data[at]) != Marshalled.TEXT:
+def read_name(data: Text, at: Index, place: Index, items: Items, k: Index, end: Index) -> Index:
+    start, size = contents(data, place)
+    if not is_text(kind_at(data, place)) or k >= items.most_items or end + size >= items.most_text:
         return NOT_PLAIN
-    stop = at + 5 + count_after(data, at)
-    end = append_bytes(data, at + 5, stop, items.text, end)
+    end = append_bytes(data, start, start + size, items.text, end)
     items.text[end], items.marks[k + 1] = BLANK, end + 1
-    return stop
+    return start + size if place == at else at + 5
 
 
 def read_pair(data: Text, at: Index, items: Items, k: Index) -> Index:
-    at = read_name(data, at, items, k, int(items.marks[k]))
+    at = read_name(data, at, visit(data, at, items), items, k, int(items.marks[k]))
     if at == NOT_PLAIN:
         return NOT_PLAIN
-    kind, end = int(data[at]), int(items.marks[k + 1])
+    place = visit(data, at, items)
+    kind, end = kind_at(data, place), int(items.marks[k + 1])
     items.key_sizes[k] = end - 1 - int(items.marks[k])
     if kind == Marshalled.FLOAT:
-        items.value_bits[k] = load_word(data, at + 1)
-        return at + 9
+        items.value_bits[k] = load_word(data, place + 1)
+        return at + 9 if place == at else at + 5
     if kind == Marshalled.INT:
-        items.values[k] = float(shift_left(load_word(data, at + 1), 32) >> 32)
+        items.values[k] = float(shift_left(load_word(data, place + 1), 32) >> 32)
         return at + 5
     items.values[k] = float(kind != Marshalled.NO)
     if kind == Marshalled.YES or kind == Marshalled.NO:
         return at + 1
     items.text[end - 1] = EQUALS_SIGN
-    return read_name(data, at, items, k, end)
+    return read_name(data, at, place, items, k, end)
 
 
 def hash_items(items: Items, size: Index, keyed: bool, names: LongBuffer, keys: LongBuffer) -> None:
