@@ -185,6 +185,18 @@ def test_standardize():
         )
 
 
+@pytest.mark.parametrize("size", [5000, 700])
+def test_an_outlier_does_not_shift_what_empty_cells_take(size):
+    X = np.random.default_rng(0).normal(50, 1, (5000, 2))
+    X[::7], X[1, 0] = np.nan, 1e7
+    step = Standardize().fit(
+        bolt.stream([{"a": x[:, 0], "b": x[:, 1]} for x in np.split(X, range(size, 5000, size))])
+    )
+    low, empty, high = step.transform({"a": [49.8, None, 50.2], "b": [1, None, 1]})
+    assert low[0] < empty[0] < high[0]
+    assert empty[1] == 0  # a column with no outlier keeps its mean
+
+
 @pytest.mark.parametrize(
     "make",
     [

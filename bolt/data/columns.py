@@ -20,6 +20,7 @@ from .matrix import INT32, INT64, as_matrix, as_rows, rows_between, spans, take_
 BLOCK_CELLS = 1 << 18  # fit in the cache
 FURTHEST, CLIPPED_AT = 12.0, 24.0  # in sizes from the centre
 _SORTED_CELLS = 1 << 21
+_KEPT_ROWS, _FEWEST_KEPT = 1024, 16
 
 
 def in_full(
@@ -86,11 +87,13 @@ class Moments:
 
     def __init__(self) -> None:
         self.rows, self._sums = 0, Sums(*np.zeros((5, 0)))
+        self._kept, self._every = np.zeros((0, 0)), 1  # the rows whose numbers are multiples of it
 
     def add(self, rows: Rows) -> "Moments":
         if (more := rows.width - len(self.counts)) > 0:
             self._sums = Sums(*np.pad(self._sums, ((0, 0), (0, more))))
             self.counts[-more:] = self.rows  # they were zeros
+            self._kept = np.hstack([self._kept, np.zeros((len(self._kept), more))])
         width, add = len(self.counts), fastest(add_to_sums, rows.values.dtype)
         for span in spans(rows.height, BLOCK_CELLS // max(width, 1) + 1):
             cells = in_full(with_width(rows_between(rows, span), width))
@@ -99,8 +102,15 @@ class Moments:
                 totals = cells[:, new].sum(axis=0, where=filled, dtype=float)
                 self._sums.origins[new] = totals / np.maximum(filled.sum(axis=0), 1)
             add(cells.ravel(), len(cells), width, self._sums)
+            self._keep(cells[-(self.rows + span.start) % self._every :: self._every])
         self.rows += rows.height
         return self
+
+    def _keep(self, cells: Array) -> None:
+        most = max(min(_KEPT_ROWS, BLOCK_CELLS // max(cells.shape[1], 1)), _FEWEST_KEPT)
+        self._kept = np.vstack([self._kept, cells])
+        while len(self._kept) > most:
+            self._kept, self._every = self._kept[::2], 2 * self._every
 
     def joined(self, other: "Moments") -> "Moments":
         """Return the moments of both sets of rows, which are equally wide."""
@@ -119,6 +129,9 @@ class Moments:
                 mine.impurities + theirs.impurities,
             ),
         )
+        both._every = max(self._every, other._every)
+        both._kept = self._kept[:: both._every // self._every]
+        both._keep(other._kept[:: both._every // other._every])
         return both
 
     @property
@@ -129,6 +142,16 @@ class Moments:
     def means(self) -> Array:
         means: Array = self._sums.origins + self._shifts
         return means
+
+    @property
+    def typical(self) -> Array:
+        """The mean, or the median if outliers have drawn the mean out of the middle half."""
+        cells = np.sort(self._kept, axis=0)  # NaN comes last
+        counts = np.count_nonzero(~np.isnan(cells), axis=0)
+        places = [counts // 4, counts // 2, counts - 1 - counts // 4]
+        low, median, high = np.take_along_axis(cells, np.array(places), axis=0)
+        is_drawn_out = (self.means < low) | (self.means > high)
+        return np.where(is_drawn_out & ~self.are_binary, median, self.means)
 
     @property
     def deviations(self) -> Array:

@@ -23,12 +23,13 @@ from .step import Names, Source, Step
 class Standardize(Step):
     """Gives each column of a matrix or a table a mean of 0 and a deviation of 1.
 
-    Columns of only 0 and 1 stay as they are. An empty cell (NaN) takes its column's mean, and a
-    column that had any when it was fitted gains a second, which is 1 for those cells.
+    Columns of only 0 and 1 stay as they are. An empty cell (NaN) takes its column's mean, or its
+    median if outliers have drawn the mean out of the middle half of the cells. A column that had
+    any when it was fitted gains a second, which is 1 for those cells.
     """
 
     columns: tuple[str, ...] | None = field(default=None, repr=False)  # fitted, as are the rest
-    means: Array | None = field(default=None, repr=False)
+    means: Array | None = field(default=None, repr=False)  # what empty cells take
     centres: Array | None = field(default=None, repr=False)
     scales: Array | None = field(default=None, repr=False)
     gaps: Array | None = field(default=None, repr=False)
@@ -72,7 +73,8 @@ class Standardize(Step):
             raise DataError("X has values so large that their squares overflow; scale them down")
         scales = np.where(binary, 1.0, (deviations > 0) / np.where(deviations, deviations, 1.0))
         gaps = np.flatnonzero(moments.counts < moments.rows)
-        return replace(self, means=means, centres=means * ~binary, scales=scales, gaps=gaps)
+        centres = means * ~binary
+        return replace(self, means=moments.typical, centres=centres, scales=scales, gaps=gaps)
 
     def rows(self, X: Any) -> Rows:
         self.require_fitted()
