@@ -1,20 +1,21 @@
 """Features and a trainer as one."""
 
-import math
 import pickle
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
 
+from bolt_backends.datatypes import Array, Rows
+
 from .data import Dataset, as_dataset
 from .data.expanded import Expanded, Expansion, split_steps, through_steps
-from .data.order import permutation
+from .data.matrix import take_rows
 from .data.stream import Batches, as_source
-from .data.table import take
+from .data.table import as_table, is_table, take
+from .features import Columns
 from .features.step import Step, fit_in_turn, names_through
 from .io.streams import Stream
 from .model import Model
@@ -57,12 +58,14 @@ class Pipeline:
         sample_weight: Any = None,
         *,
         model: Model | None = None,
+        names: bool = True,
         **options: Any,
     ) -> Any:
         """Fit the steps and train. The arguments are those of the trainer's `train`.
 
         On a stream, each step that needs fitting takes a pass. When carrying on from a model, its
-        own steps are used as they were fitted, so that its weights keep their meaning.
+        own steps are used as they were fitted, so that its weights keep their meaning. With
+        `names`, the model keeps the training words behind its strongest columns.
         """
         data = as_source(X, y, sample_weight)
         steps = self.steps if model is None else model.features
@@ -76,6 +79,10 @@ class Pipeline:
                 early, source = fit_in_turn(early, lambda: sampling(raw.batches(), sample), False)
                 rows: Any = Stream.derived(source, raw, not raw.can_restart) if early else raw
             else:
+                if isinstance(steps[0], Columns) and is_table(data.raw):  # convert a frame once
+                    data = data.with_rows(
+                        as_table(data.raw), data.y, data.sample_weight, data.groups
+                    )
                 sample.append(data)
                 early, source = fit_in_turn(early, sample.copy, True)
                 [rows] = source()
@@ -88,12 +95,12 @@ class Pipeline:
             if options.get("checkpoint") is not None:
                 options["checkpoint"].features = steps
             if late:
-                trainer, rows = _expanded(trainer, rows, Expansion(late), options)
+                rows = _expanded(trainer, rows, Expansion(late))
             trained = trainer.train(rows, **options, **({} if model is None else {"model": model}))
         trained.features = steps
         trained.layout = trained.layout or data.layout
-        if trained.is_linear:
-            name_strongest(trained, sample)
+        if names and trained.is_linear:
+            name_strongest(trained, sample, rows.rows() if isinstance(rows, Dataset) else None)
         return trained
 
 
@@ -106,44 +113,42 @@ def fit_in_blocks(steps: Sequence[Step], rows: Dataset | Batches) -> tuple[Step,
     return tuple(done)
 
 
-def _expanded(
-    trainer: Any, rows: Dataset | Batches, expansion: Expansion, options: dict[str, Any]
-) -> tuple[Any, Dataset | Batches]:
-    """Return the features: whole if they are small or the trainer needs that, or else in blocks.
-
-    Blocks are a stream, which has no holdout. So the trainer's becomes a validation set.
-    """
-    inner = trainer.trainer if isinstance(trainer, OVA) else trainer
+def _expanded(trainer: Any, rows: Dataset | Batches, expansion: Expansion) -> Dataset | Batches:
+    """Return the features: whole if they are small or the trainer needs that, or else in blocks."""
     if isinstance(rows, Batches):
-        return trainer, Expanded(rows, expansion)
+        return Expanded(rows, expansion)
     data = expansion.checked(rows)
-    if (
-        not isinstance(inner, OnlineTrainer)
-        or len(data) * expansion.bytes_a_row(data) <= WHOLE_BYTES
-    ):
-        return trainer, expansion.of(data)
-    if inner.holdout is not None and options.get("validation") is None:
-        order, count = permutation(len(data), inner.seed, -1), math.ceil(inner.holdout * len(data))
-        held, data = (data.take(np.sort(part)) for part in np.split(order, [count]))
-        options["validation"], changed = expansion.of(held), replace(inner, holdout=None)
-        trainer = changed if inner is trainer else replace(trainer, trainer=changed)
-    return trainer, Expanded(data, expansion)
+    is_online = isinstance(trainer.trainer if isinstance(trainer, OVA) else trainer, OnlineTrainer)
+    if is_online and len(data) * expansion.bytes_a_row(data) > WHOLE_BYTES:
+        return Expanded(data, expansion)
+    return expansion.of(data)
 
 
-def name_strongest(model: Model, sample: list[Dataset]) -> None:
-    """Note what the strongest columns stand for, since a hash cannot be turned back into a word."""
+def name_strongest(model: Model, sample: list[Dataset], features: Rows | None = None) -> None:
+    """Note what the strongest columns stand for, since a hash cannot be turned back into a word.
+
+    The `features` of a sample that is one batch tell which few of its rows need tracing.
+    """
     outputs = model.weights.view.outputs
     each = strongest(model, min(NAMED_FEATURES, max(NAMED_IN_ALL // outputs, 10)))
     wanted = np.unique(np.concatenate([columns for columns, _ in each]))
     names = {column: model.names[column] for column in wanted.tolist() if column in model.names}
     for data in sample:
-        some = (
-            data.raw
-            if len(data) <= _NAMING_ROWS or not model.takes_raw
-            else take(data.raw, np.linspace(0, len(data) - 1, _NAMING_ROWS).astype(int))
-        )
-        names |= names_through(model.features, some, np.setdiff1d(wanted, list(names)).astype(int))
+        some, unnamed = data.raw, np.setdiff1d(wanted, list(names)).astype(int)
+        if model.takes_raw:
+            chosen = np.linspace(0, len(data) - 1, min(len(data), _NAMING_ROWS)).astype(int)
+            if features is not None and not features.dense:
+                chosen = chosen[_first_having(take_rows(features, chosen), unnamed)]
+            some = take(some, chosen)
+        names |= names_through(model.features, some, unnamed)
     model.names = names
+
+
+def _first_having(rows: Rows, columns: Array) -> Array:
+    """Return the numbers of the first row, and of the first that has each of some columns."""
+    places = np.flatnonzero(np.isin(rows.columns, columns))
+    firsts = places[np.unique(rows.columns[places], return_index=True)[1]]
+    return np.union1d(rows.starts.searchsorted(firsts, "right") - 1, 0)[: rows.height]
 
 
 def sampling(batches: Iterable[Dataset], sample: list[Dataset]) -> Iterator[Dataset]:

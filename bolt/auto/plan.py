@@ -232,12 +232,12 @@ class Plan:
             found = search_C(self.chosen.trainer, rows, metric=metric, seed=self.given.seed)
             self.chosen = replace(self.chosen, trainer=found.trainer)
 
-    def fit(self, data: Any, hooks: dict[str, Any]) -> Model:
+    def fit(self, data: Any, hooks: dict[str, Any], names: bool = True) -> Model:
         trainer = self.chosen.trainer
         if self.given.task == "classes" and isinstance(data, Dataset) and not self.several:
             hooks = hooks | {"classes": np.unique(data.y)}  # however much they look like amounts
         if self.steps:
-            model = Pipeline(*self.steps, trainer).train(data, **hooks)
+            model = Pipeline(*self.steps, trainer).train(data, names=names, **hooks)
             if model.solution is not None:
                 model.weights = model.weights.in_precision(FLOAT32)
         else:

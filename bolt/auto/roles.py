@@ -7,7 +7,7 @@ import numpy as np
 
 from ..data.table import Table, as_arrow
 from ..errors import DataError
-from ..features.documents import for_words
+from ..features import HashText
 
 ROLES = ("number", "category", "text", "ignore")
 Roles = dict[str, list[str]]
@@ -19,7 +19,6 @@ _ID_NAME = re.compile(
 _DATE = re.compile(
     r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|[A-Za-z]{3,9} \d\d?, \d{4})([ T][-+\d:.APMZ ]+)?$"
 )
-_WORD = re.compile(r"[^\s\x00-/:-@[-^`{-~]+")
 _MOSTLY, _FEWEST_ROWS = 0.9, 10
 
 
@@ -70,7 +69,7 @@ def _role(table: Table, name: str) -> str:
 def _role_of_words(words: list[str], filled: int, unique: bool) -> str:
     """Judge a column that holds neither numbers nor dates, by its distinct cells."""
     length = mean_words(words)
-    if length >= 1.5 and np.mean(list(map(_is_code, words))) <= _MOSTLY:
+    if length >= 1.5 and np.mean(list(map(_is_code, _some(words)))) <= _MOSTLY:
         return "text" if length > 6 or len(words) > min(0.3 * filled, 1000) else "category"
     if not unique:
         return "category"
@@ -79,7 +78,7 @@ def _role_of_words(words: list[str], filled: int, unique: bool) -> str:
 
 
 def _is_code(cell: str) -> bool:
-    return bool(re.search(r"\d", cell)) and len(cell.split()) < 3
+    return len(cell.split(maxsplit=2)) < 3 and bool(re.search(r"\d", cell))
 
 
 def _counts_rows(cells: list[str]) -> bool:
@@ -92,6 +91,9 @@ def _counts_rows(cells: list[str]) -> bool:
 
 
 def mean_words(documents: list[str]) -> float:
-    some = documents[:: len(documents) // 1000 + 1]
-    counts = [len(_WORD.findall(each)) for each in for_words(some, "any_script", False)]
-    return float(np.mean(counts or [0]))
+    some = _some(documents)
+    return float(HashText().rows(some).values.sum(dtype=float)) / max(len(some), 1)
+
+
+def _some(cells: list[str]) -> list[str]:
+    return cells[:: len(cells) // 1000 + 1]

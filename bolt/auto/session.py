@@ -76,7 +76,7 @@ class Session:
 
     def fit_quietly(self, data: Dataset) -> Model:
         with warnings.catch_warnings(action="ignore", category=FitWarning):  # the last fit warns
-            return self.plan.fit(data, {"progress": self.hooks.get("progress")})
+            return self.plan.fit(data, {"progress": self.hooks.get("progress")}, names=False)
 
     def for_folds(self) -> tuple[Any, Dataset]:
         """Return the pipeline and the rows, grouped, to cross-validate."""

@@ -1,6 +1,7 @@
 """A table's cells as numbers, categories or labels. Spaces around a cell never matter."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,9 @@ def numeric_share(table: Table, name: str) -> float:
         kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
         is_number = any(is_kind(cells.type) for is_kind in kinds)
         return float(is_number and not is_categorical(table[name]))
+    with suppress(pa.ArrowInvalid):  # this is far quicker than matching
+        if pc.all(pc.is_finite(cells.cast(pa.float64()))).as_py():
+            return 1.0
     filled = _filled(table, name).drop_null()
     like = pc.match_substring_regex(filled, f"{_NUMBER}|{_DRESSED_NUMBER}")
     return float(pc.mean(like).as_py() or 0.0)

@@ -101,7 +101,8 @@ def take(cells: Any, rows: Array) -> Any:
     """Return some rows of a table, a column or a list."""
     if is_table(cells):
         return as_table(cells).take(rows)
-    if isinstance(cells, list | tuple):
+    if not (hasattr(cells, "take") or hasattr(cells, "shape")):
+        cells = cells if isinstance(cells, list | tuple) else list(cells)
         return [cells[i] for i in rows.tolist()]
     cells = _as_column(cells) if hasattr(cells, "chunks") else cells
     return cells.take(rows) if hasattr(cells, "take") else cells[rows]
@@ -143,7 +144,8 @@ def as_table(X: Any) -> Table:
     keys = list(X if isinstance(X, Mapping) else getattr(X, "column_names", None) or X.columns)
     names = [str(key).strip() for key in keys]
     require_distinct(names)
-    columns = (X[key] if isinstance(X[key], list) else _as_column(X[key]) for key in keys)
+    given = (X[key] for key in keys)
+    columns = (cells if isinstance(cells, list) else _as_column(cells) for cells in given)
     return Table(dict(zip(names, columns, strict=True)))
 
 

@@ -15,6 +15,7 @@ from ..errors import DataError
 
 SPAN_BYTES = 1 << 18
 SPARE_BYTES = 16  # after any text, since loops read and write whole words
+_SPARE = "\0" * SPARE_BYTES
 _BEYOND_ASCII = re.compile(r"[^\x00-\x7f]+")
 # Scripts that put no spaces between words: Thai, Lao, Myanmar, Khmer, kana and Han.
 _UNSPACED = re.compile(
@@ -70,18 +71,14 @@ def normalised(documents: list[str], tokens: str, lowercase: bool) -> list[str]:
 
 
 def encoded(strings: list[str]) -> Texts:
-    joined = "".join(strings)
-    text = joined.encode(errors="surrogatepass")
-    if len(strings) == 1:  # as in `predict_one`
-        starts = np.array([0, len(text)], np.int64)
+    parts: list[Any] = strings
+    if (joined := "".join([*strings, _SPARE])).isascii():
+        text = joined.encode()
     else:
-        sizes = map(len if len(text) == len(joined) else _encoded_size, strings)
-        starts = np.fromiter(accumulate(sizes, initial=0), np.int64, len(strings) + 1)
-    return Texts(np.frombuffer(text + bytes(SPARE_BYTES), np.uint8), starts, len(strings))
-
-
-def _encoded_size(string: str) -> int:
-    return len(string.encode(errors="surrogatepass"))
+        parts = [each.encode(errors="surrogatepass") for each in strings]
+        text = b"".join([*parts, _SPARE.encode()])
+    starts = np.fromiter(accumulate(map(len, parts), initial=0), np.int64, len(parts) + 1)
+    return Texts(np.frombuffer(text, np.uint8), starts, len(parts))
 
 
 def as_documents(X: Any) -> list[str]:

@@ -29,7 +29,7 @@ Coded = tuple[list[str], Array, Array | float]  # a column's names, and each row
 Job = Callable[[], tuple[Named, Namer]]
 
 SPAN_ROWS = 2048
-_SPAN_CELLS = 1 << 17
+_SPAN_CELLS = 1 << 19
 _VW_NAME = re.compile(rb"[^ \t|:]*")
 
 

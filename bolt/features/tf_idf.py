@@ -75,7 +75,9 @@ class TfIdf(Step):
         counts, height = np.zeros(0, INT32), 0
         for data in source():
             rows = as_rows(data.raw)
-            counts = np.pad(counts, (0, max(_checked_width(rows.width) - len(counts), 0)))
+            if _checked_width(rows.width) > len(counts):
+                before, counts = counts, np.zeros(rows.width, INT32)
+                counts[: len(before)] = before
             fastest(count_rows, rows.values.dtype)(rows, counts)
             height += rows.height
         return self.from_counts(counts, height, lambda kept: _summed_by_class(source, kept))
@@ -142,10 +144,10 @@ def counts_by_class(data: Dataset, kept: Array) -> ByClass:
     rows = as_rows(data.raw)
     labels, found = as_lists(read_labels(data.labels(), rows.height)), {}
     (classes, codes), owners = find_classes(labels.labels), labels.row_numbers()
+    counts = np.zeros(max(rows.width, kept[-1] + 1), INT32)
     for k, label in enumerate(classes.tolist()):
-        counts = np.zeros(max(rows.width, kept[-1] + 1), INT32)
         fastest(count_rows, rows.values.dtype)(take_rows(rows, owners[codes == k]), counts)
-        found[label] = counts[kept]
+        found[label], counts[kept] = counts[kept], 0
     return found
 
 

@@ -6,7 +6,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice, pairwise
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from ..data.cells import NO_NUMBER
@@ -34,8 +36,11 @@ class _Row(NamedTuple):
 def dialect_of(text: str, name: str) -> Dialect:
     """Take the delimiter that gives most rows one length. Titles may precede the header."""
     sample = text[: max(_SAMPLE_CHARACTERS, next(_FEWEST_LINES.finditer(text)).end())]
-    trials = (_trial(sample, delimiter, len(sample) < len(text)) for delimiter in _DELIMITERS)
-    _, dialect = max(trials, key=lambda trial: trial[0])
+    trial = partial(_trial, sample, len(sample) < len(text))
+    for tried in ([each for each in _DELIMITERS if each in sample] or _DELIMITERS, _DELIMITERS):
+        (has_columns, *_), dialect = max(map(trial, tried), key=itemgetter(0))
+        if has_columns:  # which one that is absent never has
+            break
     if not dialect.names:
         raise DataError(f"{name} has no header row")
     try:
@@ -46,13 +51,14 @@ def dialect_of(text: str, name: str) -> Dialect:
     return dialect
 
 
-def _trial(sample: str, delimiter: str, is_cut: bool) -> tuple[tuple[int, ...], Dialect]:
+def _trial(sample: str, is_cut: bool, delimiter: str) -> tuple[tuple[int, ...], Dialect]:
     """Return how well a delimiter suits the sample, and what it makes of the header."""
     quoted = delimiter != "\t" or _has_quoted_cells(sample, is_cut)
     rows = list(_rows(sample, delimiter, quoted))
     counts = Counter(len(row.cells) for row in rows)
     width = max(counts, key=lambda width: (counts[width], width), default=1)
-    regular = [row for row in rows[:_MOST_TITLES] if len(row.cells) == width]
+    rows = [_Row(list(map(str.strip, cells)), line) for cells, line in rows[:_MOST_TITLES]]
+    regular = [row for row in rows if len(row.cells) == width]
     found = _header([row for row in regular if not _is_caption(row.cells)])
     cells, line = found or next(iter(rows), _Row([], 0))
     # A header that is all numbers is a row that this delimiter split at its decimal commas.
@@ -66,8 +72,8 @@ def _rows(sample: str, delimiter: str, quoted: bool) -> Iterator[_Row]:
     reader = _reader(sample, delimiter, quoted)
     with suppress(csv.Error):  # a cell too long for that module ends the sample
         for row in islice(reader, _SAMPLE_ROWS):
-            if any(cells := list(map(str.strip, row))):
-                yield _Row(cells, reader.line_num)
+            if any(map(str.strip, row)):
+                yield _Row(row, reader.line_num)
 
 
 def _reader(sample: str, delimiter: str, quoted: bool, strict: bool = False) -> Any:

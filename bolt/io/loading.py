@@ -48,8 +48,8 @@ def load(
         progress: Called as `progress(bytes_done, bytes_in_all)`. A pipe has 0 in all.
     """
     reading, skipped = reading_of(dtype, multilabel, label_weights, skip_bad_lines), Skipped()
-    is_svmlight = (format or format_of(source, "csv" if label else "svmlight")) == "svmlight"
-    if not is_svmlight or label or weight:
+    format = format or format_of(source, "csv" if label else "svmlight")
+    if format != "svmlight" or label or weight:
         from .fitting import whole_if_it_fits  # which reads svmlight by this function
 
         options: Any = {

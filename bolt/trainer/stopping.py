@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bolt_backends.datatypes import Precision, Rows
+from bolt_backends.datatypes import Array, Precision, Rows
 from bolt_backends.registry import fastest_backend
 
 from ..data import Dataset, as_dataset
@@ -34,13 +34,18 @@ def validation_for(
     batch: Batch, task: Task, given: Any, holdout: float | None, seed: int
 ) -> Validation | None:
     """Check a user's validation set, or move a random share of the batch out of its order."""
-    if holdout is not None and given is not None:
-        raise ValueError("give either holdout or validation, not both")
+    require_not_both(holdout, given)
     if holdout is not None:
-        return _hold_out(batch, holdout, seed)
+        held, batch.order = held_and_rest(batch.order, holdout, seed)
+        return Validation(take_rows(batch.rows, held), batch.truth.take(held))
     if given is None:
         return None
     return checked_validation(given, task, batch.norms.dtype, batch.rows.width)
+
+
+def require_not_both(holdout: float | None, validation: Any) -> None:
+    if holdout is not None and validation is not None:
+        raise ValueError("give either holdout or validation, not both")
 
 
 def checked_validation(
@@ -59,13 +64,13 @@ def checked_validation(
         raise DataError(f"in the validation set, {error}") from None
 
 
-def _hold_out(batch: Batch, share: float, seed: int) -> Validation:
-    order = batch.order[permutation(len(batch.order), int(seed), _HOLDOUT_DRAW)]
+def held_and_rest(rows: Array, share: float, seed: int) -> tuple[Array, Array]:
+    """Split the numbers of the rows that count into a random share and the rest."""
+    order = rows[permutation(len(rows), int(seed), _HOLDOUT_DRAW)]
     count = max(round(share * len(order)), 1)
     if count >= len(order):
         raise DataError(f"holdout={share:g} leaves none of the {len(order):,} rows to learn from")
-    held, batch.order = np.sort(order[:count]), np.sort(order[count:])
-    return Validation(take_rows(batch.rows, held), batch.truth.take(held))
+    return np.sort(order[:count]), np.sort(order[count:])
 
 
 @dataclass

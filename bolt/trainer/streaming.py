@@ -27,7 +27,7 @@ from ..model import Model
 from .batch import Batch, Request, prepare, refuse_empty, require_two_classes
 from .epochs import Callback, Progress, Run, finish_epoch, take_steps
 from .shuffling import Shuffler
-from .stopping import Stopping, checked_validation
+from .stopping import Stopping, checked_validation, held_and_rest, require_not_both
 
 if TYPE_CHECKING:
     from .online import OnlineTrainer
@@ -91,20 +91,13 @@ class StreamRun:
         hooks: Hooks,
         threads: int | None,
     ) -> None:
-        if trainer.holdout is not None:
-            raise ValueError(
-                "the rows are streamed, and a stream has no holdout; give a validation set, or tol"
-            )
-        self.trainer, self.validation, self.hooks, self.threads = (
-            trainer,
-            validation,
-            hooks,
-            threads,
-        )
+        require_not_both(trainer.holdout, validation)
+        self.trainer, self.validation = trainer, validation
+        self.hooks, self.threads = hooks, threads
         self.request = replace(request, feed=True)
         self.backend = get_backend(trainer.backend)
         self.stopping: Stopping | None = None
-        if validation is not None or trainer.tol is not None:
+        if validation is not None or trainer.tol is not None or trainer.holdout is not None:
             self.stopping = trainer.stopping(None, 1)
         self.run: Run | None = None
         self.batch: Batch | None = None
@@ -114,7 +107,9 @@ class StreamRun:
     def train(self, stream: Any, model: Model | None) -> Model:
         if isinstance(stream, Expanded):
             self.expansion, stream = stream.expansion, stream.source
-            stream = HeldStream(stream) if isinstance(stream, Dataset) else stream
+        if self.trainer.holdout is not None:
+            stream = self._hold_out(stream, self.trainer.holdout)
+        stream = HeldStream(stream) if isinstance(stream, Dataset) else stream
         self.passes = self._passes(stream, model)
         with closing(self.passes):
             model, at = self._resumed(stream, model)
@@ -132,6 +127,18 @@ class StreamRun:
             self.stopping = None
             self._save(model)
         return model
+
+    def _hold_out(self, data: Any, share: float) -> Dataset:
+        """Make a share of the rows the validation set, and return the rest."""
+        if not isinstance(data, Dataset) or self.expansion is None:
+            raise ValueError(
+                "the rows are streamed, and a stream has no holdout; give a validation set, or tol"
+            )
+        rows = counted_rows(data.sample_weight)
+        rows = np.arange(len(data)) if rows is None else rows
+        held, rest = map(data.take, held_and_rest(rows, share, self.trainer.seed))
+        self.validation = self.expansion.of(held)
+        return rest
 
     def _passes(self, stream: Stream, model: Model | None) -> Passes:
         precision = model.weights.precision if model else None
