@@ -22,6 +22,7 @@ from .model import Model
 from .model.explaining import strongest
 from .trainer import OVA
 from .trainer.online import OnlineTrainer
+from .trainer.stopping import split_off
 
 NAMED_FEATURES, NAMED_IN_ALL = 30, 20_000  # for each class
 WHOLE_BYTES = 1 << 27  # larger features are made a block at a time, afresh for each epoch
@@ -83,6 +84,8 @@ class Pipeline:
                     data = data.with_rows(
                         as_table(data.raw), data.y, data.sample_weight, data.groups
                     )
+                if options.get("validation") is None:
+                    early, late = split_steps(_fitted_apart(steps, data, self.trainer))
                 sample.append(data)
                 early, source = fit_in_turn(early, sample.copy, True)
                 [rows] = source()
@@ -113,13 +116,28 @@ def fit_in_blocks(steps: Sequence[Step], rows: Dataset | Batches) -> tuple[Step,
     return tuple(done)
 
 
+def _fitted_apart(steps: Sequence[Step], data: Dataset, trainer: Any) -> Sequence[Step]:
+    """If the trainer will hold rows out, fit the steps on the others. Some steps learn labels."""
+    online = _online(trainer)
+    if online is None or online.holdout is None or all(step.is_fitted for step in steps):
+        return steps
+    rest = split_off(data, online.holdout, online.seed)[1]
+    early, late = split_steps(steps)
+    early, source = fit_in_turn(early, [rest].copy, True)
+    return (*early, *fit_in_blocks(late, *source()))
+
+
+def _online(trainer: Any) -> OnlineTrainer | None:
+    inner = trainer.trainer if isinstance(trainer, OVA) else trainer
+    return inner if isinstance(inner, OnlineTrainer) else None
+
+
 def _expanded(trainer: Any, rows: Dataset | Batches, expansion: Expansion) -> Dataset | Batches:
     """Return the features: whole if they are small or the trainer needs that, or else in blocks."""
     if isinstance(rows, Batches):
         return Expanded(rows, expansion)
     data = expansion.checked(rows)
-    is_online = isinstance(trainer.trainer if isinstance(trainer, OVA) else trainer, OnlineTrainer)
-    if is_online and len(data) * expansion.bytes_a_row(data) > WHOLE_BYTES:
+    if _online(trainer) and len(data) * expansion.bytes_a_row(data) > WHOLE_BYTES:
         return Expanded(data, expansion)
     return expansion.of(data)
 

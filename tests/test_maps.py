@@ -205,6 +205,16 @@ def test_large_features_never_exist_whole(options):
     assert accuracy > 0.96 and peak < 20_000 * 4096 * 4 / 3
 
 
+@pytest.mark.parametrize("whole_bytes", [0, 1 << 27])
+def test_a_forest_never_learns_the_held_out_labels(whole_bytes, monkeypatch):
+    monkeypatch.setattr("bolt.pipeline.WHOLE_BYTES", whole_bytes)
+    rng = np.random.default_rng(0)
+    X, noise = rng.normal(size=(2000, 100)), rng.integers(2, size=2000)
+    weights, trainer = np.arange(2000) % 9 > 0, bolt.SGD("log", reg=1e-3, holdout=0.3)
+    model = bolt.Pipeline(F.Forest(50), trainer).train(X, noise, weights)
+    assert min(epoch.validation_loss for epoch in model.history) > 0.98 * np.log(2)
+
+
 def test_a_stream_resumes_through_a_map(tmp_path):
     bolt.save_svmlight(tmp_path / "rows", rings()[0], rings()[1] == "in")
     pipeline = bolt.Pipeline(F.Nystroem(30), bolt.SGD(epochs=4))

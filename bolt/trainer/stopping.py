@@ -10,7 +10,8 @@ from bolt_backends.datatypes import Array, Precision, Rows
 from bolt_backends.registry import fastest_backend
 
 from ..data import Dataset, as_dataset
-from ..data.checks import checked_rows
+from ..data.checks import checked_importance, checked_rows
+from ..data.importance import counted_rows
 from ..data.matrix import take_rows, with_precision
 from ..data.order import permutation
 from ..data.task import Task, Truth
@@ -36,7 +37,7 @@ def validation_for(
     """Check a user's validation set, or move a random share of the batch out of its order."""
     require_not_both(holdout, given)
     if holdout is not None:
-        held, batch.order = held_and_rest(batch.order, holdout, seed)
+        held, batch.order = _held_and_rest(batch.order, holdout, seed)
         return Validation(take_rows(batch.rows, held), batch.truth.take(held))
     if given is None:
         return None
@@ -64,7 +65,14 @@ def checked_validation(
         raise DataError(f"in the validation set, {error}") from None
 
 
-def held_and_rest(rows: Array, share: float, seed: int) -> tuple[Array, Array]:
+def split_off(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
+    """Return copies of the rows that a holdout takes, and of the others that have any weight."""
+    rows = counted_rows(checked_importance(data.sample_weight, len(data)))
+    held, rest = _held_and_rest(np.arange(len(data)) if rows is None else rows, share, seed)
+    return data.take(held), data.take(rest)
+
+
+def _held_and_rest(rows: Array, share: float, seed: int) -> tuple[Array, Array]:
     """Split the numbers of the rows that count into a random share and the rest."""
     order = rows[permutation(len(rows), int(seed), _HOLDOUT_DRAW)]
     count = max(round(share * len(order)), 1)

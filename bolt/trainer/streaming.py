@@ -27,7 +27,7 @@ from ..model import Model
 from .batch import Batch, Request, prepare, refuse_empty, require_two_classes
 from .epochs import Callback, Progress, Run, finish_epoch, take_steps
 from .shuffling import Shuffler
-from .stopping import Stopping, checked_validation, held_and_rest, require_not_both
+from .stopping import Stopping, checked_validation, require_not_both, split_off
 
 if TYPE_CHECKING:
     from .online import OnlineTrainer
@@ -134,9 +134,7 @@ class StreamRun:
             raise ValueError(
                 "the rows are streamed, and a stream has no holdout; give a validation set, or tol"
             )
-        rows = counted_rows(data.sample_weight)
-        rows = np.arange(len(data)) if rows is None else rows
-        held, rest = map(data.take, held_and_rest(rows, share, self.trainer.seed))
+        held, rest = split_off(data, share, self.trainer.seed)
         self.validation = self.expansion.of(held)
         return rest
 
