@@ -20,7 +20,7 @@ from .matrix import INT32, INT64, as_matrix, as_rows, rows_between, spans, take_
 BLOCK_CELLS = 1 << 18  # fit in the cache
 FURTHEST, CLIPPED_AT = 12.0, 24.0  # in sizes from the centre
 _SORTED_CELLS = 1 << 21
-_KEPT_ROWS, _FEWEST_KEPT = 1024, 16
+_KEPT_ROWS, _FEWEST_KEPT = 1024, 32
 
 
 def in_full(
@@ -107,7 +107,7 @@ class Moments:
         return self
 
     def _keep(self, cells: Array) -> None:
-        most = max(min(_KEPT_ROWS, BLOCK_CELLS // max(cells.shape[1], 1)), _FEWEST_KEPT)
+        most = max(min(_KEPT_ROWS, BLOCK_CELLS // max(cells.shape[1], 1)), 2 * _FEWEST_KEPT)
         self._kept = np.vstack([self._kept, cells])
         while len(self._kept) > most:
             self._kept, self._every = self._kept[::2], 2 * self._every
@@ -151,7 +151,8 @@ class Moments:
         places = [counts // 4, counts // 2, counts - 1 - counts // 4]
         low, median, high = np.take_along_axis(cells, np.array(places), axis=0)
         is_drawn_out = (self.means < low) | (self.means > high)
-        return np.where(is_drawn_out & ~self.are_binary, median, self.means)
+        is_sure = counts >= np.minimum(self.counts, _FEWEST_KEPT)
+        return np.where(is_drawn_out & is_sure & ~self.are_binary, median, self.means)
 
     @property
     def deviations(self) -> Array:
