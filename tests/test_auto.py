@@ -14,6 +14,8 @@ from helpers import assert_same_model, command, problem
 from sklearn import metrics
 
 import bolt
+from bolt.auto.choices import Choices
+from bolt.auto.plan import Plan
 from bolt.data.task import are_amounts
 from bolt.metrics import evaluate
 
@@ -149,6 +151,14 @@ def noise(rows, seed=0):
             "y": rng.integers(2, size=rows),
         }
     )
+
+
+def test_copies_of_numbers_share_a_key_however_they_are_spelt():
+    plan = Plan(Choices(number=["a", "b"]))
+    a, b = np.divmod(np.arange(10_000), 100)
+    columns = {"a": [*map(str, a), "-0.0", " 1e0"], "b": [*map(str, b), "0", "2.00"]}
+    keys = plan.keys(plan.prepare(bolt.Dataset(columns, np.arange(10_002) % 2), False))
+    assert len(set(keys)) == 10_000 and keys[-2] == keys[0] and keys[-1] == keys[102]
 
 
 def test_copies_and_groups_stay_on_one_side():

@@ -14,6 +14,7 @@ from sklearn.feature_extraction import FeatureHasher
 from sklearn.feature_extraction import text as peer
 
 import bolt
+from bolt.data.table import as_table
 from bolt.features import BagOfWords, Columns, HashFeatures, HashText, Standardize, TfIdf
 
 PIECES = [
@@ -168,6 +169,16 @@ def test_crosses_of_dicts_tables_and_namespaces():
     assert named(step, ["|u:2 a:1.5|t a  a | b"]) == {"u^a": 3, "t^a": 2, "b": 1, "u^a × t^a": 6}
     with pytest.raises(bolt.DataError, match="'a:x' needs one finite number"):
         step.transform(["| a:x"])
+
+
+def test_a_hashed_table_and_its_parts_give_the_same_features():
+    table = as_table({"note": ["a b", "b c c", "", "d a"], "city": ["x", "y", "x", "z"]})
+    step = Columns([("note", [HashText(), TfIdf()]), ("city", HashFeatures())])
+    other = Columns([("note", HashText(2))])
+    rows = np.array([3, 1])
+    hashed, plain = step.hashed(table).take(rows), table.take(rows)
+    assert (step.fit(hashed).transform(hashed) != step.fit(plain).transform(plain)).nnz == 0
+    assert (other.transform(hashed) != other.transform(plain)).nnz == 0
 
 
 def test_standardize():

@@ -21,7 +21,7 @@ from ..features.step import fit_in_turn
 from ..model import Model
 from ..pipeline import Pipeline
 from ..selection import search_C
-from ..selection.splits import row_keys
+from ..selection.splits import MIXER, row_keys
 from ..trainer import MLP, LinearSVM, LogisticRegression
 from .choices import Choices
 from .recipe import NARROW, column_scales, features_for, is_narrow, scaled, trainer_for, unscale
@@ -211,10 +211,30 @@ class Plan:
         self.is_narrow = self.roles is not None and is_narrow(table, self.roles)
         return not (self.several or (self.roles and self.roles["text"]))
 
+    def hashed(self, data: Dataset) -> Dataset:
+        """Read a table's numbers and hash the rest once, for all the fits to come."""
+        if not self.linear_steps:
+            return data
+        table = self.linear_steps[0].hashed(data.raw)
+        table.columns |= self._numbers(data.raw)
+        return data.with_rows(table, data.y, data.sample_weight, data.groups)
+
     def keys(self, data: Dataset) -> Array:
+        """Return a number for each row, which its copies share."""
         if not self.linear_steps:
             return row_keys(data, ())
-        return row_keys(data.with_X(_as_table(data.raw)), self.steps[0].inputs)
+        data = data.with_X(_as_table(data.raw))
+        numbers = self._numbers(data.raw)
+        keys = row_keys(data, [name for name in self.steps[0].inputs if name not in numbers])
+        for values in numbers.values():  # spelling them out would take far longer
+            bits = (values + 0.0).view(np.uint64).byteswap()  # a round number's low bits are zeros
+            keys = ((keys ^ keys >> np.uint64(32)) + bits) * MIXER
+        return keys
+
+    def _numbers(self, table: Table) -> dict[str, Array]:
+        from ..data.cells import numbers  # only tables need Arrow
+
+        return {name: numbers(table, name) for name in (self.roles or {}).get("number", ())}
 
     def search(self, data: Dataset) -> None:
         """Choose C. A sample will do, since the best C changes little with the number of rows."""

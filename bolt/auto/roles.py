@@ -12,13 +12,14 @@ from ..features import HashText
 ROLES = ("number", "category", "text", "ignore")
 Roles = dict[str, list[str]]
 
-_SAMPLE_ROWS = 20_000
+_SAMPLE_ROWS, _SAMPLE_BYTES, _FEWEST_SAMPLED = 20_000, 1 << 21, 1000
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key)$|^(index|row|unnamed.*|column 1)$)|[a-z]I[dD]$"
 )
 _DATE = re.compile(
     r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|[A-Za-z]{3,9} \d\d?, \d{4})([ T][-+\d:.APMZ ]+)?$"
 )
+_ZERO_LED = re.compile(r"0\d+$")
 _MOSTLY, _FEWEST_ROWS = 0.9, 10
 
 
@@ -50,6 +51,9 @@ def _role(table: Table, name: str) -> str:
     unusable = (pa.types.is_duration, pa.types.is_nested, pa.types.is_binary)
     if any(is_kind(column.type) for is_kind in unusable):
         return "ignore"
+    if cells.is_text(column):  # fewer long documents tell as much
+        every = min(column.nbytes // _SAMPLE_BYTES, len(column) // _FEWEST_SAMPLED)
+        table = Table({name: column.take(np.arange(0, len(column), max(every, 1)))})
     distinct, places = cells.categories(table, name)
     filled = np.count_nonzero(np.array(list(map(bool, distinct)))[places])
     words = [cell for cell in distinct if cell]
@@ -60,7 +64,7 @@ def _role(table: Table, name: str) -> str:
     if pa.types.is_temporal(column.type) or all(map(_DATE.match, words[:100])):
         return "ignore" if len(words) > 0.3 * filled else "category"
     if cells.numeric_share(table, name) >= (_MOSTLY if len(words) < 50 or is_id else 0.6):
-        if is_id or any(re.match(r"0\d+$", cell) for cell in words):
+        if is_id or any(map(_ZERO_LED.match, words)):
             return "ignore" if unique else "category"
         return "ignore" if unique and _counts_rows(words) else "number"
     return _role_of_words(words, int(filled), bool(unique))

@@ -47,17 +47,20 @@ class Session:
         data, given, scores = self.plan.prepare(self.data, False), self.given, None
         decides = given.calibrate or given.threshold_for or given.abstain
         if given.trainer is None or decides or given.group or given.time:
+            data = self.plan.hashed(data)
             rest, held = self._settle(data)
             if rest is not None and held is not None:
                 trial = self.fit_quietly(rest)
                 scores = self._judge(trial, held, rest.y)
+                decision = trial.decision
+                del rest, held, trial  # the last fit needs their memory
             elif decides:
                 raise DataError("there are too few rows of each class to hold any out")
             else:
                 self.plan.chosen = replace(self.plan.chosen, calibrate=None, threshold_for=None)
         model = self.plan.fit(data, self.hooks)
         if scores is not None:
-            model.decision = trial.decision
+            model.decision = decision
         _note_drivers(model, data)
         model.summary = self.summary(model, len(data), scores)
         return model

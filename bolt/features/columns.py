@@ -2,20 +2,45 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, Self
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from bolt_backends.datatypes import Array, Rows
 
 from ..data import Dataset
+from ..data.matrix import take_rows
 from ..data.table import Table, as_table, is_table
 from .bag_of_words import BagOfWords
 from .building import side_by_side
 from .documents import as_cells
+from .hash_features import HashFeatures
 from .hash_text import HashText
 from .step import Names, Source, Step, applied, fit_in_turn, names_through, step_from_parts, through
+
+
+class _Input(NamedTuple):
+    """A block's columns, and its first step if that hashes them, and so has nothing to learn."""
+
+    names: tuple[str, ...]
+    hashers: tuple[Step, ...]
+
+    def of(self, table: Table) -> Any:
+        if isinstance(table, _HashedTable) and self.hashers and self in table.hashed:
+            return table.hashed[self]
+        return through(self.hashers, table.only(self.names))
+
+
+class _HashedTable(Table):
+    """A table that keeps its hashed columns, as does any part that is taken from it."""
+
+    hashed: Mapping[_Input, Rows] = {}
+
+    def take(self, rows: Array) -> Self:
+        part = super().take(rows)
+        part.hashed = {key: take_rows(whole, rows) for key, whole in self.hashed.items()}
+        return part
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +78,10 @@ class Columns(Step):
     def fitted_with_rows(self, source: Source, in_memory: bool) -> tuple[Self, Source]:
         """In memory, keep each block's rows from fitting, so as not to make them twice."""
         blocks, outputs = [], []
-        for names, steps in self.blocks:
-            own = partial(self._narrowed, source, names)
-            steps, output = fit_in_turn(steps, own, in_memory)
-            blocks.append((names, steps))
+        for given, rest in self._split_blocks:
+            own = partial(self._narrowed, source, given)
+            rest, output = fit_in_turn(rest, list(own()).copy if in_memory else own, in_memory)
+            blocks.append((given.names, (*given.hashers, *rest)))
             outputs.append(output)
         step = replace(self, blocks=blocks)
         if not in_memory:
@@ -65,12 +90,24 @@ class Columns(Step):
         joined = [each[0].with_X(side_by_side([data.raw for data in each])) for each in parts]
         return step, joined.copy
 
-    def _narrowed(self, source: Source, names: Sequence[str]) -> Iterator[Dataset]:
-        return (data.with_X(self._table(data.raw).only(names)) for data in source())
+    def _narrowed(self, source: Source, given: _Input) -> Iterator[Dataset]:
+        return (data.with_X(given.of(self._table(data.raw))) for data in source())
+
+    @cached_property
+    def _split_blocks(self) -> list[tuple[_Input, tuple[Step, ...]]]:
+        cuts = (int(type(steps[0]) in (HashText, HashFeatures)) for _, steps in self.blocks)
+        pairs = zip(self.blocks, cuts, strict=True)
+        return [(_Input(names, steps[:cut]), steps[cut:]) for (names, steps), cut in pairs]
+
+    def hashed(self, table: Table) -> Table:
+        """Return the table with its hashing done, which many fits on its rows can then share."""
+        kept = _HashedTable(table.columns, len(table), table.first_row, table.decimal_comma)
+        kept.hashed = {given: given.of(table) for given, _ in self._split_blocks if given.hashers}
+        return kept
 
     def rows(self, X: Any) -> Rows:
         table = self._table(X)
-        return side_by_side([through(steps, table.only(names)) for names, steps in self.blocks])
+        return side_by_side([through(rest, given.of(table)) for given, rest in self._split_blocks])
 
     def names(self, X: Any, wanted: Array) -> Names:
         table = self._table(X)
