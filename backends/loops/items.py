@@ -4,7 +4,8 @@ A loop cannot touch Python's objects, and Python is slow to visit each one. But 
 list of them out in one call. An object is a byte for its type, and then a count, a number, or for a
 dict its keys and values and a closing byte. In version 4, an object that may come again has the top
 bit of its type set, and is from then on given by its number among those. The reader gives up at any
-type that it does not expect, and at a container that comes again. The caller then takes a slower way.
+type that it does not expect, and at a container that comes again. The caller then takes a slower
+way.
 """
 
 from enum import IntEnum
