@@ -6,13 +6,13 @@ import lzma
 from functools import partial
 from typing import Any
 
-from xopen import xopen
-
 _CHUNK_BYTES = 1 << 16
 
 
 def unpacked(file: Any) -> Any:
     """Return the file itself if it is plain, and otherwise a reader of what it holds."""
+    from xopen import xopen  # slow to import, and a row cache does without it
+
     opened = xopen(file, "rb", threads=0)
     if isinstance(opened, lzma.LZMAFile):
         return io.BufferedReader(_Streams(file, partial(lzma.LZMADecompressor, lzma.FORMAT_XZ), 4))
