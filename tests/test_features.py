@@ -123,6 +123,18 @@ def test_tf_idf_gives_scikit_learns_matrix_and_fits_on_a_stream(sublinear, norm)
         )
 
 
+def test_tf_idf_sums_a_repeated_column():
+    twice = sp.csr_array(([1.0, 1, 1, 1], [0, 0, 1, 1], [0, 3, 4]), (2, 2))
+    plain, step = np.array([[2.0, 1], [0, 1]]), TfIdf(contrast=True)
+    expected = dense(step.fit(plain, [0, 1]).transform(plain))
+    np.testing.assert_allclose(dense(step.fit(twice, [0, 1]).transform(twice)), expected)
+    model = bolt.Pipeline(step, bolt.SGD()).train(twice, [0, 1])
+    score = pytest.approx(model.decision_function(plain)[0])
+    assert model.decision_function(twice)[0] == score
+    assert model.decision_one(([0, 1, 0], [1.0, 1.0, 1.0])) == score
+    assert model.decision_one(plain[0]) == score
+
+
 def test_tf_idf_drops_unseen_and_rare_columns_and_can_use_labels():
     X = np.array([[1.0, 1, 0, 1], [0, 1, 0, 1], [0, 1, 0, 0], [0, 1, 0, 0]])
     assert dense(TfIdf().fit(X).transform([[0, 1, 9, 0]])).tolist() == [[0, 1, 0, 0]]

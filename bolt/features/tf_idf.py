@@ -14,7 +14,7 @@ from bolt_backends.registry import fastest
 
 from ..data import Dataset
 from ..data.labels import find_classes
-from ..data.matrix import INT32, as_rows, rows_between, rows_worth, spans, take_rows
+from ..data.matrix import INT32, rows_between, rows_worth, spans, take_rows
 from ..data.multilabel import as_lists, read_labels
 from ..errors import DataError
 from ..validation import require_choice, require_count
@@ -71,10 +71,17 @@ class TfIdf(Step):
     def is_fitted(self) -> bool:
         return self.kept is not None and self.factors is not None
 
+    @property
+    def takes_matrix(self) -> bool:
+        return True
+
+    def input_from(self, data: Dataset) -> Rows:
+        return _counts_in(data)
+
     def fitted(self, source: Source) -> Self:
         counts, height = np.zeros(0, INT32), 0
         for data in source():
-            rows = as_rows(data.raw)
+            rows = _counts_in(data)
             if _checked_width(rows.width) > len(counts):
                 before, counts = counts, np.zeros(rows.width, INT32)
                 counts[: len(before)] = before
@@ -107,7 +114,7 @@ class TfIdf(Step):
         return self._weighing._replace(factors=self._weighing.factors.astype(FLOAT64))
 
     def rows(self, X: Any) -> Rows:
-        rows = as_rows(X)
+        rows = X if isinstance(X, Rows) else _counts_in(Dataset(X))
         how = self._weighing if rows.values.dtype == FLOAT32 else self._weighing64
         if len(rows.values) <= _SPAN_WORK:
             return reweighed(rows, how, len(how.factors))
@@ -118,6 +125,12 @@ class TfIdf(Step):
 
     def inputs_of(self, columns: Array) -> Array:
         return self.kept[columns] if self.min_rows and self.kept is not None else columns
+
+
+def _counts_in(data: Dataset) -> Rows:
+    """Return rows in which no column comes twice. An earlier step's are so already."""
+    is_made = data.is_featured and isinstance(data.raw, Rows)
+    return (data if is_made else data.with_checked_rows()).rows()
 
 
 def rows_having(rows: Rows) -> Array:
@@ -141,7 +154,7 @@ def _checked_width(width: int) -> int:
 
 def counts_by_class(data: Dataset, kept: Array) -> ByClass:
     """Return how many of each class's rows have each of the kept columns."""
-    rows = as_rows(data.raw)
+    rows = _counts_in(data)
     labels, found = as_lists(read_labels(data.labels(), rows.height)), {}
     (classes, codes), owners = find_classes(labels.labels), labels.row_numbers()
     counts = np.zeros(max(rows.width, kept[-1] + 1), INT32)
