@@ -153,6 +153,14 @@ def noise(rows, seed=0):
     )
 
 
+def test_a_row_of_weight_0_changes_nothing():
+    X, y = problem(200)
+    X, weights = abs(X), np.r_[np.ones(200), 0]
+    padded = bolt.Dataset(np.r_[X, 99 * X[:1]], np.r_[y, 5], weights)
+    first, second = (bolt.train(each, verbose=False) for each in (padded, bolt.Dataset(X, y)))
+    np.testing.assert_allclose(first.decision_function(X), second.decision_function(X), atol=1e-4)
+
+
 def test_copies_of_numbers_share_a_key_however_they_are_spelt():
     plan = Plan(Choices(number=["a", "b"]))
     a, b = np.divmod(np.arange(10_000), 100)

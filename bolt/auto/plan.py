@@ -16,7 +16,7 @@ from ..data.task import are_amounts
 from ..errors import DataError, FitWarning
 from ..features import Winsorize
 from ..features.documents import as_documents
-from ..features.matrix_step import MatrixStep
+from ..features.matrix_step import MatrixStep, counted
 from ..features.step import fit_in_turn
 from ..model import Model
 from ..pipeline import Pipeline
@@ -62,7 +62,7 @@ class Plan:
         self.text_blocks = 0  # if there are no others
 
     def prepare(self, data: Dataset, streams: bool) -> Dataset:
-        """Make every choice that needs no training."""
+        """Make every choice that needs no training, by the rows that have any weight."""
         given, X = self.given, data.raw
         if is_raw(X):
             X = _as_table(X)
@@ -73,17 +73,19 @@ class Plan:
         data = data.with_rows(
             X, read_labels(data.labels(), len(data)), data.sample_weight, data.groups
         )
+        everything = data if isinstance(X, Table) else data.with_checked_rows()
+        if not len(data := counted(everything)):
+            raise DataError("every row has weight 0")
         self.several = isinstance(data.y, LabelLists)
         trainer = self._suited(given.trainer, data)
         step = None if given.features is None else map_of(given.features, given.seed)
         if isinstance(X, Table):
-            narrow = self._choose_features(X, (data.layout or {}).get("format"), streams)
+            narrow = self._choose_features(data.raw, (data.layout or {}).get("format"), streams)
             is_mixed = self.roles is not None and bool(self.roles["number"]) and not self.is_narrow
             if is_mixed and isinstance(trainer, MLP) and trainer.reg is None and not streams:
                 # Or else the net learns rare words by heart before it has learned the numbers.
                 trainer = replace(trainer, reg=float(f"{1 / len(data):.1g}"))
         else:
-            data = data.with_checked_rows()
             self.is_narrow = data.rows().dense or data.rows().width <= NARROW
             narrow = self.is_narrow and not self.several
             scales = given.standardize or (given.standardize is None and trainer is None and narrow)
@@ -103,7 +105,7 @@ class Plan:
             self._take_trainer(trainer, isinstance(trainer, LinearSVM))
         if step is not None:
             self._take_route(step, 1.0, len(data), streams)
-        return data
+        return everything
 
     def _suited(self, trainer: Any, data: Dataset) -> Any:
         """Settle the task. Return the user's trainer, if any, with what it leaves to the data."""

@@ -13,6 +13,7 @@ from ..data import Dataset
 from ..data.labels import UNKNOWN, encode
 from ..data.stream import Batches, joined
 from ..errors import DataError, FitWarning
+from ..features.matrix_step import counted
 from ..io.streams import Stream
 from ..model import Model
 from ..model.explaining import drivers_in
@@ -46,8 +47,9 @@ class Session:
                 return self._run_on_stream(source)
         data, given, scores = self.plan.prepare(self.data, False), self.given, None
         decides = given.calibrate or given.threshold_for or given.abstain
-        if given.trainer is None or decides or given.group or given.time:
-            data = self.plan.hashed(data)
+        holds_out = given.trainer is None or decides or given.group or given.time
+        data = counted(self.plan.hashed(data) if holds_out else data)
+        if holds_out:
             rest, held = self._settle(data)
             if rest is not None and held is not None:
                 trial = self.fit_quietly(rest)
@@ -67,7 +69,7 @@ class Session:
 
     def settle(self) -> tuple[Dataset | None, Dataset | None]:
         """Make every choice. Return the rows that it went by, and those that are held out."""
-        return self._settle(self.plan.prepare(self.data, False))
+        return self._settle(counted(self.plan.prepare(self.data, False)))
 
     def _settle(self, data: Dataset) -> tuple[Dataset | None, Dataset | None]:
         if (parts := self._split(data)) is None:
