@@ -15,6 +15,7 @@ from .data.expanded import Expanded, Expansion, split_steps, through_steps
 from .data.matrix import take_rows
 from .data.stream import Batches, as_source
 from .data.table import as_table, is_table, take
+from .errors import DataError
 from .features import Columns
 from .features.step import Step, fit_in_turn, names_through
 from .io.streams import Stream
@@ -81,9 +82,8 @@ class Pipeline:
                 rows: Any = Stream.derived(source, raw, not raw.can_restart) if early else raw
             else:
                 if isinstance(steps[0], Columns) and is_table(data.raw):  # convert a frame once
-                    data = data.with_rows(
-                        as_table(data.raw), data.y, data.sample_weight, data.groups
-                    )
+                    table: Any = as_table(data.raw)
+                    data = data.with_rows(table, data.y, data.sample_weight, data.groups)
                 if options.get("validation") is None:
                     early, late = split_steps(_fitted_apart(steps, data, self.trainer))
                 sample.append(data)
@@ -121,9 +121,16 @@ def _fitted_apart(steps: Sequence[Step], data: Dataset, trainer: Any) -> Sequenc
     online = _online(trainer)
     if online is None or online.holdout is None or all(step.is_fitted for step in steps):
         return steps
-    rest = split_off(data, online.holdout, online.seed)[1]
+    try:
+        return _fitted(steps, split_off(data, online.holdout, online.seed)[1])
+    except DataError:
+        _fitted(steps, data)  # so that a bad row is named by its place among them all
+        raise
+
+
+def _fitted(steps: Sequence[Step], data: Dataset) -> Sequence[Step]:
     early, late = split_steps(steps)
-    early, source = fit_in_turn(early, [rest].copy, True)
+    early, source = fit_in_turn(early, [data].copy, True)
     return (*early, *fit_in_blocks(late, *source()))
 
 

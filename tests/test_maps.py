@@ -215,6 +215,13 @@ def test_a_forest_never_learns_the_held_out_labels(whole_bytes, monkeypatch):
     assert min(epoch.validation_loss for epoch in model.history) > 0.98 * np.log(2)
 
 
+def test_a_holdout_leaves_a_bad_row_its_number():
+    X, y = rings(200)
+    X[150:, 0] = np.nan
+    with pytest.raises(bolt.DataError, match="row 150 "):
+        bolt.Pipeline(F.RandomFourier(8), bolt.SGD(holdout=0.3)).train(X, y)
+
+
 def test_a_stream_resumes_through_a_map(tmp_path):
     bolt.save_svmlight(tmp_path / "rows", rings()[0], rings()[1] == "in")
     pipeline = bolt.Pipeline(F.Nystroem(30), bolt.SGD(epochs=4))
