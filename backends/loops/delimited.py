@@ -3,8 +3,8 @@
 A quote opens a cell only at its start, and two within it are one. Whatever follows the closing
 quote is kept as it is. The text ends with a line break, followed by eight spare bytes.
 
-Arrow's reader is not used for this. With every cell kept as text it takes twice the processor
-time, and it cannot give the line of a bad row once a quoted cell has spanned lines.
+Arrow's reader is not used for this. With every cell kept as text it takes nearly twice the
+processor time, and it cannot give the line of a bad row once a quoted cell has spanned lines.
 """
 
 from typing import NamedTuple
