@@ -18,6 +18,7 @@ from .reading import Skipped
 from .text_blocks import TextBlock, lines_of
 
 _PARQUET_BYTES = 1 << 24  # in a batch, about
+_READ_BYTES = 1 << 20  # at a time; by default, Arrow holds a row group's whole column
 _SAMPLE_LINES = 100
 _FASTTEXT_LABEL = re.compile(r"__label__(?<!\S__label__)(\S+)")
 _VW_COLUMNS = {
@@ -32,7 +33,9 @@ def read_parquet(path: Any, name: str) -> Iterator[Any]:
     from pyarrow.parquet import ParquetFile
 
     try:
-        with ParquetFile(path, page_checksum_verification=True, pre_buffer=False) as file:
+        with ParquetFile(
+            path, page_checksum_verification=True, pre_buffer=False, buffer_size=_READ_BYTES
+        ) as file:
             categorical, rows = _categorical(file.schema_arrow), 0
             for batch in file.iter_batches(_rows_per_batch(file.metadata)):
                 _require_valid(batch)
