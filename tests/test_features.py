@@ -123,6 +123,14 @@ def test_tf_idf_gives_scikit_learns_matrix_and_fits_on_a_stream(sublinear, norm)
         )
 
 
+def test_words_of_weight_0_are_not_learned():
+    pipeline = bolt.Pipeline(BagOfWords(), TfIdf(contrast=True), bolt.SGD(shuffle=False))
+    padded = pipeline.train(["a b", "b c", "c d"], [0, 1, 0], [1, 1, 0]).features
+    plain = pipeline.train(["a b", "b c"], [0, 1]).features
+    assert padded[0].vocabulary == plain[0].vocabulary
+    np.testing.assert_array_equal(padded[1].factors, plain[1].factors)
+
+
 def test_tf_idf_sums_a_repeated_column():
     twice = sp.csr_array(([1.0, 1, 1, 1], [0, 0, 1, 1], [0, 3, 4]), (2, 2))
     plain, step = np.array([[2.0, 1], [0, 1]]), TfIdf(contrast=True)

@@ -14,6 +14,7 @@ from ..validation import require_choice, require_count
 from .building import in_parallel
 from .documents import SHORTEST_WORD, as_documents
 from .lexicon import Collector, Vocabulary
+from .matrix_step import counted
 from .ngrams import Ngrams, Numbering, ngram_range
 from .step import Names, Source, Step
 
@@ -74,7 +75,7 @@ class BagOfWords(Step):
     def fitted(self, source: Source) -> Self:
         collector = Collector()
         counts: Array = np.zeros(0)
-        for data in source():
+        for data in map(counted, source()):
             rows = self._ngrams.collect(as_documents(data.raw), collector)
             before, counts = counts, np.zeros(rows.width)
             counts += np.bincount(rows.columns, rows.values, rows.width)

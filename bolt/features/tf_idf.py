@@ -19,6 +19,7 @@ from ..data.multilabel import as_lists, read_labels
 from ..errors import DataError
 from ..validation import require_choice, require_count
 from .building import NORMS, in_parallel, reweighed
+from .matrix_step import counted
 from .step import Source, Step
 
 ByClass = dict[Any, Array]
@@ -80,7 +81,7 @@ class TfIdf(Step):
 
     def fitted(self, source: Source) -> Self:
         counts, height = np.zeros(0, INT32), 0
-        for data in source():
+        for data in map(counted, source()):
             rows = _counts_in(data)
             if _checked_width(rows.width) > len(counts):
                 before, counts = counts, np.zeros(rows.width, INT32)
@@ -154,6 +155,7 @@ def _checked_width(width: int) -> int:
 
 def counts_by_class(data: Dataset, kept: Array) -> ByClass:
     """Return how many of each class's rows have each of the kept columns."""
+    data = counted(data)
     rows = _counts_in(data)
     labels, found = as_lists(read_labels(data.labels(), rows.height)), {}
     (classes, codes), owners = find_classes(labels.labels), labels.row_numbers()
