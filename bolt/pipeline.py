@@ -119,10 +119,13 @@ def fit_in_blocks(steps: Sequence[Step], rows: Dataset | Batches) -> tuple[Step,
 def _fitted_apart(steps: Sequence[Step], data: Dataset, trainer: Any) -> Sequence[Step]:
     """If the trainer will hold rows out, fit the steps on the others. Some steps learn labels."""
     online = _online(trainer)
-    if online is None or online.holdout is None or all(step.is_fitted for step in steps):
+    if online is None or all(step.is_fitted for step in steps):
+        return steps
+    learns = any(step.learns_labels for step in steps)
+    if (share := online.possible_holdout(len(data)) if learns else online.holdout) is None:
         return steps
     try:
-        return _fitted(steps, split_off(data, online.holdout, online.seed)[1])
+        return _fitted(steps, split_off(data, share, online.seed, online.class_weight)[1])
     except DataError:
         _fitted(steps, data)  # so that a bad row is named by its place among them all
         raise

@@ -215,6 +215,17 @@ def test_a_forest_never_learns_the_held_out_labels(whole_bytes, monkeypatch):
     assert min(epoch.validation_loss for epoch in model.history) > 0.98 * np.log(2)
 
 
+@pytest.mark.parametrize(
+    "trainer", [bolt.MLP(8), bolt.MaxentSGD(reg=1e-3, holdout=0.3, class_weight={2: 0})]
+)
+def test_nor_those_that_a_trainer_chooses_by_itself(trainer):
+    rng = np.random.default_rng(0)
+    X, noise = rng.normal(size=(6000, 100)), rng.integers(2, size=6000)
+    noise[::50] = 2
+    model = bolt.Pipeline(F.Forest(50), trainer).train(X, noise)
+    assert min(epoch.validation_loss for epoch in model.history) > 0.98 * np.log(2)
+
+
 def test_a_holdout_leaves_a_bad_row_its_number():
     X, y = rings(200)
     X[150:, 0] = np.nan

@@ -25,6 +25,12 @@ def split_steps(steps: Sequence[Any]) -> tuple[Sequence[Any], Sequence[Any]]:
     return steps[:first], steps[first:]
 
 
+def through(steps: Sequence[Any], X: Any) -> Any:
+    for step in steps:
+        X = step.rows(X)
+    return X
+
+
 def through_steps(steps: Sequence[Any], data: Dataset) -> Dataset:
     for step in steps:
         data = data.with_X(step.rows(step.input_from(data)))

@@ -10,6 +10,7 @@ import numpy as np
 from bolt_backends.datatypes import Array, Rows
 
 from ..data import Dataset
+from ..data.expanded import through
 from ..data.matrix import take_rows
 from ..data.table import Table, as_table, is_table
 from .bag_of_words import BagOfWords
@@ -17,7 +18,7 @@ from .building import side_by_side
 from .documents import as_cells
 from .hash_features import HashFeatures
 from .hash_text import HashText
-from .step import Names, Source, Step, applied, fit_in_turn, names_through, step_from_parts, through
+from .step import Names, Source, Step, applied, fit_in_turn, names_through, step_from_parts
 
 
 class _Input(NamedTuple):
@@ -67,6 +68,10 @@ class Columns(Step):
     def inputs(self) -> list[str]:
         """The names of the columns that it reads."""
         return list({name: None for names, _ in self.blocks for name in names})
+
+    @property
+    def learns_labels(self) -> bool:
+        return any(step.learns_labels for _, steps in self.blocks for step in steps)
 
     @property
     def is_fitted(self) -> bool:

@@ -54,6 +54,10 @@ class Forest(MatrixStep):
     expands: ClassVar[bool] = True
     mixes: ClassVar[bool] = True
 
+    @property
+    def learns_labels(self) -> bool:
+        return True
+
     def __post_init__(self) -> None:
         require_count("trees", self.trees, most=MOST_TREES)
         require_count("leaf_rows", self.leaf_rows)

@@ -39,6 +39,10 @@ class Step(ABC):
         return as_matrix(self.rows(self.input_from(X) if isinstance(X, Dataset) else X))
 
     @property
+    def learns_labels(self) -> bool:
+        return False
+
+    @property
     def is_fitted(self) -> bool:
         return True
 
@@ -100,12 +104,6 @@ def step_from_parts(parts: dict[str, Any]) -> Step:
     step = Step.kinds[parts["step"]].from_parts({k: v for k, v in parts.items() if k != "step"})
     step.require_fitted()
     return step
-
-
-def through(steps: Sequence[Step], X: Any) -> Any:
-    for step in steps:
-        X = step.rows(X)
-    return X
 
 
 def fit_in_turn(

@@ -69,6 +69,10 @@ class TfIdf(Step):
                 raise ValueError("the kept columns do not match their factors or the width")
 
     @property
+    def learns_labels(self) -> bool:
+        return self.contrast
+
+    @property
     def is_fitted(self) -> bool:
         return self.kept is not None and self.factors is not None
 

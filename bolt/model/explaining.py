@@ -8,7 +8,7 @@ import numpy as np
 from bolt_backends.datatypes import Array, Rows
 
 from ..data import Dataset
-from ..data.expanded import through_steps
+from ..data.expanded import through, through_steps
 from ..data.matrix import as_rows, as_sparse, spans
 from ..data.row import alone, as_row
 
@@ -59,7 +59,7 @@ def explain(model: "Model", x: Any, count: int, label: Any) -> dict[str, Any]:
     label, output, sign = _asked_about(model, scores, label)
     raw = model.alone(x) if model.features else None
     mixing = _first_mixing(model)
-    rows = model.features_of(raw, mixing) if model.features else _as_matrix(model, x)
+    rows = through(model.features[:mixing], raw) if model.features else _as_matrix(model, x)
     if model.is_linear:
         rows, bias = as_sparse(rows), model.weights.biases()[output]
         parts = rows.values * model.weights.of_columns(rows.columns)[:, output]

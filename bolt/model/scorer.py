@@ -11,7 +11,7 @@ from bolt_backends.interface import Backend
 
 from ..data import Dataset, as_dataset
 from ..data.checks import checked_rows, refuse_row
-from ..data.expanded import Expansion, split_steps, through_steps
+from ..data.expanded import Expansion, split_steps, through, through_steps
 from ..data.matrix import as_held, as_rows, converted, is_in_place, rows_worth, spans
 from ..data.row import alone, as_row
 from ..data.stream import Batches
@@ -71,11 +71,6 @@ class Scorer(ABC):
     def featured(self, data: Dataset) -> Dataset:
         return data if data.is_featured else through_steps(self.features, data)
 
-    def features_of(self, X: Any, steps: int | None = None) -> Rows:
-        for step in self.features[:steps]:
-            X = step.rows(X)
-        return X  # type: ignore[no-any-return]
-
     def alone(self, x: Any) -> Any:
         """Return one example as a batch that the features take."""
         if not self.takes_raw and isinstance(x, tuple | dict):  # it has no width of its own
@@ -87,7 +82,7 @@ class Scorer(ABC):
 
     def one_row(self, x: Any) -> Any:
         """Return one raw example as its features' columns and values."""
-        rows = self.features_of(self.alone(x))
+        rows = through(self.features, self.alone(x))
         values = rows.values.astype(self.weights.precision, copy=False)
         return values if rows.dense else (rows.columns, values)
 

@@ -135,6 +135,9 @@ class MLP(OnlineTrainer):
         with warnings.catch_warnings(action="ignore", category=DataWarning):  # training will warn
             return sample(source, size=PREVIEWED_ROWS, seed=self.seed)
 
+    def possible_holdout(self, rows: int) -> float | None:
+        return self._wary(rows).holdout
+
     def _wary(self, rows: int | None) -> "MLP":
         """A net soon learns rare columns by heart. So it stops early, or after one pass."""
         if self.epochs or self.holdout or self.tol is not None or self.is_feed(False):

@@ -195,6 +195,10 @@ class OnlineTrainer(OnlineOptions):
             self.finish_fit(model, batch, len(batch.order))
         return model
 
+    def possible_holdout(self, rows: int) -> float | None:
+        """Return the share of so many rows that it may hold out, if only by its own choice."""
+        return self.holdout
+
     def new_model(self, task: Task, precision: Precision, fixed: bool) -> Model:
         return new_model(task, self.objective, precision, fixed)
 

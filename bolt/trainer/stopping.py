@@ -1,6 +1,7 @@
 """Ending a run once more epochs stop helping."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +12,9 @@ from bolt_backends.registry import fastest_backend
 
 from ..data import Dataset, as_dataset
 from ..data.checks import checked_importance, checked_rows
-from ..data.importance import counted_rows
+from ..data.importance import ClassWeight, counted_rows
 from ..data.matrix import take_rows, with_precision
+from ..data.multilabel import LabelLists, read_labels
 from ..data.order import permutation
 from ..data.task import Task, Truth
 from ..errors import DataError
@@ -65,9 +67,17 @@ def checked_validation(
         raise DataError(f"in the validation set, {error}") from None
 
 
-def split_off(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
+def split_off(
+    data: Dataset, share: float, seed: int, class_weight: ClassWeight = None
+) -> tuple[Dataset, Dataset]:
     """Return copies of the rows that a holdout takes, and of the others that have any weight."""
-    rows = counted_rows(checked_importance(data.sample_weight, len(data)))
+    weights = checked_importance(data.sample_weight, len(data))
+    if isinstance(class_weight, Mapping) and not all(class_weight.values()):
+        labels = read_labels(data.labels(), len(data))
+        if not isinstance(labels, LabelLists):
+            counts = np.array([class_weight.get(label, 1) != 0 for label in labels.tolist()])
+            weights = counts if weights is None else counts * weights
+    rows = counted_rows(weights)
     held, rest = _held_and_rest(np.arange(len(data)) if rows is None else rows, share, seed)
     return data.take(held), data.take(rest)
 
