@@ -1,11 +1,18 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import bolt
 
 pytest.register_assert_rewrite("helpers")
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.fixture(autouse=True)
+def _repeatable(monkeypatch):
+    np.random.seed(0)  # for estimators whose `random_state` is None
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # a full disk would leave it truncated
 
 
 @pytest.fixture(params=["numpy", "numba", "cython"])

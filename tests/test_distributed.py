@@ -17,6 +17,7 @@ from helpers import assert_same_model, command, dense, problem, python, untidy_f
 
 import bolt
 from bolt.data import synthetic
+from bolt.data.expanded import through
 from bolt.features import BagOfWords, Columns, HashText, RandomFourier, Standardize, TfIdf
 from bolt.metrics import evaluate, objective
 
@@ -224,8 +225,8 @@ def test_carrying_on_through_a_pipeline_a_save_and_ctrl_c():
         carry_on(model=model, progress=interrupt)
     assert_same_model(model, loaded)
     assert_same_model(carry_on(model=model), carry_on(model=loaded))
-    first = bolt.load_model("m.bolt").features_of(["w1 is2"])
-    np.testing.assert_array_equal(model.features_of(["w1 is2"]).values, first.values)
+    first = through(bolt.load_model("m.bolt").features, ["w1 is2"])
+    np.testing.assert_array_equal(through(model.features, ["w1 is2"]).values, first.values)
 
 
 def test_svmlight_in_every_form_and_wider_or_narrower(write):

@@ -23,6 +23,7 @@ from helpers import assert_same_model, command, problem, python
 
 import bolt
 from bolt.cli import main
+from bolt.data.expanded import through
 
 ONLINE = ["sgd", "pegasos", "ova", "avgperc", "maxent", "adagrad", "ftrl", "pa", "mlp"]
 TRAINERS = [
@@ -197,7 +198,9 @@ def test_carrying_on_keeps_a_pipelines_features(run):
     run("train a.txt -c sgd -m a.bolt")
     run("train b.txt --from a.bolt -m b.bolt")
     first, second = (bolt.load_model(name) for name in ("a.bolt", "b.bolt"))
-    for one, other in zip(*(m.features_of(["red sea rose"]) for m in (first, second)), strict=True):
+    for one, other in zip(
+        *(through(m.features, ["red sea rose"]) for m in (first, second)), strict=True
+    ):
         np.testing.assert_array_equal(one, other)
 
 
@@ -228,7 +231,7 @@ def test_numba_compiles_on_a_full_disk(tmp_path):
         "print(registry.get_backend('numba').bind(shuffle.scramble, datatypes.FLOAT32)(0))"
     )
     full = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (0, 0))
-    settings = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "PYTHONDONTWRITEBYTECODE": "1"}
+    settings = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     assert python("-c", code, preexec_fn=full, env=settings).stdout == "0\n"
 
 
