@@ -10,6 +10,7 @@ import numpy as np
 
 from bolt_backends.datatypes import Array, Precision
 
+_LARGE_BLOCK = 1 << 23
 _CACHE_LINE = 64
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -45,3 +46,13 @@ def aligned_zeros(shape: tuple[int, ...], precision: Precision) -> Array:
     spare = np.zeros(size + _CACHE_LINE, precision)
     skip = -spare.__array_interface__["data"][0] % _CACHE_LINE // precision.itemsize
     return spare[skip : skip + size].reshape(shape)
+
+
+@cache
+def keep_freed_blocks() -> None:
+    """Let work that goes span by span reuse its temporary arrays.
+
+    glibc gives memory back once twice the largest block that it has seen is free, and each span
+    would then fault it in again. So show it a large block, which is never touched.
+    """
+    np.empty(_LARGE_BLOCK, np.uint8)

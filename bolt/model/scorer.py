@@ -16,6 +16,7 @@ from ..data.matrix import as_held, as_rows, converted, is_in_place, rows_worth, 
 from ..data.row import alone, as_row
 from ..data.stream import Batches
 from ..errors import DataError
+from ..memory import keep_freed_blocks
 from ..parallel import map_in_order
 from .weights import WeightStore
 
@@ -129,6 +130,7 @@ class Scorer(ABC):
                 refuse_row(rows, bad_row, precision)
             return finish(scores, span)
 
+        keep_freed_blocks()
         work = _SPAN_WORK if is_in_place(rows, precision) else _COPIED_WORK
         size = min(rows_worth(rows, work, outputs), _SPAN_SCORES // outputs + 1)
         threads = 1 if rows.height <= rows_worth(rows, 2 * work, outputs) else None
