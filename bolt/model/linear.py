@@ -61,12 +61,8 @@ class LinearModel(Model):
         """Score a data frame's columns where they lie, which is faster than making rows of them."""
         store, cells = self.weights, rows.values
         by_column = cells.ndim == 2 and cells.flags.f_contiguous and cells.dtype == store.precision
-        if not (
-            by_column
-            and store.column_map is None
-            and rows.width == store.slots
-            and rows.height > _FEW_ROWS
-        ):
+        is_plain = self.is_linear and store.column_map is None and rows.width == store.slots
+        if not (by_column and is_plain and rows.height > _FEW_ROWS):
             return super().score_span(rows, span, slotted)
         scores = np.add(np.einsum("ij,j->i", cells[span], self.w), self.b, dtype=float)
         return scores, bool(np.isfinite(scores).all())
