@@ -15,7 +15,7 @@ SWEEPS_PER_TURN, MOST_TURNS, MOST_SOLVES = 100, 10, 50
 REDUCTION = 0.3  # of the largest violation
 CLOSER = 0.03  # of that again, where the Hessian is written out and sweeps cost little
 USUAL_SWEEPS, MOST_SWEEPS = 10, 300
-SHARED_FROM = 0.3  # of the rows; for a sample so large, the transpose of them all serves
+SHARED_FROM = 0.7  # of the rows; for a sample so large, the transpose of them all serves
 _FLOOR = 1e-10  # of the largest curvature, for a column that the sample lacks
 
 
