@@ -103,7 +103,7 @@ def test_predicting(race, shape, data, name):
         if name == SKLEARN
         else ours(backend=name).train(*some)
     )
-    race(f"predict: {shape}", name, lambda: model.predict(data.X), cores=None)
+    race(f"predict: {shape}", name, lambda: model.predict(data.X), cores=None, rounds=30)
 
 
 @each_input
@@ -116,7 +116,8 @@ def test_rbf_features(race, shape, data, name):
             return sampler.fit_transform(X)
         return features.RandomFourier(256, 0.5).fit(X).transform(X)
 
-    race(f"RBF features: {shape}", name, transform, cores=None, rounds=3)
+    rounds = max(rounds_for(name, data), 3)
+    race(f"RBF features: {shape}", name, transform, cores=None, rounds=rounds)
 
 
 @cache

@@ -178,5 +178,5 @@ def test_each_format(race, table, news, kind, name, tmp_path):
         name,
         partial(read, path),
         cores=None,
-        rounds=2,
+        rounds=2 if kind == "jsonl" else 8,
     )
