@@ -14,7 +14,7 @@ from sklearn import linear_model
 import bolt
 from bolt.data.synthetic import topic_documents
 
-TOLERANCES = [0.3, 0.1, 0.03, 0.01, *np.geomspace(3e-3, 3e-9, 13)]
+TOLERANCES = [0.6, 0.3, 0.1, 0.03, 0.01, *np.geomspace(3e-3, 3e-9, 13)]
 RCV1_C = 1 / (1e-5 * 781_265)
 SHAPES = {
     "small, 300 x 15": lambda: workloads.gaussian(300, 15),

@@ -24,10 +24,12 @@ from ..datatypes import (
     Rows,
     Vector,
 )
-from ..numpy_backend.kernels import dot64, update64
+from ..numpy_backend.kernels import dot64, look_ahead, update64
 from .examples import column_at, row_at
 from .products import request_rows
 from .shuffle import shuffle
+
+ENTRIES_AHEAD = 16  # the CPU cannot follow thousands of columns that grow at once
 
 
 class Lasso(NamedTuple):
@@ -122,3 +124,5 @@ def write_by_column(
             end = int(ends[column])
             values[end], places[end] = row.values[j], k
             ends[column] = end + int(end > 0)
+            look_ahead(values, end + ENTRIES_AHEAD)
+            look_ahead(places, end + ENTRIES_AHEAD)
