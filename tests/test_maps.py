@@ -7,6 +7,8 @@ import tracemalloc
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 import scipy.sparse as sp
 from sklearn.metrics import pairwise
@@ -218,12 +220,26 @@ def test_a_forest_never_learns_the_held_out_labels(whole_bytes, monkeypatch):
 @pytest.mark.parametrize(
     "trainer", [bolt.MLP(8), bolt.MaxentSGD(reg=1e-3, holdout=0.3, class_weight={2: 0})]
 )
-def test_nor_those_that_a_trainer_chooses_by_itself(trainer):
+@pytest.mark.parametrize("whole_bytes", [0, 1 << 27])
+def test_nor_those_that_a_trainer_chooses_by_itself(trainer, whole_bytes, monkeypatch):
+    monkeypatch.setattr("bolt.pipeline.WHOLE_BYTES", whole_bytes)
     rng = np.random.default_rng(0)
     X, noise = rng.normal(size=(6000, 100)), rng.integers(2, size=6000)
     noise[::50] = 2
     model = bolt.Pipeline(F.Forest(50), trainer).train(X, noise)
-    assert min(epoch.validation_loss for epoch in model.history) > 0.98 * np.log(2)
+    losses = [epoch.validation_loss for epoch in model.history]
+    assert losses == [None] or min(losses) > 0.98 * np.log(2)  # a net on blocks takes one pass
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("step", [F.Nystroem(20), F.Forest(2), F.TfIdf(), F.Bins()])
+def test_part_of_a_data_frame_is_still_a_matrix(frame, step):
+    X, y = rings(200)
+    X, weights = abs(X), np.arange(200) % 9 > 0
+    pipeline = bolt.Pipeline(step, bolt.SGD("log", holdout=0.2))
+    expected, found = (pipeline.train(rows, y, weights) for rows in (X, frame(X)))
+    np.testing.assert_allclose(found.decision_function(X), expected.decision_function(X), 1e-6)
+    assert bolt.cross_validate(pipeline, frame(X), y).mean > 0.4
 
 
 def test_a_holdout_leaves_a_bad_row_its_number():

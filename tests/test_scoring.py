@@ -58,6 +58,13 @@ def test_a_bad_row_is_named_by_its_place_among_all(trained):
             model.predict(layout(X))
 
 
+def test_a_row_may_lie_at_any_address(trained):
+    model, X = trained
+    row = np.arange(X.shape[1], dtype=np.int32), X[0]
+    packed = tuple(np.frombuffer(b"?" + part.tobytes(), part.dtype, offset=1) for part in row)
+    np.testing.assert_allclose(model.decision_one(packed), model.decision_one(X[0]), 1e-6)
+
+
 @pytest.mark.parametrize("offset", [-1, 0, 10**9])
 def test_a_bad_offset_in_any_span_is_refused(trained, offset):
     model, X = trained

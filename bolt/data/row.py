@@ -28,7 +28,7 @@ def as_row(x: Any, precision: Precision) -> Row:
         columns, values = x
         if type(columns) is not ndarray:
             columns = as_numbers(columns, "columns")
-        if columns.dtype is not INT32 or columns.strides != (4,):
+        if columns.dtype is not INT32 or columns.strides != (4,) or not columns.flags.aligned:
             columns = as_columns(columns)
         values = _as_values(values, precision)
         size = len(values)
@@ -53,7 +53,7 @@ def alone(row: Row) -> Rows:
 
 
 def _as_values(values: Any, precision: Precision) -> Any:
-    if type(values) is ndarray and values.dtype is precision:
+    if type(values) is ndarray and values.dtype is precision and values.flags.aligned:
         return values.ravel()
     return flat(as_numbers(values, "the row"), precision)
 

@@ -71,15 +71,14 @@ def split_off(
     data: Dataset, share: float, seed: int, class_weight: ClassWeight = None
 ) -> tuple[Dataset, Dataset]:
     """Return copies of the rows that a holdout takes, and of the others that have any weight."""
-    weights = checked_importance(data.sample_weight, len(data))
+    rows = counted_rows(checked_importance(data.sample_weight, len(data)))
+    rows = eligible = np.arange(len(data)) if rows is None else rows
     if isinstance(class_weight, Mapping) and not all(class_weight.values()):
         labels = read_labels(data.labels(), len(data))
         if not isinstance(labels, LabelLists):
-            counts = np.array([class_weight.get(label, 1) != 0 for label in labels.tolist()])
-            weights = counts if weights is None else counts * weights
-    rows = counted_rows(weights)
-    held, rest = _held_and_rest(np.arange(len(data)) if rows is None else rows, share, seed)
-    return data.take(held), data.take(rest)
+            eligible = rows[[class_weight.get(label, 1) != 0 for label in labels[rows].tolist()]]
+    held = _held_and_rest(eligible, share, seed)[0]
+    return data.take(held), data.take(np.setdiff1d(rows, held, assume_unique=True))
 
 
 def _held_and_rest(rows: Array, share: float, seed: int) -> tuple[Array, Array]:

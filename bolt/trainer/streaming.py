@@ -134,7 +134,7 @@ class StreamRun:
             raise ValueError(
                 "the rows are streamed, and a stream has no holdout; give a validation set, or tol"
             )
-        held, rest = split_off(data, share, self.trainer.seed)
+        held, rest = split_off(data, share, self.trainer.seed, self.trainer.class_weight)
         self.validation = self.expansion.of(held)
         return rest
 
