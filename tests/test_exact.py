@@ -105,6 +105,14 @@ def test_other_shapes_and_float32(case, shape):
     assert_optimal(model, X, y, trainer, within=2e-2)
 
 
+def test_a_free_bias_does_not_swing_between_measurements():
+    rng = np.random.default_rng(1)
+    X = sp.random_array((2000, 50_000), density=0.01, rng=rng, data_sampler=rng.standard_normal)
+    X, y = X.tocsr() / np.sqrt(500), rng.integers(2, size=2000)
+    fits = (bolt.LogisticRegression(C, tol=1e-3).train(X, y) for C in (0.03, 0.1, 0.3, 1))
+    assert max(fit.solution.iterations for fit in fits) <= 6
+
+
 def test_every_layout_gives_the_same_model(case):
     trainer, X, y = case
     model, spread = trainer.train(X, y), sp.csr_array(X)

@@ -121,6 +121,7 @@ class Descent:
         change = problem.balancing(self.alpha) if problem.free_bias else None
         if change is not None:
             self.alpha += change
+            self.duals.biases[:] -= self.duals.reach * self.duals.sums  # as any step on α would
             self.duals.sums[:] = 0.0
             if problem.outputs == 1:
                 self.w += design.transposed_times(change)
