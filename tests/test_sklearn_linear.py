@@ -1,6 +1,7 @@
 """The linear drop-ins against their originals."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -23,7 +24,9 @@ IN_ORDER = {"shuffle": False, "tol": None, "max_iter": 3}
 def both(name, options, y, **fit):
     theirs = getattr(svm, name, None) or getattr(linear_model, name)
     seeded = {"random_state": 0} | options
-    return [cls(**seeded).fit(X, y, **fit) for cls in (getattr(drop_ins, name), theirs)]
+    ours = getattr(drop_ins, name)(**seeded).fit(X, y, **fit)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # it ends close
+        return ours, theirs(**seeded).fit(X, y, **fit)
 
 
 def assert_alike(ours, theirs, tolerance):

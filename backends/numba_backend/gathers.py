@@ -58,10 +58,8 @@ def dot_by_eights(
         sums = {lane: cgutils.alloca_once_value(builder, zeros) for lane in (0, 4)}
 
         def add_checked(j: Any, seen: Any = None) -> None:
-            with builder.if_else(_beyond(builder, arrays[1], j, limit), likely=False) as (
-                bad,
-                good,
-            ):
+            is_beyond = _beyond(builder, arrays[1], j, limit)
+            with builder.if_else(is_beyond, likely=False) as (bad, good):
                 with bad:
                     builder.store(zeros.type([math.nan] * 4), sums[0])
                 with good:
