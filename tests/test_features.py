@@ -187,8 +187,14 @@ def test_crosses_of_dicts_tables_and_namespaces():
     )
     step = HashFeatures([("u", "t")], syntax="vw")
     assert named(step, ["|u:2 a:1.5|t a  a | b"]) == {"u^a": 3, "t^a": 2, "b": 1, "u^a × t^a": 6}
-    with pytest.raises(bolt.DataError, match="'a:x' needs one finite number"):
-        step.transform(["| a:x"])
+    step = HashFeatures(syntax="vw")
+    for bad in ("a:1x", "a:NaN", "a:inf", "a:Infinity", "a:"):
+        with pytest.raises(bolt.DataError, match=f"'{bad}' needs one finite number"):
+            step.transform([f"| {bad}"])
+    line = ["|n:2 city:india city:nancy city:india"]
+    words = step.transform(line)
+    assert sorted(abs(words.data)) == [2, 4]
+    assert set(step.names(line, words.indices).values()) == {"n^city:india", "n^city:nancy"}
 
 
 def test_a_hashed_table_and_its_parts_give_the_same_features():

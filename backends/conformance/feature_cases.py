@@ -84,7 +84,7 @@ def plain_objects(samples: Samples) -> Iterator[Case]:
 def hashed_fields(samples: Samples) -> Iterator[Case]:
     named = fields.Named(_longs(), _longs(), np.zeros(_ROOM), _longs())
     lines = _documents("|a:2 x y:.5 z:0|b  u v ", "| w w ", " ")
-    for each in (lines, _documents("|a x:y ")):
+    for each in (lines, _documents("|a x:y z:é w:nano u:NaN "), _documents("|a:b x ")):
         yield Case(fields.read_namespaces, (*each, named, _longs()), True)
     fields.read_namespaces(*lines, named, _longs())
     crosses = named.fields[[0, 3, 3, 3]]

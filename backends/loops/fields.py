@@ -4,11 +4,16 @@ import math
 from typing import NamedTuple
 
 from ..datatypes import Index, LongBuffer, Longs, RealBuffer, Text
+from ..numpy_backend.kernels import load_word
 from .hashing import Building, absorbed, add_hashed, avalanched, murmur, start_row
 from .numbers import LOW_HALF, Byte, read_number
 from .svmlight import is_blank
 
-BAR = ord("|")
+BAR, SMALL_A, SMALL_Z = b"|az"
+LOWER_CASE = 0x2020202020202020
+NAN_WORD, INF_WORD, INFINITY_WORD = (
+    int.from_bytes(word, "little") for word in (b"nan", b"inf", b"infinity")
+)
 
 
 class Named(NamedTuple):
@@ -88,8 +93,9 @@ def read_namespaces(
 ) -> Index:
     """Read lines of `|NAMESPACE[:SCALE] NAME[:VALUE] ...`, each of which ends with a space.
 
-    A feature with no name is known by its position among those of its namespace. A feature's two
-    `places` are where its namespace and its name start. Return where a bad number is, or -1.
+    A feature with no name is known by its position among those of its namespace. A word for a
+    value is part of the name. A feature's two `places` are where its namespace and its name start.
+    Return where a bad number is, or -1.
     """
     count = 0
     for row in range(size):
@@ -100,7 +106,9 @@ def read_namespaces(
             while not (ends_name(int(text[i])) or int(text[i]) == Byte.COLON):
                 i += 1
             stop, value = i, 1.0
-            if int(text[i]) == Byte.COLON:
+            if int(text[i]) == Byte.COLON and not opens and word_end(text, i + 1) > i + 1:
+                stop = i = word_end(text, i + 1)
+            elif int(text[i]) == Byte.COLON:
                 value, i = read_number(text, i + 1)
                 if not (math.isfinite(value) and ends_name(int(text[i]))):
                     return start
@@ -116,6 +124,18 @@ def read_namespaces(
             i += int(int(text[i]) != BAR)
         named.starts[row + 1] = count
     return -1
+
+
+def word_end(text: Text, start: Index) -> Index:
+    """Return where a value ends if it is a word, and not a number's name; or else its start."""
+    lowered, i = load_word(text, start) | LOWER_CASE, start
+    if not (SMALL_A <= lowered & 255 <= SMALL_Z or int(text[start]) > 127):
+        return start
+    while not ends_name(int(text[i])):
+        i += 1
+    three = lowered & 0xFFFFFF if i - start == 3 else 0
+    is_number = three == NAN_WORD or three == INF_WORD
+    return start if is_number or (i - start == 8 and lowered == INFINITY_WORD) else i
 
 
 def ends_name(byte: Index) -> bool:

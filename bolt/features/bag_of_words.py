@@ -49,8 +49,12 @@ class BagOfWords(Step):
             require_count("max_size", self.max_size)
         require_choice("tokens", self.tokens, SHORTEST_WORD)
         for name in ("stop_words", "vocabulary"):
-            if (words := getattr(self, name)) is not None:
-                if isinstance(words, str) or not all(isinstance(word, str) for word in words):
+            if (words := getattr(self, name)) is not None or name == "stop_words":
+                if (
+                    words is None
+                    or isinstance(words, str)
+                    or not all(isinstance(word, str) for word in words)
+                ):
                     raise ValueError(f"{name} must be a list of words")
                 ordered = sorted(words) if isinstance(words, set | frozenset) else words
                 object.__setattr__(self, name, tuple(ordered))

@@ -30,7 +30,7 @@ Job = Callable[[], tuple[Named, Namer]]
 
 SPAN_ROWS = 2048
 _SPAN_CELLS = 1 << 19
-_VW_NAME = re.compile(rb"[^ \t|:]*")
+_VW_NAME = re.compile(rb"[^ \t|:]*(?::[A-Za-z\x80-\xff][^ \t|]*)?")
 
 
 @dataclass(frozen=True)
@@ -215,7 +215,9 @@ def _from_namespaces(lines: list[str]) -> tuple[Named, Namer]:
     places, text = np.empty(2 * room, INT64), texts.text.data
     if (bad := fastest(read_namespaces)(*texts, named, places)) >= 0:
         token = bytes(text[bad : bad + 60]).split()[0].decode(errors="replace")
-        raise DataError(f"the feature {token!r} needs one finite number after its colon")
+        raise DataError(
+            f"the feature {token!r} needs one finite number, or a word, after its colon"
+        )
 
     def name_of(feature: int) -> str:
         parts = (

@@ -142,7 +142,6 @@ class NetworkWeights(WeightStore):
         store.n_features, columns = int(parts["n_features"]), parts["columns"]
         if columns is not None:
             store.column_map = ColumnMap.checked(columns, store.n_features)
-        store.require_room(store.slots, units)
         if (
             [shape[1] for shape in shapes] != [store.slots, *units[:-1]]
             or store.n_features > MAX_WIDTH
@@ -151,6 +150,7 @@ class NetworkWeights(WeightStore):
             or parts["scaling"].shape != (2, store.slots)
         ):
             raise ValueError("the layers do not match their description")
+        store.require_room(store.slots, units)
         store.layers = list(map(Layer.from_parts, parts["layers"]))
         store.centres, store.scales = np.array(parts["scaling"], float)
         store.limit = float(parts["limit"] or math.inf)

@@ -76,7 +76,7 @@ class Backpropagation:
         store, last = self.store, self.stages[-1]
         task = (self.model.objective, self.space, self.sets, examples, order, last.height)
         centre, spread = store.centre, store.spread_of_targets
-        share = 1 / (last.height * self.clock.feature_unit)
+        share = 1 / (last.height * (self.clock.feature_unit or 1.0))
         return self.output_slopes(
             *task, centre, spread, last.outputs.ravel(), last.stride, share, last.slopes.ravel()
         )

@@ -35,12 +35,16 @@ def fasttext(rng):
         assert labels == [token[9:] for token in tokens if re.match("__label__.", token)]
 
 
+WORD_VALUE = re.compile(r"(?ai)[^:]*:(?!(nan|inf|infinity)$)([a-z]|[^\0-\x7f])")
+
+
 def vw_values(features):
     """Return each feature's value, by its namespace and its name or position."""
     values = Counter()
     for part in features.split("|")[1:]:
         namespace, *tokens = re.split("[ \t]", part)
-        pairs = [token.split(":", 1) for token in [namespace, *filter(None, tokens)]]
+        pairs = [namespace.split(":", 1)]
+        pairs += ([t] if WORD_VALUE.match(t) else t.split(":", 1) for t in filter(None, tokens))
         if not all(re.fullmatch(NUMBER, pair[1].encode()) for pair in pairs if len(pair) > 1):
             raise ValueError(part)
         scale, *numbers = (float(pair[1]) if len(pair) > 1 else 1.0 for pair in pairs)
@@ -52,7 +56,7 @@ def vw_values(features):
 
 def vowpal_wabbit(rng):
     heads = ["1 ", "-1 2.5 ", "1 'tag ", "1 0.5 tag", "-1 1 0 "]
-    tokens = ["|a", "|b:2", "|", "x", "y:0.5", "é:-3", ":4", "a_long_name_of_twenty"]
+    tokens = ["|a", "|b:2", "|", "x", "y:0.5", "é:-3", ":4", "c:india", "a_long_name_of_twenty"]
     lines = (rng.choice(heads) + " ".join(["|a", *rng.choices(tokens, k=5)]) for _ in range(4))
     text = damaged(rng, as_saved(rng, "\n".join(lines).encode()))
     with refusals():
