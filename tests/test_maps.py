@@ -242,6 +242,12 @@ def test_part_of_a_data_frame_is_still_a_matrix(frame, step):
     assert bolt.cross_validate(pipeline, frame(X), y).mean > 0.4
 
 
+def test_rows_too_wide_to_make_dense_are_refused():
+    X = sp.eye_array(5000, 2**31 - 1, format="csr")
+    with pytest.raises(MemoryError, match="from_lowest"):
+        F.Rescale(from_lowest=True).fit(X)
+
+
 def test_a_holdout_leaves_a_bad_row_its_number():
     X, y = rings(200)
     X[150:, 0] = np.nan

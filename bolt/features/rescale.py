@@ -12,7 +12,7 @@ from ..data.columns import in_full, largest_magnitudes, only_columns
 from ..data.matrix import INT32, as_rows
 from ..data.order import distinct
 from ..validation import require_choice
-from .matrix_step import MatrixStep, hold_array
+from .matrix_step import MatrixStep, hold_array, require_room
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,8 @@ class Rescale(MatrixStep):
         require_choice("from_lowest", self.from_lowest, (True, False))
         super().__post_init__()
         if self.is_fitted:
-            columns = hold_array(self, "columns", INT32, (None,), below=self.width)
+            count = self.width if self.from_lowest else None
+            columns = hold_array(self, "columns", INT32, (count,), below=self.width)
             hold_array(self, "origins", FLOAT64, columns.shape)
             hold_array(self, "scales", FLOAT64, columns.shape)
 
@@ -43,6 +44,8 @@ class Rescale(MatrixStep):
     def learned(self, sample: Dataset) -> dict[str, Any]:
         rows = sample.rows()
         if self.from_lowest:
+            shape = rows.height + 4, rows.width  # with the columns' own numbers
+            require_room(shape, FLOAT64, "the dense rows", "leave from_lowest off")
             cells = in_full(rows)
             origins = cells.min(axis=0).astype(float)
             columns, sizes = np.arange(rows.width), cells.max(axis=0) - origins

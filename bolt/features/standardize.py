@@ -36,6 +36,8 @@ class Standardize(Step):
 
     def __post_init__(self) -> None:
         if self.means is not None:
+            if self.columns is not None and not self.columns:
+                raise ValueError("Standardize needs at least one column")
             for name in ("means", "centres", "scales"):
                 hold_array(self, name, FLOAT64, (len(self.columns or self.means),))
             hold_array(self, "gaps", INT64, (None,), below=len(self.means))

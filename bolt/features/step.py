@@ -95,7 +95,9 @@ class Step(ABC):
 
     @classmethod
     def from_parts(cls, parts: dict[str, Any]) -> "Step":
-        return cls(**{k: v.copy() if isinstance(v, np.ndarray) else v for k, v in parts.items()})
+        own = {k: v.copy() if isinstance(v, np.ndarray) else v for k, v in parts.items()}
+        flags = [each.name for each in fields(cls) if each.type is bool]  # type: ignore[arg-type]
+        return cls(**own | {name: bool(own[name]) for name in flags if name in own})
 
 
 def step_from_parts(parts: dict[str, Any]) -> Step:
