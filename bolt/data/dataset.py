@@ -86,11 +86,7 @@ class Dataset:
         data = copy.copy(self)
         if self.y is not None:
             data.y = read_labels(self.y, len(self)).take(rows)
-        X = self._X
-        if is_table(X) and hasattr(X, "__array__"):  # a data frame, which may serve as a matrix
-            data.X = X.take(rows) if hasattr(X, "take") else X[rows]
-        else:
-            data.X = take(X, rows) if is_raw(X) else take_rows(self.rows(), rows)
+        data.X = take(self._X, rows) if is_raw(self._X) else take_rows(self.rows(), rows)
         if self.sample_weight is not None:
             data.sample_weight = np.asarray(self.sample_weight).take(rows)
         if self.groups is not None:

@@ -99,6 +99,8 @@ def _in_shared_types(parts: list[Any]) -> list[Any]:
 
 def take(cells: Any, rows: Array) -> Any:
     """Return some rows of a table, a column or a list."""
+    if is_table(cells) and hasattr(cells, "__array__"):  # a data frame, which may serve as a matrix
+        return cells.take(rows) if hasattr(cells, "take") else cells[rows]
     if is_table(cells):
         return as_table(cells).take(rows)
     if not (hasattr(cells, "take") or hasattr(cells, "shape")):
