@@ -42,6 +42,12 @@ def command(*arguments, **options):
     return python("-m", "bolt", *arguments, **options)
 
 
+def with_int64(X):
+    X = sp.csr_array(X)
+    X.indices, X.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
+    return X
+
+
 def untidy_forms(X):
     """Yield the same matrix in other formats, and with unsorted and repeated columns and zeros."""
     yield from (sp.csr_matrix(X), sp.csc_array(X), sp.coo_array(X), np.asfortranarray(X))

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from helpers import assert_same_model, dense, problem
+from helpers import assert_same_model, dense, problem, with_int64
 
 import bolt
 from bolt.metrics import accuracy
@@ -44,12 +44,6 @@ def trains_apart(trainer, y):
 
 def changed(trainer, **options):
     return dataclasses.replace(trainer, **options)
-
-
-def with_int64(X):
-    X = sp.csr_array(X)
-    X.indices, X.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
-    return X
 
 
 def read_only(X):

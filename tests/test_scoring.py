@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-from helpers import problem
+from helpers import problem, with_int64
 
 import bolt
 
@@ -15,12 +15,6 @@ TRAINERS = {
     "net": (bolt.MLP(8, epochs=2), 2),
     "net of many classes": (bolt.MLP(8, epochs=2), 3),
 }
-
-
-def with_int64(X):
-    X = sp.csr_array(X)
-    X.indices, X.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
-    return X
 
 
 LAYOUTS = [
