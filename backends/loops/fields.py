@@ -106,8 +106,9 @@ def read_namespaces(
             while not (ends_name(int(text[i])) or int(text[i]) == Byte.COLON):
                 i += 1
             stop, value = i, 1.0
-            if int(text[i]) == Byte.COLON and not opens and word_end(text, i + 1) > i + 1:
-                stop = i = word_end(text, i + 1)
+            end = word_end(text, i + 1) if int(text[i]) == Byte.COLON and not opens else i
+            if end > i + 1:
+                stop = i = end
             elif int(text[i]) == Byte.COLON:
                 value, i = read_number(text, i + 1)
                 if not (math.isfinite(value) and ends_name(int(text[i]))):

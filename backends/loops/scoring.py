@@ -25,15 +25,15 @@ def score_rows(weights: Weights, rows: Rows, scores: RealBuffer) -> bool:
     """Write each row's score, as `score_row` gives it. Tell whether all are finite."""
     pending, limit = weights.pending, min(rows.width, weights.width)
     scale, bias = pending.scale, bias_at(weights, 0)
-    finite = pending.mass == 0.0 and pending.threshold == 0.0
+    plain = pending.mass == 0.0 and pending.threshold == 0.0
     wide = weights.width > CACHED_WEIGHTS and not rows.dense
-    for i in range(rows.height if finite else 0):
+    for i in range(rows.height if plain else 0):
         request_after(rows, i)
         if wide and i + WEIGHTS_AHEAD < rows.height:
             ahead = if_it_waits(row_at(rows, i + WEIGHTS_AHEAD), weights.width)
             request_weights(weights.z, ahead, 0, 1)
         scores[i] = scale * predict(weights.z, limit, row_at(rows, i)) + bias
-    if finite and all_finite(scores, rows.height):
+    if plain and all_finite(scores, rows.height):
         return True
     for i in range(rows.height):
         scores[i] = score_row(weights, row_at(rows, i), rows.width)

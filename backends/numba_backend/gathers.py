@@ -12,6 +12,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from .intrinsics import emit_empty_statement
+
 _WORD, _HALF = ir.IntType(64), ir.IntType(32)
 
 
@@ -75,7 +77,7 @@ def dot_by_eights(
 
         add = add_eight if width is types.none else add_checked
         with cgutils.for_range_slice(builder, first, last, _WORD(8)) as (j, _):
-            builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+            emit_empty_statement(builder)  # see `stay_scalar`
             add(j)
         overlap = builder.and_(builder.sub(first, end), _WORD(7))
         add(last, _spread(builder, overlap, 4))

@@ -23,12 +23,16 @@ def prefetch(typing_context: Any, pointer: Any, i: Any) -> Any:
     return types.void(pointer, types.int64), emit
 
 
+def emit_empty_statement(builder: Any) -> None:
+    builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+
+
 @intrinsic
 def stay_scalar(typing_context: Any) -> Any:
     """An empty statement, which stops LLVM from vectorising a loop with slow gathers."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+        emit_empty_statement(builder)
 
     return types.void(), emit
 

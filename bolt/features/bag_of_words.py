@@ -48,16 +48,16 @@ class BagOfWords(Step):
         if self.max_size is not None:
             require_count("max_size", self.max_size)
         require_choice("tokens", self.tokens, SHORTEST_WORD)
-        for name in ("stop_words", "vocabulary"):
-            if (words := getattr(self, name)) is not None or name == "stop_words":
-                if (
-                    words is None
-                    or isinstance(words, str)
-                    or not all(isinstance(word, str) for word in words)
-                ):
-                    raise ValueError(f"{name} must be a list of words")
-                ordered = sorted(words) if isinstance(words, set | frozenset) else words
-                object.__setattr__(self, name, tuple(ordered))
+        self._hold_words("stop_words")
+        if self.vocabulary is not None:
+            self._hold_words("vocabulary")
+
+    def _hold_words(self, name: str) -> None:
+        words = getattr(self, name)
+        if words is None or isinstance(words, str) or not all(isinstance(w, str) for w in words):
+            raise ValueError(f"{name} must be a list of words")
+        ordered = sorted(words) if isinstance(words, set | frozenset) else words
+        object.__setattr__(self, name, tuple(ordered))
 
     @property
     def is_fitted(self) -> bool:

@@ -55,8 +55,9 @@ class Network(Model):
         if bad_row != NO_ROW:
             scores[bad_row] = np.nan
         else:
-            if longest_unsorted and not store.is_sparse:  # a sparse layer sums repeats itself
-                rows = summed(rows) if has_repeats(rows, longest_unsorted, self._backend) else rows
+            may_repeat = longest_unsorted and not store.is_sparse  # a sparse layer sums them itself
+            if may_repeat and has_repeats(rows, longest_unsorted, self._backend):
+                rows = summed(rows)
             widest = max(*store.hidden, 0 if store.is_sparse else store.slots, 1)
             with serial_blas() if rows.height > 1 else nullcontext(), np.errstate(all="ignore"):
                 for span in spans(rows.height, _BLOCK_CELLS // widest + 1):
