@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..validation import require_choice, require_number
+from ..options import require_choice, require_number
 from .roles import ROLES
 from .routes import map_of
 

@@ -10,7 +10,7 @@ from ..data.order import permutation
 from ..data.sampling import sample
 from ..data.stream import Batches
 from ..errors import DataError
-from ..validation import require_count
+from ..options import require_count
 from .choices import Choices
 from .session import Session
 from .training import read

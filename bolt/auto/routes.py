@@ -18,8 +18,8 @@ from ..features import (
 )
 from ..features.matrix_step import DenseMap, MatrixStep
 from ..names import ROUTES
+from ..options import require_choice
 from ..trainer import SGD, LinearSVM, LogisticRegression, Ridge
-from ..validation import require_choice
 
 ROUTE_TOL = 0.05
 EXACT_BYTES = 1 << 28  # of features; with more, an online trainer makes them a block at a time

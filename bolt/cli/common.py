@@ -1,7 +1,6 @@
 """Options and output that several commands share."""
 
 import json
-import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -32,20 +31,6 @@ label_weights_option = click.option(
 def options(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
     """Combine options that commands share."""
     return lambda command: reduce(lambda done, each: each(done), reversed(decorators), command)
-
-
-def check_destination(path: Path, magic: bytes, kind: str) -> None:
-    """Find out before any work that a file could not be written, or would destroy another kind."""
-    folder = path.resolve().parent
-    is_writable = folder.is_dir() and os.access(folder, os.W_OK)
-    if (str(path) == "-" or path.is_dir() or not is_writable) and not path.is_char_device():
-        raise click.UsageError(f"cannot write {kind} to {path}; name a file in a writable folder")
-    if path.is_file() and path.stat().st_size:
-        with path.open("rb") as existing:
-            if existing.read(len(magic)) != magic:
-                raise click.UsageError(
-                    f"{path} exists and is not {kind}, so Bolt will not replace it"
-                )
 
 
 class Bar:

@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from .common import check_destination, json_option, progress_bar, report
+from ..outputs import check_output
+from .common import json_option, progress_bar, report
 from .inputs import Inputs, reading_options
 
 
@@ -56,14 +57,14 @@ def _convert_model(
     source: str, destination: Path, exporting: bool, zero_based: bool
 ) -> dict[str, Any]:
     from ..store import liblinear, load_model
-    from ..store.container import MAGIC
+    from ..store.container import MODEL_FILE
 
     if exporting:
-        check_destination(destination, liblinear.FIRST_WORD, "a LIBLINEAR model")
+        check_output(destination, liblinear.LIBLINEAR_FILE)
         model = load_model(source)
         liblinear.save_liblinear(model, destination, zero_based=zero_based)
     else:
-        check_destination(destination, MAGIC, "a model")
+        check_output(destination, MODEL_FILE)
         model = liblinear.load_liblinear(source, zero_based=zero_based)
         model.save(destination)
     return {
@@ -75,9 +76,6 @@ def _convert_model(
 
 
 def _convert_rows(source: Any, destination: Path) -> dict[str, Any]:
-    from ..io.cache import MAGIC
-
-    check_destination(destination, MAGIC, "a row cache")
     with progress_bar(f"converting {source.name}", "B") as progress:
         rows = source.save_cache(destination, progress)
     return {"format": "row cache", "rows": rows, "skipped_lines": source.skipped_lines or None}

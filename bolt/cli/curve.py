@@ -6,8 +6,9 @@ from typing import Any
 
 import click
 
+from ..outputs import check_output
 from .automatic import Automatic, feature_options
-from .common import backend_option, check_destination, json_option, report
+from .common import backend_option, json_option, report
 from .inputs import Inputs, reading_options
 from .recipe import FLAGS, leaves_trainer, trainer_factory
 
@@ -37,11 +38,12 @@ def curve(files: tuple[str, ...], plot: str | None, rows: int, as_json: bool, **
     """Tell whether more rows would help, by training on ever more of FILEs."""
     from ..auto.curve import curve_of
     from ..data.sampling import sample
+    from ..report.learning_curve import PLOT_FILE
 
     if plot is not None:
         if Path(plot).suffix.lower() != ".svg":
             raise click.UsageError("the plot is an SVG picture, so its name must end in .svg")
-        check_destination(Path(plot), b"<svg", "a plot")
+        check_output(plot, PLOT_FILE)
     inputs, automatic = Inputs.taken_from(flags), Automatic.taken_from(flags)
     make_trainer = trainer_factory(flags, None, False)
     data = sample(inputs.stream(files), size=rows, seed=flags["seed"] or 0)

@@ -1,14 +1,13 @@
 """`bolt eval`."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
+from ..outputs import check_output
 from .cluster import connected, evaluation_on, scheduler_option, source_on
 from .common import (
     backend_option,
-    check_destination,
     evaluation,
     json_option,
     label_weights_option,
@@ -53,9 +52,9 @@ def evaluate(
     if page is not None and scheduler is not None:
         raise click.UsageError("--report shows rows, which stay on a cluster's workers")
     if page is not None:
-        from ..report import FIRST_BYTES
+        from ..report import REPORT_FILE
 
-        check_destination(Path(page), FIRST_BYTES, "a report")
+        check_output(page, REPORT_FILE)
     model = load_model(model_path, backend)
     inputs = Inputs(**flags)
     inputs.suit(model, model_path)

@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from ..errors import DataWarning
+from ..outputs import check_output
 from .common import label_weights_option, progress_bar
 from .inputs import Inputs, format_option, skip_option
 
@@ -57,11 +58,9 @@ def sample(
 ) -> None:
     """Draw rows at random in one pass, and write them in their own order and format."""
     from ..data.sampling import drawn
+    from ..io.formats import data_file
 
     source = Inputs(float64=True, **flags).stream(files, labelled=False)
-    for path in source.paths if output and Path(output).exists() else ():
-        if Path(path).samefile(str(output)):
-            raise click.UsageError(f"{output} is one of the files to draw from; name another")
     if stratify and balance:
         raise click.UsageError("--stratify excludes --balance")
     if flags["label"] and not (stratify or balance):
@@ -70,6 +69,8 @@ def sample(
     for suffix in Path(output or "").suffixes[-2:]:
         if _FORMATS.get(suffix.lower(), format) != format:
             raise click.UsageError(f"the sample is in {format} format, so do not name it {suffix}")
+    if output not in (None, "-"):
+        check_output(output, data_file(format), source.paths)
     strata = "balanced" if balance else "proportional" if stratify else None
     if strata and source.layout is not None and source.layout["label"] is None:
         raise click.UsageError("name the column of classes with --label")

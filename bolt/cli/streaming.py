@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from .common import check_destination, options
+from ..outputs import check_output
+from .common import options
 from .inputs import FlagGroup
 
 streaming_options = options(
@@ -44,12 +45,12 @@ class Streaming(FlagGroup):
 
     def checkpoint_for(self, model_path: str | None, exact: bool) -> Any:
         from ..store.checkpoint import Checkpoint
-        from ..store.container import MAGIC
+        from ..store.container import MODEL_FILE
 
         if exact and self.is_asked_for:
             raise click.UsageError("an exact trainer needs all rows at once; to stream, use -c sgd")
         if self.checkpoint is not None:
-            check_destination(Path(self.checkpoint), MAGIC, "a checkpoint")
+            check_output(self.checkpoint, MODEL_FILE)
         elif model_path is None or (Path(model_path).exists() and not Path(model_path).is_file()):
             if self._checkpoints:
                 raise click.UsageError(

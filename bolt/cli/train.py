@@ -1,15 +1,15 @@
 """`bolt train`."""
 
-from pathlib import Path
 from time import perf_counter
 from typing import Any
 
 import click
 
 from ..errors import DataError
+from ..outputs import check_output
 from .automatic import automatic_options
 from .cluster import scheduler_option, train_on_cluster
-from .common import backend_option, check_destination, evaluation, json_option, report
+from .common import backend_option, evaluation, json_option, report
 from .inputs import reading_options
 from .recipe import FLAGS
 from .streaming import streaming_options
@@ -50,10 +50,10 @@ def train(scheduler: str | None, as_json: bool, **flags: Any) -> None:
     With no trainer's flags, Bolt chooses everything and scores it on held-out rows.
     Data that would not fit in memory is streamed.
     """
-    from ..store.container import MAGIC
+    from ..store.container import MODEL_FILE
 
     if flags["model_path"] is not None:
-        check_destination(Path(flags["model_path"]), MAGIC, "a model")
+        check_output(flags["model_path"], MODEL_FILE)
     run = TrainingRun.from_flags(flags)
     outcome = _train_here(run) if scheduler is None else train_on_cluster(run, scheduler)
     report(run.facts(outcome, as_json), as_json)
@@ -68,7 +68,7 @@ def _train_here(run: TrainingRun) -> Outcome:
     whole = isinstance(data, Dataset)
     if whole and not len(data) and run.model is None:
         raise DataError("there are no rows to learn from")
-    test_data = run.test and inputs.beside(data, run.test, whole)
+    test_data = run.test and inputs.beside(data, run.test, False)  # read once the model is saved
     hooks = {"validation": inputs.beside(data, run.validation, True)} if run.validation else {}
     was_read = perf_counter()
 

@@ -12,7 +12,7 @@ import numpy as np
 from bolt_backends.datatypes import Array
 
 from ..errors import DataError
-from ..validation import require_choice, require_count
+from ..options import require_choice, require_count
 from .dataset import Dataset
 from .labels import find_classes
 from .multilabel import LabelLists, read_labels

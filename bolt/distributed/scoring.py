@@ -12,7 +12,7 @@ from bolt_backends.datatypes import Array
 from ..data import LabelLists
 from ..metrics.models import Tally
 from ..model import Model
-from ..validation import require_choice
+from ..options import require_choice
 from .cluster import Cluster, Held
 from .parcel import opened
 from .parts import warn_of_skipped

@@ -13,8 +13,8 @@ from ..data import Dataset
 from ..data.columns import BLOCK_CELLS
 from ..data.matrix import INT32, MAX_WIDTH, spans
 from ..errors import DataError
+from ..options import require_count, require_number
 from ..parallel import map_in_order
-from ..validation import require_count, require_number
 from .matrix_step import MatrixStep
 from .step import Names
 

@@ -11,7 +11,7 @@ from bolt_backends.datatypes import FLOAT32, Array, Rows
 from ..data import Dataset
 from ..data.columns import only_columns
 from ..data.matrix import INT32, as_sparse, with_precision
-from ..validation import require_count
+from ..options import require_count
 from .building import side_by_side
 from .matrix_step import MatrixStep, hold_array
 from .step import Names, Step, fit_in_turn, step_from_parts

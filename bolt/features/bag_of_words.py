@@ -10,7 +10,7 @@ import numpy as np
 from bolt_backends.datatypes import Array, Rows
 
 from ..errors import DataError
-from ..validation import require_choice, require_count
+from ..options import require_choice, require_count
 from .building import in_parallel
 from .documents import SHORTEST_WORD, as_documents
 from .lexicon import Collector, Vocabulary

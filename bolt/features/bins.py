@@ -12,7 +12,7 @@ from bolt_backends.registry import fastest
 
 from ..data import Dataset
 from ..data.matrix import INT32, INT64, as_matrix, rows_between, rows_worth, spans
-from ..validation import require_count
+from ..options import require_count
 from .building import in_parallel
 from .matrix_step import MatrixStep, hold_array
 from .step import Names

@@ -18,8 +18,8 @@ from ..data.labels import find_classes
 from ..data.matrix import INT32, as_matrix, rows_between, spans, with_precision
 from ..data.multilabel import read_labels
 from ..data.task import are_amounts
+from ..options import require_count
 from ..parallel import available_cores, map_in_order
-from ..validation import require_count
 from .matrix_step import MatrixStep, hold_array
 from .step import Names
 

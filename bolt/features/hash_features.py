@@ -18,7 +18,7 @@ from bolt_backends.registry import fastest
 from ..data.matrix import INT64, MAX_WIDTH, spans
 from ..data.table import Table, as_arrow, as_table, is_table
 from ..errors import DataError
-from ..validation import require_choice, require_count
+from ..options import require_choice, require_count
 from .building import MOST_ENTRIES, building, built, first_origins, in_parallel
 from .documents import as_cells, as_documents, encoded, in_spans
 from .items import hashed_items, plain_items

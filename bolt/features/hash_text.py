@@ -10,7 +10,7 @@ from bolt_backends.datatypes import PRECISIONS, Array, Rows
 from bolt_backends.loops.reweigh import Count
 
 from ..data.matrix import MAX_WIDTH
-from ..validation import require_choice, require_count
+from ..options import require_choice, require_count
 from .building import NORMS, finished, first_origins, in_parallel
 from .documents import SHORTEST_WORD, as_documents
 from .ngrams import Ngrams, Numbering, ngram_range

@@ -19,8 +19,8 @@ from ..data.sampling import drawn
 from ..data.table import is_raw
 from ..errors import DataError
 from ..memory import memory_limit
+from ..options import require_count
 from ..parallel import map_in_order, serial_blas
-from ..validation import require_count
 from .step import Names, Source, Step
 
 MOST_FEATURES = 1 << 20

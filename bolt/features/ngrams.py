@@ -15,7 +15,7 @@ from bolt_backends.registry import fastest
 from ..data.matrix import INT64
 from ..data.stream import stacked
 from ..errors import DataError
-from ..validation import require_count
+from ..options import require_count
 from .building import building, built
 from .documents import SPAN_BYTES, SPARE_BYTES, encoded, for_words, in_spans, normalised
 from .items import plain_items

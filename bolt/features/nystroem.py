@@ -30,8 +30,8 @@ from ..data.matrix import (
     with_precision,
 )
 from ..model.column_map import ColumnMap
+from ..options import require_count, require_number
 from ..parallel import serial_blas
-from ..validation import require_count, require_number
 from .matrix_step import DenseMap, hold_array
 from .projection import gamma_for
 from .random_fourier import RBF_REACH

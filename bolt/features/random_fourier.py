@@ -12,7 +12,7 @@ from bolt_backends.loops.random_maps import _series_for, write_waves
 from bolt_backends.registry import fastest
 
 from ..data import Dataset
-from ..validation import require_choice, require_number
+from ..options import require_choice, require_number
 from .matrix_step import DenseMap
 from .projection import STRUCTURED_BEYOND, Projection, gamma_for, projection
 

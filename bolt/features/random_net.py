@@ -12,7 +12,7 @@ from bolt_backends.datatypes import Array, Rows
 from ..data import Dataset
 from ..data.matrix import as_rows
 from ..model.layers import ACTIVATIONS, activate
-from ..validation import require_choice, require_count, require_number
+from ..options import require_choice, require_count, require_number
 from .matrix_step import DenseMap
 from .projection import STRUCTURED_BEYOND, Projection, inverse_length, projection
 

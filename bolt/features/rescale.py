@@ -11,7 +11,7 @@ from ..data import Dataset
 from ..data.columns import in_full, largest_magnitudes, only_columns
 from ..data.matrix import INT32, as_rows
 from ..data.order import distinct
-from ..validation import require_choice
+from ..options import require_choice
 from .matrix_step import MatrixStep, hold_array, require_room
 
 

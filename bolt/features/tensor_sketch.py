@@ -16,7 +16,7 @@ from bolt_backends.loops.random_maps import sketch_rows
 from bolt_backends.registry import fastest
 
 from ..data import Dataset
-from ..validation import require_count, require_number
+from ..options import require_count, require_number
 from .matrix_step import DenseMap
 from .projection import inverse_length
 

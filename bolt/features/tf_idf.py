@@ -17,7 +17,7 @@ from ..data.labels import find_classes
 from ..data.matrix import INT32, rows_between, rows_worth, spans, take_rows
 from ..data.multilabel import as_lists, read_labels
 from ..errors import DataError
-from ..validation import require_choice, require_count
+from ..options import require_choice, require_count
 from .building import NORMS, in_parallel, reweighed
 from .matrix_step import counted
 from .step import Source, Step

@@ -16,12 +16,14 @@ from ..data.labels import as_names
 from ..data.matrix import INT32, INT64, MAX_HEIGHT, NO_COLUMNS, NO_STARTS
 from ..data.stream import ROW_BYTES
 from ..errors import DataError
+from ..outputs import FileKind
 from .cache_sums import Sums
 from .recycling import Recycler
 from .windows import Range
 
 MAGIC = b"\x89BROWS\r\n"
 VERSION = 2  # format 1 has no sums
+CACHE_FILE = FileKind.starting_with(MAGIC, "a row cache")
 PREFIX = struct.Struct("<8sIQ")
 WINDOW_BYTES = 1 << 24
 _MOST_REMEMBERED = 1 << 17  # ranges; a cache with more waits on its disk, and not on its sums

@@ -17,18 +17,17 @@ from bolt_backends.datatypes import PRECISIONS
 
 from ..data.matrix import MAX_WIDTH
 from ..errors import DataError, DataWarning
-from .cache import MAGIC, PREFIX, SECTION_TYPES, VERSION, RowCache, Section
+from .cache import CACHE_FILE, PREFIX, SECTION_TYPES, VERSION, RowCache, Section
 from .cache_sums import PAGE, Sums, size_of_sums
 
 _PRECISIONS = {precision.name: precision for precision in PRECISIONS}
+_TOO_NEW = "upgrade Bolt"
 _LABEL_TYPES = [np.dtype(code).name for code in "?bBhHiIqQefdg"]
 
 
 def is_cache(path: Any) -> bool:
-    if not (isinstance(path, str | os.PathLike) and Path(path).is_file()):
-        return False
-    with Path(path).open("rb") as file:
-        return file.read(len(MAGIC)) == MAGIC
+    is_file = isinstance(path, str | os.PathLike) and Path(path).is_file()
+    return is_file and CACHE_FILE.includes(Path(path))
 
 
 def identity_of(paths: Sequence[str]) -> list[list[Any]]:
@@ -72,16 +71,23 @@ def warn_if_stale(cache: RowCache) -> RowCache:
 
 def fresh_cache(path: Path, sources: Sequence[str], reading: list[Any]) -> RowCache | None:
     """Return a lasting cache if it holds these files, read this way; None if it may be made."""
-    if is_cache(path):
-        with suppress(DataError):
-            cache = open_cache(path)
-            is_current = cache.facts["origin"] == identity_of(sources)
-            if is_current and cache.facts.get("reading") == reading:
-                return cache
-    elif path.exists() and path.stat().st_size:
-        raise FileExistsError(f"{path} is not a row cache, so Bolt will not replace it")
-    if any(path.resolve() == Path(source).resolve() for source in sources):
-        raise ValueError(f"{path} is one of the stream's own files, so it cannot be its cache")
+    if not is_cache(path):
+        return None
+    try:
+        cache, origin = open_cache(path), identity_of(sources)
+    except DataError as error:
+        if _TOO_NEW in str(error):
+            raise
+        return None  # it is damaged, so there is nothing to lose
+    if cache.facts["origin"] == origin and cache.facts.get("reading") == reading:
+        return cache
+    # A file that does not say which it is counts as the cache of the files that it names.
+    same_paths = [each[0] for each in cache.facts["origin"]] == [each[0] for each in origin]
+    if not cache.facts.get("is_cache", same_paths):
+        raise FileExistsError(
+            f"{path} holds converted rows, which may be their only copy, "
+            "so Bolt will not replace it with a cache"
+        )
     return None
 
 
@@ -90,7 +96,7 @@ def _from_header(name: str, file: BinaryIO) -> RowCache:
     _, version, length = PREFIX.unpack(file.read(PREFIX.size))
     if not 1 <= version <= VERSION:
         raise ValueError(
-            f"it is in format {version}, and this Bolt reads up to {VERSION}; upgrade Bolt"
+            f"it is in format {version}, and this Bolt reads up to {VERSION}; {_TOO_NEW}"
         )
     if length > size:
         raise ValueError("it was cut short")

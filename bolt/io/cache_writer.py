@@ -22,8 +22,8 @@ from ..data.labels import find_classes, require_alike
 from ..data.matrix import as_sparse, spans, with_precision
 from ..data.multilabel import as_lists
 from ..errors import DataError
-from .atomic import replacing
-from .cache import MAGIC, PREFIX, SECTION_TYPES, VERSION, RowCache, Section
+from ..outputs import replacing
+from .cache import CACHE_FILE, MAGIC, PREFIX, SECTION_TYPES, VERSION, RowCache, Section
 from .cache_sums import with_sums
 
 _ALIGNMENT = 64
@@ -141,7 +141,7 @@ class CacheWriter:
             end = places[name][0] + section.size * section.dtype.itemsize
         text = json.dumps(self._facts() | facts | {"sections": places}).encode()
         text += b" " * (-(PREFIX.size + len(text)) % _ALIGNMENT)
-        with self._room(), replacing(path) as out:
+        with self._room(), replacing(path, CACHE_FILE) as out:
             out.writelines(with_sums(self._chunks(text)))
 
     def _chunks(self, header: bytes) -> Iterator[bytes]:

@@ -4,12 +4,15 @@ import re
 from pathlib import Path
 from typing import Any
 
+from ..errors import DataError
+from ..outputs import FileKind
 from .cache_files import is_cache
 from .lines import LineReader
 
 OWN_LABELS = ("fasttext", "vw")  # their syntax marks the label, so no column is named for it
 FORMATS = ("svmlight", "csv", "jsonl", "parquet", *OWN_LABELS)
 _FIRST_LINE = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|#[^\r\n]*+)*+([^\r\n]*)")
+_ONLY_NUMBERS = re.compile(rb"(?:[-+\d.,:eE \t]|qid|cost)*+(?:#.*)?")
 _BY_CONTENT = {
     "svmlight": re.compile(rb"[-+\d.,:eE]*(?:[ \t]+(?:qid|cost|\d+):[-+\d.eE]+)+[ \t]*(?:#|$)"),
     "jsonl": re.compile(rb"\{\s*\"|\[\s*(?:\{|$)"),
@@ -35,3 +38,23 @@ def format_of(path: Any, otherwise: str) -> str:
     line = line if len(line) < 4096 else line[:4096].rpartition(b" ")[0]
     seen = [name for name, pattern in _BY_CONTENT.items() if pattern.match(line)]
     return seen[0] if seen == ["svmlight"] else [*named, *seen, otherwise][0]
+
+
+def data_file(format: str) -> FileKind:
+    """Return the kind of an output that holds rows in this format."""
+
+    def includes(path: Path) -> bool:
+        try:
+            with LineReader(path) as lines:
+                head = lines.peek()
+        except DataError:
+            return False
+        if b"\0" in head:
+            return format == "parquet" and head.startswith(b"PAR1")
+        line = next(_FIRST_LINE.finditer(head))[1]
+        if format == "svmlight":  # its first row may have no features
+            return _ONLY_NUMBERS.fullmatch(line) is not None
+        is_table = re.search(rb"[,;\t]", line) and path.suffix in ("", ".txt")
+        return format_of(path, "csv" if is_table else "unknown") == format
+
+    return FileKind(f"a file of {format} rows", includes)

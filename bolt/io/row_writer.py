@@ -14,7 +14,8 @@ from typing import Any
 import pyarrow as pa
 
 from ..data.table import Table, as_arrow
-from .atomic import replacing, replacing_packed
+from ..outputs import replacing, replacing_compressed
+from .formats import data_file
 
 
 def write_table(table: Table, format: str, path: Path, delimiter: str = ",") -> None:
@@ -23,14 +24,14 @@ def write_table(table: Table, format: str, path: Path, delimiter: str = ",") -> 
     if format == "parquet":
         from pyarrow import parquet
 
-        with replacing(path) as file:
+        with replacing(path, data_file(format)) as file:
             parquet.write_table(arrow, file)
         return
     if format == "csv":
         text = _delimited(arrow, ";" if table.decimal_comma else delimiter)
     else:
         text = "".join(f"{line}\n" for line in _LINES[format](arrow.to_pylist()))
-    with replacing_packed(path) as file:
+    with replacing_compressed(path, data_file(format)) as file:
         file.write(text.encode())
 
 

@@ -15,9 +15,10 @@ from ..data.multilabel import as_lists
 from ..data.stream import Batches
 from ..data.table import is_raw
 from ..errors import DataError
+from ..options import require_choice
+from ..outputs import check_output
 from ..parallel import one_ahead
-from ..validation import require_choice
-from .cache import RowCache
+from .cache import CACHE_FILE, RowCache
 from .cache_files import fresh_cache, identity_of, is_cache, open_cache, owned, warn_if_stale
 from .cache_writer import CacheWriter
 from .formats import FORMATS, format_of
@@ -222,21 +223,30 @@ class Stream(Batches):
 
     def save_cache(self, path: str | os.PathLike[str], progress: Progress | None = None) -> int:
         """Write all the rows to a file in the binary row format. Return how many there are."""
-        return self._write_cache(path, self._reading, progress)
+        return self._write_cache(path, self._reading, False, progress)
 
-    def _write_cache(self, path: Any, reading: Reading, progress: Progress | None = None) -> int:
+    def _write_cache(
+        self, path: Any, reading: Reading, is_cache: bool, progress: Progress | None = None
+    ) -> int:
+        check_output(path, CACHE_FILE, self.paths)
         origin, skipped = self.identity() or [], Skipped()
         with closing(CacheWriter(self.name, Path(path).resolve().parent)) as writer:
             for data in self if self._spooled else self.in_order(reading, skipped, False, progress):
                 writer.append(data)
-            writer.save(path, origin=origin, reading=_described(reading), skipped=skipped.count)
+            writer.save(
+                path,
+                is_cache=is_cache,
+                origin=origin,
+                reading=_described(reading),
+                skipped=skipped.count,
+            )
         self.report(skipped)
         return writer.rows
 
     def _lasting_cache(self, reading: Reading) -> RowCache:
         path = Path(self._cache_path)
         if (cache := fresh_cache(path, self.paths, _described(reading))) is None:
-            self._write_cache(path, reading)
+            self._write_cache(path, reading, True)
             return open_cache(path)
         self.skipped_lines = cache.facts["skipped"]
         return cache

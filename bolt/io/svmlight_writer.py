@@ -14,8 +14,9 @@ from ..data.checks import checked_importance, per_row, refuse_row, summed
 from ..data.matrix import INT64, as_numbers, flat, rows_between, rows_worth, spans
 from ..data.multilabel import as_lists, read_labels
 from ..errors import DataError
+from ..outputs import replacing_compressed
 from ..parallel import map_in_order
-from .atomic import replacing_packed
+from .formats import data_file
 from .numerals import numerals
 
 _SPAN_WORK = 1 << 17
@@ -58,7 +59,7 @@ def save_svmlight(
         parts = Numerals(texts[0], starts, texts[1], grouped, texts[2], weighted, texts[3])
         return out[: lay_out(part, parts, out)]
 
-    with replacing_packed(path) as out:
+    with replacing_compressed(path, data_file("svmlight")) as out:
         for text in map_in_order(text_of, spans(rows.height, rows_worth(rows, _SPAN_WORK))):
             out.write(text.data)
 

@@ -8,7 +8,7 @@ import numpy as np
 from bolt_backends.datatypes import Array
 
 from ..data.matrix import MAX_HEIGHT
-from ..validation import require_count
+from ..options import require_count
 
 
 @dataclass(frozen=True)

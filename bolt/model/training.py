@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 from bolt_backends.loops.schedule import CONSTANT, Clock
 
-from ..validation import require_count, require_number
+from ..options import require_count, require_number
 from .solution import Solution
 
 HISTORY_LENGTH = 1000  # a feed of small batches would otherwise grow the model without end

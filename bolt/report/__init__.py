@@ -10,12 +10,12 @@ from bolt_backends.datatypes import Array
 
 from ..data import Dataset
 from ..data.stream import Batches, joined
-from ..io.atomic import replacing
 from ..metrics import evaluate
 from ..model import Model
+from ..outputs import FileKind, replacing
 from .findings import findings
 
-FIRST_BYTES = b"<!doctype html>\n<!-- Bolt report -->"
+REPORT_FILE = FileKind.starting_with(b"<!doctype html>\n<!-- Bolt report -->", "a report")
 MOST_ROWS, MOST_SCORES = 50_000, 5_000_000
 
 
@@ -37,7 +37,7 @@ def write_report(
     templates = Environment(loader=PackageLoader(__name__, "."), autoescape=True)
     page = templates.get_template("page.html")
     text = page.render(title=title, model=model, facts=facts, sampled=len(data), **found)
-    with replacing(path) as file:
+    with replacing(path, REPORT_FILE) as file:
         file.write(text.encode(errors="replace"))
     return facts
 

@@ -7,7 +7,9 @@ from typing import Any
 
 from jinja2 import Template
 
-from ..io.atomic import replacing
+from ..outputs import FileKind, replacing
+
+PLOT_FILE = FileKind.starting_with(b"<svg", "a plot")
 
 LEFT, RIGHT, TOP, BOTTOM = 70, 610, 40, 320
 
@@ -34,7 +36,7 @@ def write_plot(curve: Any, path: Any) -> None:
         verdict=textwrap.wrap(curve.verdict, 88),
         y=y,
     )
-    with replacing(path) as file:
+    with replacing(path, PLOT_FILE) as file:
         file.write(picture.encode())
 
 

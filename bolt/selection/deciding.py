@@ -12,7 +12,7 @@ from ..errors import DataError
 from ..metrics.scores import sweep
 from ..model import Model
 from ..model.decision import sigmoid, softmax
-from ..validation import require_choice, require_number
+from ..options import require_choice, require_number
 
 THRESHOLD_METRICS = ("f1", "accuracy", "balanced_accuracy")
 _STEPS = 100

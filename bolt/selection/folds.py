@@ -19,8 +19,8 @@ from ..data.order import permutation
 from ..data.table import is_raw
 from ..errors import DataError, DataWarning
 from ..features.step import fit_in_turn
+from ..options import require_count
 from ..pipeline import fit_in_blocks
-from ..validation import require_count
 
 _FOLD_DRAW = -2  # stands for an epoch's number, so that the draw is like no epoch's order
 _SPAN_WORK = 1 << 20

@@ -11,12 +11,12 @@ import numpy as np
 from ..data import Dataset, as_dataset
 from ..data.labels import UNKNOWN, encode
 from ..model import Model
+from ..options import require_number
 from ..pipeline import Pipeline
 from ..trainer import OVA
 from ..trainer.epochs import Progress
 from ..trainer.exact import ExactTrainer, warn_unless_converged
 from ..trainer.exact_fit import ExactFit
-from ..validation import require_number
 from .folds import Fold
 from .validation import (
     Scores,

@@ -18,6 +18,7 @@ from ..errors import DataError
 from ..metrics.inputs import weighted_mean
 from ..metrics.scores import surprise
 from ..model import Model
+from ..options import require_choice
 from ..parallel import map_in_order, stopper
 from ..pipeline import Pipeline
 from ..trainer import MLP, OVA
@@ -25,7 +26,6 @@ from ..trainer.epochs import Progress
 from ..trainer.exact import ExactTrainer
 from ..trainer.online import OnlineTrainer
 from ..trainer.options import TrainerOptions
-from ..validation import require_choice
 from .folds import Fold, deal, featured
 
 Result = TypeVar("Result")

@@ -8,9 +8,9 @@ from typing import Any
 
 from ..errors import ModelFileError
 from ..model import Model
+from ..options import require_count, require_number
 from ..trainer.stopping import Stopping
 from ..trainer.streaming import Position
-from ..validation import require_count, require_number
 from . import load_model
 from .container import describing
 
@@ -50,6 +50,8 @@ class Checkpoint:
             raise FileExistsError(
                 f"{self.path} holds an unfinished run; resume it (--resume), or delete it"
             )
+        if self.features:  # the pipeline has applied them to the rows
+            model.features = ()
         return model if self.resume else None
 
     def is_due(self) -> bool:
@@ -57,8 +59,11 @@ class Checkpoint:
 
     def save(self, model: Model) -> None:
         began = monotonic()
-        model.features = self.features or model.features
-        model.save(self.path)
+        own, model.features = model.features, self.features or model.features
+        try:
+            model.save(self.path)
+        finally:
+            model.features = own
         self._wait(monotonic() - began)
 
     def _wait(self, last_took: float) -> None:

@@ -20,11 +20,12 @@ import numpy as np
 from bolt_backends.datatypes import Array
 
 from ..errors import ModelFileError
-from ..io.atomic import replacing
 from ..memory import memory_limit
+from ..outputs import FileKind, replacing
 
 MAGIC = b"\x89BOLT\r\n\x1a"
 VERSION = 1
+MODEL_FILE = FileKind.starting_with(MAGIC, "a model")
 _PREFIX = struct.Struct("<8sIQ")
 _DIGEST_BYTES = hashlib.sha256().digest_size
 _ALIGNMENT = 64
@@ -58,7 +59,7 @@ def write_document(path: str | os.PathLike[str], document: dict[str, Any]) -> No
         raise ValueError(f"{path} was not saved, as the model is not sound: {error}") from None
     text += b" " * (-(_PREFIX.size + len(text)) % _ALIGNMENT)
     digest = hashlib.sha256()
-    with replacing(path) as file:
+    with replacing(path, MODEL_FILE) as file:
         for part in (_PREFIX.pack(MAGIC, VERSION, len(text)), text, *body):
             digest.update(part)
             file.write(part)

@@ -18,7 +18,6 @@ from bolt_backends.registry import get_backend
 from ..data.labels import describe
 from ..data.matrix import INT32, spans
 from ..errors import ModelFileError
-from ..io.atomic import replacing
 from ..io.lines import MAX_LINE_BYTES
 from ..io.numerals import numerals
 from ..model import GeneralizedLinearModel, LinearModel, Model
@@ -26,8 +25,10 @@ from ..model.losses import LOSSES
 from ..model.solver_types import SOLVER_TYPES
 from ..model.training import TrainingState
 from ..model.weights import WeightStore
+from ..outputs import FileKind, replacing
 
 FIRST_WORD = b"solver_type"
+LIBLINEAR_FILE = FileKind.starting_with(FIRST_WORD, "a LIBLINEAR model")
 _NUMBER_OF = {kind.name: number for number, kind in SOLVER_TYPES.items()}
 _KEYWORDS = ("solver_type", "nr_class", "label", "nr_feature", "bias", "rho")
 # Solver types by number. The three for regression start at `_SVR`; those below it have labels.
@@ -70,7 +71,7 @@ def save_liblinear(model: Model, path: str | os.PathLike[str], *, zero_based: bo
     header += [f"nr_feature {features}", f"bias {1 if has_bias else -1}"]
     if number == _ONE_CLASS:
         header.append(f"rho {-float(biases[0])!r}")
-    with replacing(path) as file:
+    with replacing(path, LIBLINEAR_FILE) as file:
         file.write("\n".join([*header, "w", ""]).encode())
         for span in spans(features, _SPAN // mix.shape[1] + 1):
             columns = np.arange(span.start + first, span.stop + first, dtype=INT32)

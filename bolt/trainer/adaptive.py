@@ -11,7 +11,7 @@ from bolt_backends.loops.schedule import Clock, Objective
 
 from ..model import Model
 from ..model.generalized import class_space
-from ..validation import require_number
+from ..options import require_number
 from .batch import Batch
 from .calibration import calibrate_bias, measure_units, spread_of_targets, unpenalised
 from .epochs import Stepper

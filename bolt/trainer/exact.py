@@ -12,8 +12,8 @@ from ..errors import FitWarning
 from ..model import Model
 from ..model.losses import LOSSES
 from ..model.solver_types import SOLVER_TYPES
+from ..options import require_choice, require_count, require_number
 from ..solvers.solve import METHODS
-from ..validation import require_choice, require_count, require_number
 from .epochs import Progress
 from .exact_fit import ExactFit, Goal
 from .options import TrainerOptions

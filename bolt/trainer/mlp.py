@@ -28,7 +28,7 @@ from ..model.losses import LOSSES
 from ..model.network import GeneralizedNetworkModel, Network, NetworkModel
 from ..model.network_weights import SAMPLED_ROWS, NetworkWeights, are_sparse
 from ..model.training import TrainingState
-from ..validation import require_choice, require_count, require_number
+from ..options import require_choice, require_count, require_number
 from .batch import Batch
 from .epochs import Stepper
 from .mlp_start import draw_weights, scale_new_columns, scale_targets

@@ -25,7 +25,7 @@ from ..model.generalized import add_classes
 from ..model.losses import loss_name
 from ..model.training import TrainingState
 from ..model.weights import WeightStore
-from ..validation import require_choice
+from ..options import require_choice
 from .batch import Batch, Request, given_classes, prepare, require_two_classes
 from .epochs import Callback, Progress, Run, Stepper, run_epochs
 from .feed import Feed, is_plain_batch

@@ -13,7 +13,7 @@ from bolt_backends.registry import get_backend
 from ..data.checks import LARGEST_WEIGHT
 from ..data.importance import ClassWeight
 from ..model.losses import SINGLE_SCORE_LOSSES
-from ..validation import require_choice, require_count, require_number
+from ..options import require_choice, require_count, require_number
 
 MOST_THREADS = 1024
 PERCEPTRON_LOSS = "perceptron_criterion"  # only `ScheduledSGD` takes it

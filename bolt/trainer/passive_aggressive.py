@@ -11,7 +11,7 @@ from bolt_backends.loops.class_losses import LabelSets
 from bolt_backends.loops.schedule import CONSTANT, Clock, Objective
 
 from ..model import Model
-from ..validation import require_choice, require_number
+from ..options import require_choice, require_number
 from .batch import Batch
 from .calibration import calibrate_bias, measure_units, unpenalised
 from .epochs import Stepper

@@ -12,7 +12,7 @@ from bolt_backends.loops.schedule import Clock, Objective
 
 from ..model import Model
 from ..model.losses import LOSSES
-from ..validation import require_choice, require_count, require_number
+from ..options import require_choice, require_count, require_number
 from .batch import Batch
 from .calibration import calibrate_bias, epsilon_for, measure_units, target_factor
 from .epochs import Stepper

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from bolt_backends.loops.schedule import CONSTANT
 
 from ..model import Epoch, Model
-from ..validation import require_count, require_number
+from ..options import require_count, require_number
 from .batch import Batch
 from .options import PERCEPTRON_LOSS
 from .sgd import SGD

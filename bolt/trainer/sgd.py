@@ -10,7 +10,7 @@ from bolt_backends.loops.sgd import sgd_classes_pass, sgd_pass
 
 from ..model import Model
 from ..model.losses import LOSSES
-from ..validation import require_choice, require_number
+from ..options import require_choice, require_number
 from .batch import Batch
 from .calibration import calibrate_bias, epsilon_for, measure_units, target_factor
 from .epochs import Stepper, class_stepper

@@ -2,7 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass
 
-from ..validation import require_number
+from ..options import require_number
 from .exact import DEFAULT_TOL, ExactTrainer
 from .exact_fit import Goal
 
