@@ -1,22 +1,15 @@
 """Steps that turn raw data into rows, or rows into richer ones. `fit` returns a fitted copy."""
 
-from .additive_chi2 import AdditiveChi2
 from .augment import Augment
-from .bag_of_words import BagOfWords
-from .bins import Bins
 from .columns import Columns
-from .forest import Forest
 from .hash_features import HashFeatures
-from .hash_text import HashText
+from .kernels import AdditiveChi2, RandomFourier, RandomNet, TensorSketch
 from .nystroem import Nystroem
-from .random_fourier import RandomFourier
-from .random_net import RandomNet
-from .rescale import Rescale
-from .standardize import Standardize
+from .partitions import Bins, Forest
+from .scaling import Rescale, Standardize, Winsorize
 from .step import Step
-from .tensor_sketch import TensorSketch
+from .text import BagOfWords, HashText
 from .tf_idf import TfIdf
-from .winsorize import Winsorize
 
 __all__ = [
     "AdditiveChi2",

@@ -1,7 +1,7 @@
 """Non-linear features of a few columns, beside all the columns as they are."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import MISSING, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,27 +11,35 @@ from bolt_backends.datatypes import FLOAT32, Array, Rows
 from ..data import Dataset
 from ..data.columns import only_columns
 from ..data.matrix import INT32, as_sparse, with_precision
-from ..options import require_count
+from ..options import (
+    Count,
+    configurable,
+    option,
+)
 from .building import side_by_side
 from .matrix_step import MatrixStep, hold_array
+from .scaling import Winsorize
 from .step import Names, Step, fit_in_turn, step_from_parts
-from .winsorize import Winsorize
 
 
-@dataclass(frozen=True, eq=False)
+@configurable(eq=False)
 class Augment(MatrixStep):
-    """Keeps every column, and adds a map of the strongest, winsorized. The result is float32.
+    """Keeps every column, and adds a feature map of the strongest, winsorized.
 
     A table's numbers and common categories have the greatest mean squares. Its words and rare
-    categories would only blur a kernel, and so stay linear.
+    categories would only blur a kernel, and so stay linear. The result is float32.
 
-    Attributes:
-        map: A step such as `RandomFourier`.
-        strongest: How many columns it takes, at most.
+    `width`, `columns` and `scaler` are set by `fit`.
+
+    Examples:
+        >>> from bolt.features import Augment, RandomFourier
+        >>> X = [[0.0, 1.0, 5.0], [1.0, 0.0, 7.0], [1.0, 1.0, 2.0]]
+        >>> Augment(RandomFourier(16), strongest=2).fit(X).transform(X).shape
+        (3, 19)
     """
 
-    map: MatrixStep
-    strongest: int = 64
+    map: MatrixStep = option(MISSING, "A feature map, such as `RandomFourier()`.")
+    strongest: int = option(64, "The most columns that the feature map takes.", Count())
     columns: Array | None = field(default=None, repr=False, kw_only=True)
     scaler: Winsorize = field(default=Winsorize(), repr=False, kw_only=True)  # of those columns
 
@@ -41,7 +49,6 @@ class Augment(MatrixStep):
     def __post_init__(self) -> None:
         if not isinstance(self.map, MatrixStep):
             raise TypeError("Augment takes a map, as in Augment(RandomFourier())")
-        require_count("strongest", self.strongest)
         super().__post_init__()
         if self.is_fitted:
             self.map.require_fitted()

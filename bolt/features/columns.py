@@ -1,7 +1,7 @@
 """Features of a table: each block takes some columns by name through its own steps."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import MISSING, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
@@ -13,12 +13,15 @@ from ..data import Dataset
 from ..data.expanded import through
 from ..data.matrix import take_rows
 from ..data.table import Table, as_table, is_table
-from .bag_of_words import BagOfWords
+from ..options import (
+    configurable,
+    option,
+)
 from .building import side_by_side
 from .documents import as_cells
 from .hash_features import HashFeatures
-from .hash_text import HashText
 from .step import Names, Source, Step, applied, fit_in_turn, names_through, step_from_parts
+from .text import BagOfWords, HashText
 
 
 class _Input(NamedTuple):
@@ -44,17 +47,23 @@ class _HashedTable(Table):
         return part
 
 
-@dataclass(frozen=True, eq=False)
+@configurable(eq=False)
 class Columns(Step):
     """Puts blocks of features side by side. Columns are matched by name, and others are ignored.
 
-    If the blocks read only one column, a plain list of its cells will do for a table.
+    If the blocks read only one column, a plain list of its values will do for a table.
 
-    Attributes:
-        blocks: Pairs of a column's name, or several, and a step, or several.
+    Examples:
+        >>> from bolt.features import Columns, HashText, Standardize
+        >>> table = {"review": ["good", "bad"], "price": [10.0, 30.0]}
+        >>> columns = Columns([("review", HashText(n_features=8)), ("price", Standardize())])
+        >>> columns.fit(table).transform(table).shape
+        (2, 9)
     """
 
-    blocks: Sequence[tuple[Any, Any]]
+    blocks: Sequence[tuple[Any, Any]] = option(
+        MISSING, "Pairs of a column's name, or several, and a step, or several."
+    )
 
     def __post_init__(self) -> None:
         blocks = tuple(
@@ -63,6 +72,7 @@ class Columns(Step):
         if not blocks or not all(names and _are_steps(steps) for names, steps in blocks):
             raise ValueError("Columns takes a list of pairs, as in [('review', HashText())]")
         object.__setattr__(self, "blocks", blocks)
+        super().__post_init__()
 
     @property
     def inputs(self) -> list[str]:

@@ -1,5 +1,10 @@
-"""Documents as the text loops take them. Whatever needs Unicode's tables happens here."""
+"""Documents, dicts and lists of tokens, as the flat arrays that the loops take.
 
+Whatever needs Unicode's tables happens here. The loops that read dicts and lists are in
+`bolt_backends.loops.items`.
+"""
+
+import marshal
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
@@ -9,11 +14,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bolt_backends.datatypes import Array
+from bolt_backends.loops.fields import Named
+from bolt_backends.loops.items import Items, RowForm, hash_items, read_items
+from bolt_backends.registry import fastest
 
+from ..data.matrix import INT64
 from ..data.table import as_table, is_table
 from ..errors import DataError
 
-SPAN_BYTES = 1 << 18
+CHUNK_BYTES = 1 << 18
 SPARE_BYTES = 16  # after any text, since loops read and write whole words
 _SPARE = "\0" * SPARE_BYTES
 _BEYOND_ASCII = re.compile(r"[^\x00-\x7f]+")
@@ -21,6 +30,10 @@ _BEYOND_ASCII = re.compile(r"[^\x00-\x7f]+")
 _UNSPACED = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]"
 )
+# Of marshal's format, each with its room for text in bytes a byte. The first is twice as fast. The
+# second writes everything out in full, so its text always fits and no row is given by number.
+_VERSIONS = {4: 6, 2: 1}
+_OBJECTS_AN_ITEM = 3
 
 
 class Texts(NamedTuple):
@@ -82,7 +95,7 @@ def encoded(strings: list[str]) -> Texts:
 
 
 def as_documents(X: Any) -> list[str]:
-    """Take a sequence of strings, or a table of one column. An empty cell is an empty document."""
+    """Take a sequence of strings, or a one-column table. A missing value is an empty document."""
     if isinstance(X, str | bytes):
         raise DataError("expected a list of documents, not one string; predict_one takes one")
     if type(X) is not list:
@@ -105,7 +118,7 @@ def as_cells(X: Any) -> list[Any]:
         [X] = columns.values()
     if hasattr(X, "tocsr") or hasattr(X, "starts"):
         raise DataError("expected raw data, and not a matrix")
-    if hasattr(X, "isna"):  # pandas has its own kind of empty cell
+    if hasattr(X, "isna"):  # pandas has its own kind of missing value
         return list(X.astype(object).where(~X.isna(), None))
     listing = (
         getattr(X, "to_pylist", None) or getattr(X, "to_list", None) or getattr(X, "tolist", None)
@@ -113,11 +126,39 @@ def as_cells(X: Any) -> list[Any]:
     return listing() if listing else list(X)
 
 
-def in_spans(items: list[Any], weight: int = 1) -> Iterator[list[Any]]:
-    """Cut items into runs whose lengths, times `weight`, are worth one job."""
-    if len(items) < 2 or (len(items) < 1024 and sum(map(len, items)) * weight < SPAN_BYTES):
+def in_chunks(items: list[Any], weight: int = 1) -> Iterator[list[Any]]:
+    """Cut items into chunks whose lengths, times `weight`, are worth one job."""
+    if len(items) < 2 or (len(items) < 1024 and sum(map(len, items)) * weight < CHUNK_BYTES):
         yield items
         return
-    ends = np.cumsum(np.fromiter(map(len, items), np.int64, len(items)) + 8) * weight // SPAN_BYTES
+    ends = np.cumsum(np.fromiter(map(len, items), np.int64, len(items)) + 8) * weight // CHUNK_BYTES
     cuts = [0, *(np.flatnonzero(np.diff(ends)) + 1).tolist(), len(items)]
     yield from (items[start:stop] for start, stop in pairwise(cuts))
+
+
+def plain_items(rows: list[Any], form: RowForm) -> Items | None:
+    """Return the rows' items, if all that they hold is exactly a str, float, small int or bool."""
+    if not set(map(type, rows)) <= {dict, list, tuple}:
+        return None
+    count = sum(map(len, rows))
+    marks, key_sizes, bits = np.empty(count + 1, INT64), *np.empty((2, count), INT64)
+    starts = np.zeros(len(rows) + 1, INT64)
+    numbered = np.empty(_OBJECTS_AN_ITEM * (count + 1) + len(rows) + 2, INT64)
+    for version, growth in _VERSIONS.items():
+        try:
+            data = np.frombuffer(marshal.dumps([*rows, bytes(SPARE_BYTES)], version), np.uint8)
+        except ValueError:
+            return None
+        room = growth * len(data)
+        text = np.empty(room + SPARE_BYTES, np.uint8)
+        items = Items(text, marks, key_sizes, bits.view(float), bits, starts, numbered, count, room)
+        if fastest(read_items)(data, len(rows), int(form), items) == count:
+            return items
+    return None
+
+
+def hashed_items(items: Items, keyed: bool) -> Named:
+    """Return the items by their hashes. Only if `keyed` do they have their fields'."""
+    names, keys = np.empty((2, len(items.values)), INT64)
+    fastest(hash_items)(items, len(names), keyed, names, keys)
+    return Named(names, keys, items.values, items.starts)

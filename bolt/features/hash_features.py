@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from functools import cached_property, partial
 from numbers import Real
 from typing import Any
@@ -18,50 +18,62 @@ from bolt_backends.registry import fastest
 from ..data.matrix import INT64, MAX_WIDTH, spans
 from ..data.table import Table, as_arrow, as_table, is_table
 from ..errors import DataError
-from ..options import require_choice, require_count
+from ..options import (
+    Choice,
+    Count,
+    configurable,
+    option,
+)
 from .building import MOST_ENTRIES, building, built, first_origins, in_parallel
-from .documents import as_cells, as_documents, encoded, in_spans
-from .items import hashed_items, plain_items
+from .documents import as_cells, as_documents, encoded, hashed_items, in_chunks, plain_items
 from .step import Names, Step
 
 Namer = Callable[[int], str]  # of the feature with this number
 Coded = tuple[list[str], Array, Array | float]  # a column's names, and each row's name and value
 Job = Callable[[], tuple[Named, Namer]]
 
-SPAN_ROWS = 2048
-_SPAN_CELLS = 1 << 19
+CHUNK_ROWS = 2048
+_CHUNK_CELLS = 1 << 19
 _VW_NAME = re.compile(rb"[^ \t|:]*(?::[A-Za-z\x80-\xff][^ \t|]*)?")
 
 
-@dataclass(frozen=True)
+@configurable()
 class HashFeatures(Step):
     """Adds up named features in the columns that their names hash to. It needs no fitting.
 
     A row is a list of tokens, or a dict. In a dict, `"age": 3` is the feature "age" with the
-    value 3, `"city": "Oslo"` is "city=Oslo", and a list gives such a feature for each item. In a
-    table, every column is a category.
+    value 3, `"city": "Oslo"` is the one-hot feature "city=Oslo", and a list gives such a feature
+    for each item. In a table, every column is categorical. A missing value in a dict adds nothing.
 
-    Attributes:
-        crosses: Pairs of keys, columns or namespaces. Each feature of one is also multiplied by
-            each of the other.
-        n_features: The number of columns.
-        signed: As in `HashText`.
-        syntax: With "vw", a row is the text of Vowpal Wabbit's features, from the first bar.
+    Examples:
+        >>> from bolt.features import HashFeatures
+        >>> X = HashFeatures().transform([{"age": 3, "city": "Oslo"}])
+        >>> sorted(X.data.tolist())
+        [1.0, 3.0]
     """
 
-    crosses: tuple[tuple[str, str], ...] = ()
+    crosses: tuple[tuple[str, str], ...] = option(
+        (),
+        "Feature crosses, as pairs of keys, columns or namespaces. Each feature of one is also "
+        "multiplied by each of the other.",
+    )
     _: KW_ONLY
-    n_features: int = 1 << 20
-    signed: bool = False
-    syntax: str | None = None
+    n_features: int = option(1 << 20, "The number of columns to hash into.", Count(most=MAX_WIDTH))
+    signed: bool = option(
+        False, "Whether half of the features are negated, so that collisions tend to cancel."
+    )
+    syntax: str | None = option(
+        None,
+        "With 'vw', a row is the text of Vowpal Wabbit's features, from the first bar.",
+        Choice(None, "vw"),
+    )
 
     def __post_init__(self) -> None:
         for pair in self.crosses:
             if isinstance(pair, str) or len(pair) != 2:
                 raise ValueError(f"each of crosses is a pair of names, not {pair!r}")
         object.__setattr__(self, "crosses", tuple((str(a), str(b)) for a, b in self.crosses))
-        require_count("n_features", self.n_features, most=MAX_WIDTH)
-        require_choice("syntax", self.syntax, (None, "vw"))
+        super().__post_init__()
 
     @cached_property
     def _crossed(self) -> Array:
@@ -85,20 +97,19 @@ class HashFeatures(Step):
 
     def _jobs(self, X: Any) -> Iterator[Job]:
         if self.syntax == "vw":
-            yield from (partial(_from_namespaces, lines) for lines in in_spans(as_documents(X)))
+            yield from (partial(_from_namespaces, lines) for lines in in_chunks(as_documents(X)))
         elif is_table(X):
             table = as_table(X).only(
                 [*as_table(X).columns, *(name for pair in self.crosses for name in pair)]
             )
-            for span in list(spans(len(table), _SPAN_CELLS // max(len(table.columns), 1) + 1)) or [
-                slice(0, 0)
-            ]:
-                part = {name: cells[span] for name, cells in table.columns.items()}
-                yield partial(_from_categories, Table(part, span.stop - span.start))
+            size = _CHUNK_CELLS // max(len(table.columns), 1) + 1
+            for chunk in list(spans(len(table), size)) or [slice(0, 0)]:
+                part = {name: cells[chunk] for name, cells in table.columns.items()}
+                yield partial(_from_categories, Table(part, chunk.stop - chunk.start))
         else:
             rows = X if type(X) is list else as_cells(X)
-            for span in list(spans(len(rows), SPAN_ROWS)) or [slice(0, 0)]:
-                yield partial(_from_objects, rows[span], span.start, bool(self.crosses))
+            for chunk in list(spans(len(rows), CHUNK_ROWS)) or [slice(0, 0)]:
+                yield partial(_from_objects, rows[chunk], chunk.start, bool(self.crosses))
 
 
 def hashed_fields(

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,7 +19,12 @@ from ..data.sampling import drawn
 from ..data.table import is_raw
 from ..errors import DataError
 from ..memory import memory_limit
-from ..options import require_count
+from ..options import (
+    Count,
+    configurable,
+    option,
+    require_count,
+)
 from ..parallel import map_in_order, serial_blas
 from .step import Names, Source, Step
 
@@ -27,19 +32,20 @@ MOST_FEATURES = 1 << 20
 _JOB_CELLS = 1 << 21
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@configurable(eq=False, kw_only=True)
 class MatrixStep(Step):
     """A step from a sparse or dense matrix to another of the same precision.
 
-    Attributes:
-        seed: Decides what is random, and the sample that it is fitted on.
+    `width` is set by `fit`.
     """
 
-    seed: int = 0
+    seed: int = option(
+        0, "The random seed, which also draws the sample that it is fitted on.", Count(0, 2**32 - 1)
+    )
     width: int | None = field(default=None, repr=False)  # of its input, once it is fitted
 
     def __post_init__(self) -> None:
-        require_count("seed", self.seed, 0, 2**32 - 1)
+        super().__post_init__()
         if self.width is not None:
             require_count("width", self.width, most=MAX_WIDTH)
 
@@ -108,22 +114,17 @@ class MatrixStep(Step):
         """Return the features of checked rows."""
 
 
-@dataclass(frozen=True, eq=False)
+@configurable(eq=False)
 class DenseMap(MatrixStep):
-    """A step whose every feature is made from all the columns.
+    """A feature map whose every feature is made from all the columns.
 
-    Attributes:
-        n_features: How many it makes.
+    `width` is set by `fit`.
     """
 
-    n_features: int = 2048
+    n_features: int = option(2048, "The number of output features.", Count(most=MOST_FEATURES))
 
     expands: ClassVar[bool] = True
     mixes: ClassVar[bool] = True
-
-    def __post_init__(self) -> None:
-        require_count("n_features", self.n_features, most=MOST_FEATURES)
-        super().__post_init__()
 
     @abstractmethod
     def write(self, rows: Rows, out: Array) -> None:
@@ -141,8 +142,8 @@ class DenseMap(MatrixStep):
         def write(job: slice) -> None:
             with np.errstate(all="ignore"):  # whoever takes the features checks them
                 for first in range(job.start, job.stop, size):
-                    span = slice(first, min(first + size, job.stop))
-                    self.write(rows_between(rows, span), out[span])
+                    chunk = slice(first, min(first + size, job.stop))
+                    self.write(rows_between(rows, chunk), out[chunk])
 
         jobs = spans(rows.height, max(_JOB_CELLS // self.n_features, size))
         with serial_blas() if rows.height > 1 else nullcontext():

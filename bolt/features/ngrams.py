@@ -17,8 +17,15 @@ from ..data.stream import stacked
 from ..errors import DataError
 from ..options import require_count
 from .building import building, built
-from .documents import SPAN_BYTES, SPARE_BYTES, encoded, for_words, in_spans, normalised
-from .items import plain_items
+from .documents import (
+    CHUNK_BYTES,
+    SPARE_BYTES,
+    encoded,
+    for_words,
+    in_chunks,
+    normalised,
+    plain_items,
+)
 from .lexicon import HASHING, MOST_TERMS, Collector, Vocabulary
 
 LONGEST_NGRAM = 32
@@ -52,47 +59,49 @@ class Ngrams(NamedTuple):
     precision: Precision = FLOAT32
 
     def jobs(self, documents: Iterable[Any]) -> Iterator[list[Any]]:
-        """Cut documents into spans that are worth one call of `rows`. There is always one."""
+        """Cut documents into chunks that are worth one call of `rows`. There is always one."""
         weight = (self.high - self.low + 1) * (4 if "char" in self.analyzer else 1)
         if type(documents) is list:
-            yield from in_spans(documents, weight)
+            yield from in_chunks(documents, weight)
             return
-        span, size = list[Any](), 0  # the documents may be more than memory holds
+        chunk, size = list[Any](), 0  # the documents may be more than memory holds
         for document in documents:
-            if size >= SPAN_BYTES:
-                yield span
-                span, size = [], 0
-            span.append(document)
+            if size >= CHUNK_BYTES:
+                yield chunk
+                chunk, size = [], 0
+            chunk.append(document)
             size += (
                 (len(document) + 8) * weight * (_TOKEN_BYTES if self.analyzer == "tokens" else 1)
             )
-        yield span
+        yield chunk
 
-    def rows(self, span: list[Any], numbering: Numbering) -> Rows:
-        return built(self.counted(span, numbering)[0])
+    def rows(self, chunk: list[Any], numbering: Numbering) -> Rows:
+        return built(self.counted(chunk, numbering)[0])
 
     def collect(self, documents: Iterable[Any], collector: Collector) -> Rows:
         """Count every n-gram. Those that are new to the collector take its next numbers."""
         numbering = Numbering(MOST_TERMS, collector)
-        rows = stacked([self.rows(span, numbering) for span in self.jobs(documents)])
+        rows = stacked([self.rows(chunk, numbering) for chunk in self.jobs(documents)])
         return rows._replace(width=len(collector.vocabulary()))
 
     def counted(
-        self, span: list[Any], numbering: Numbering, traces: bool = False
+        self, chunk: list[Any], numbering: Numbering, traces: bool = False
     ) -> tuple[Building, Array]:
         """Return the rows, and the text that their origins are places in."""
         if self.analyzer == "tokens":
-            return self._count_tokens(span, numbering, traces)
-        texts = encoded(self._prepared(span))
+            return self._count_tokens(chunk, numbering, traces)
+        texts = encoded(self._prepared(chunk))
         size = len(texts.text) + texts.size
         longest = size if texts.size < 2 else int((texts.starts[1:] - texts.starts[:-1]).max()) + 2
         marks = np.empty(longest + 4, INT64)
         if self.analyzer != "word":
-            grams, out = self._room(numbering, traces, len(span), 2 * size, 2 * longest, 2 * size)
+            grams, out = self._room(numbering, traces, len(chunk), 2 * size, 2 * longest, 2 * size)
             within_words = self.analyzer == "char_wb"
             fastest(count_characters, self.precision)(*texts, within_words, grams, marks, out)
             return out, texts.text
-        grams, out = self._room(numbering, traces, len(span), size // 2 + 1, longest // 2 + 1, size)
+        grams, out = self._room(
+            numbering, traces, len(chunk), size // 2 + 1, longest // 2 + 1, size
+        )
         words = np.empty(size + SPARE_BYTES, np.uint8)
         fastest(count_words, self.precision)(*texts, self.shortest, grams, words, marks, out)
         return out, words

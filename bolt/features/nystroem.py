@@ -6,7 +6,7 @@ inner products, and is triangular, which saves nearly half of each product.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import Any
 
@@ -30,11 +30,17 @@ from ..data.matrix import (
     with_precision,
 )
 from ..model.column_map import ColumnMap
-from ..options import require_count, require_number
+from ..options import (
+    Count,
+    Number,
+    configurable,
+    option,
+    require_number,
+)
 from ..parallel import serial_blas
+from .kernels import RBF_GAMMA_HELP, RBF_REACH
 from .matrix_step import DenseMap, hold_array
 from .projection import gamma_for
-from .random_fourier import RBF_REACH
 
 MOST_LANDMARKS = 1 << 15
 JITTER = {FLOAT32: 1e-6, FLOAT64: 1e-9}  # on K's diagonal; less would magnify the rounding
@@ -42,19 +48,28 @@ _BLOCK_CELLS, _FEW_CELLS, _SAMPLE = 1 << 22, 1 << 16, 400
 _NARROWEST_PANEL, _WIDEST_PANEL = 32, 128
 
 
-@dataclass(frozen=True, eq=False)
+@configurable(eq=False)
 class Nystroem(DenseMap):
     """Features of the RBF kernel, from its values at landmarks, which are a sample of the rows.
 
     It is more accurate than `RandomFourier` with as many features, and each costs more.
 
-    Attributes:
-        n_features: How many landmarks. It is cut to the number of rows.
-        gamma: By default, 2 over the median squared distance between rows.
+    `width`, `values`, `columns`, `starts` and `whitening` are set by `fit`.
+
+    Examples:
+        >>> from bolt.features import Nystroem
+        >>> X = [[0.0, 1.0], [1.0, 0.0], [1.0, 1.0]]
+        >>> Z = Nystroem(gamma=0.5).fit(X).transform(X)
+        >>> round(float(Z[0] @ Z[1]), 3)  # exp(-0.5 · 2)
+        0.368
     """
 
-    n_features: int = 1024
-    gamma: float | None = None
+    n_features: int = option(
+        1024,
+        "The number of landmarks. It is cut to the number of rows.",
+        Count(most=MOST_LANDMARKS),
+    )
+    gamma: float | None = option(None, RBF_GAMMA_HELP, Number())
     # The landmarks as compressed sparse rows, and L⁻¹.
     values: Array | None = field(default=None, repr=False, kw_only=True)
     columns: Array | None = field(default=None, repr=False, kw_only=True)
@@ -62,11 +77,9 @@ class Nystroem(DenseMap):
     whitening: Array | None = field(default=None, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
-        require_count("n_features", self.n_features, most=MOST_LANDMARKS)
-        if self.gamma is not None or self.is_fitted:
-            require_number("gamma", self.gamma)
         super().__post_init__()
         if self.is_fitted:
+            require_number("gamma", self.gamma)  # None is only for an unfitted step
             count = self.n_features
             precision = FLOAT32 if np.asarray(self.whitening).dtype == FLOAT32 else FLOAT64
             hold_array(self, "whitening", precision, (count, count))

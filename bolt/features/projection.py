@@ -74,7 +74,7 @@ def squared_distances(rows: Rows) -> Array:
 
 
 def compact(rows: Rows) -> Any:
-    """Return a few rows as a float64 matrix without their empty columns; dense if that is small."""
+    """Return a few rows as a float64 matrix without all-zero columns; dense if that is small."""
     if not rows.dense:
         used, columns = np.unique(rows.columns, return_inverse=True)
         rows = rows._replace(columns=columns.astype(rows.columns.dtype), width=max(len(used), 1))

@@ -14,13 +14,27 @@ from ..data.expanded import through_steps
 from ..data.matrix import as_matrix
 from ..data.stream import Batches
 from ..data.table import is_raw
+from ..options import check_options
 
 Source = Callable[[], Iterable[Dataset]]  # gives the same batches each time that it is called
 Names = dict[int, str]
 
 
 class Step(ABC):
-    """A frozen dataclass. Whatever it learns is in its fields, as plain data."""
+    """The base of all feature steps, which turn raw data or a matrix into a matrix.
+
+    A step is a frozen dataclass. Whatever it learns is in its fields, as plain data, so `fit`
+    returns a fitted copy and leaves the step as it was.
+
+    Examples:
+        >>> from bolt.features import Standardize
+        >>> step = Standardize()
+        >>> fitted = step.fit([[1.0], [3.0]])
+        >>> step.is_fitted, fitted.is_fitted
+        (False, True)
+        >>> fitted.transform([[4.0]]).tolist()
+        [[2.0]]
+    """
 
     kinds: ClassVar[dict[str, type["Step"]]] = {}
     expands: ClassVar[bool] = False  # its rows are far larger than those that it takes
@@ -29,6 +43,9 @@ class Step(ABC):
     def __init_subclass__(cls) -> None:
         if cls.__module__.startswith(__package__):  # a model file can name only Bolt's own
             Step.kinds[cls.__name__] = cls
+
+    def __post_init__(self) -> None:
+        check_options(self)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Return a copy that is fitted on raw data, a `Dataset` or a stream."""

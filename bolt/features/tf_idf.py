@@ -1,7 +1,7 @@
-"""Weighing counts by how rare their column is. The loops are in `bolt_backends.loops.reweigh`."""
+"""TF-IDF weighting of counts. The loops are in `bolt_backends.loops.reweigh`."""
 
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, field, replace
 from functools import cached_property, reduce
 from operator import index
 from typing import Any, Self
@@ -9,7 +9,8 @@ from typing import Any, Self
 import numpy as np
 
 from bolt_backends.datatypes import FLOAT32, FLOAT64, Array, Rows
-from bolt_backends.loops.reweigh import Count, Weighing, count_rows
+from bolt_backends.loops.reweigh import Count as Counting
+from bolt_backends.loops.reweigh import Weighing, count_rows
 from bolt_backends.registry import fastest
 
 from ..data import Dataset
@@ -17,7 +18,12 @@ from ..data.labels import find_classes
 from ..data.matrix import INT32, rows_between, rows_worth, spans, take_rows
 from ..data.multilabel import as_lists, read_labels
 from ..errors import DataError
-from ..options import require_choice, require_count
+from ..options import (
+    Choice,
+    Count,
+    configurable,
+    option,
+)
 from .building import NORMS, in_parallel, reweighed
 from .matrix_step import counted
 from .step import Source, Step
@@ -25,40 +31,49 @@ from .step import Source, Step
 ByClass = dict[Any, Array]
 
 LARGEST_WIDTH = 1 << 28
-_SPAN_WORK = 1 << 19
+_CHUNK_WORK = 1 << 19
 _SMOOTHING = 0.1  # rows, for each column of each class
 
 
-@dataclass(frozen=True, eq=False)
+@configurable(eq=False)
 class TfIdf(Step):
     """Multiplies each count by its column's idf = 1 + ln((1 + rows) / (1 + rows that have it)).
 
     A column that fitting never saw is dropped, so it does not shorten the rest of its row.
 
-    Attributes:
-        sublinear: Whether a count above 1 becomes 1 + ln(count).
-        idf: Whether to multiply at all.
-        norm: Scale each row to an "l2" or "l1" length of 1, or None.
-        min_rows: Keep only the columns that this many rows have, and number them afresh. By default
-            each column keeps its place.
-        contrast: Also multiply by the root of the column's largest naive Bayes log ratio, of one
-            class against the rest. It needs labels, and helps on long documents.
+    `width`, `kept` and `factors` are set by `fit`.
+
+    Examples:
+        >>> from bolt.features import TfIdf
+        >>> counts = [[1.0, 1.0], [1.0, 0.0]]
+        >>> X = TfIdf(norm=None).fit(counts).transform(counts)
+        >>> X.toarray().round(2).tolist()
+        [[1.0, 1.41], [1.0, 0.0]]
     """
 
     _: KW_ONLY
-    sublinear: bool = True
-    idf: bool = True
-    norm: str | None = "l2"
-    min_rows: int | None = None
-    contrast: bool = False
-    width: int = field(default=0, repr=False)  # fitted, as are the next two
+    sublinear: bool = option(True, "Whether a count above 1 becomes 1 + ln(count).")
+    idf: bool = option(True, "Whether to multiply by the inverse document frequency.")
+    norm: str | None = option(
+        "l2", "The norm in which each row is scaled to a length of 1.", Choice(*NORMS)
+    )
+    min_rows: int | None = option(
+        None,
+        "The minimum document frequency: keep only the columns that this many rows have, and "
+        "renumber them. By default each column keeps its place.",
+        Count(),
+    )
+    contrast: bool = option(
+        False,
+        "Whether to multiply also by the root of the column's largest naive Bayes log ratio, of "
+        "one class against the rest. It needs labels, and helps on long documents.",
+    )
+    width: int = field(default=0, repr=False)
     kept: Array | None = field(default=None, repr=False)
     factors: Array | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
-        require_choice("norm", self.norm, NORMS)
-        if self.min_rows is not None:
-            require_count("min_rows", self.min_rows)
+        super().__post_init__()
         _checked_width(self.width)
         if self.kept is not None and self.factors is not None:
             if (
@@ -111,7 +126,7 @@ class TfIdf(Step):
         if not self.min_rows:
             factors = np.zeros(self.width, FLOAT32)
             factors[self.kept] = self.factors
-        counts = int(Count.LOG if self.sublinear else Count.RAW)
+        counts = int(Counting.LOG if self.sublinear else Counting.RAW)
         return Weighing(counts, True, lookup, self.width, True, factors, NORMS[self.norm])
 
     @cached_property
@@ -121,11 +136,11 @@ class TfIdf(Step):
     def rows(self, X: Any) -> Rows:
         rows = X if isinstance(X, Rows) else _counts_in(Dataset(X))
         how = self._weighing if rows.values.dtype == FLOAT32 else self._weighing64
-        if len(rows.values) <= _SPAN_WORK:
+        if len(rows.values) <= _CHUNK_WORK:
             return reweighed(rows, how, len(how.factors))
-        parts = spans(rows.height, rows_worth(rows, _SPAN_WORK))
+        parts = spans(rows.height, rows_worth(rows, _CHUNK_WORK))
         return in_parallel(
-            lambda span: reweighed(rows_between(rows, span), how, len(how.factors)), parts
+            lambda chunk: reweighed(rows_between(rows, chunk), how, len(how.factors)), parts
         )
 
     def inputs_of(self, columns: Array) -> Array:

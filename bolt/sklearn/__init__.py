@@ -12,6 +12,7 @@ from .exact import LinearSVC, LinearSVR, LogisticRegression
 from .hasher import FeatureHasher
 from .kernels import Nystroem, RBFSampler
 from .mlp import MLPClassifier, MLPRegressor
+from .parameters import document_parameters
 from .sgd import Perceptron, SGDClassifier, SGDRegressor
 from .text import CountVectorizer, HashingVectorizer, TfidfVectorizer
 
@@ -31,3 +32,6 @@ __all__ = [
     "SGDRegressor",
     "TfidfVectorizer",
 ]
+
+for _name in __all__:
+    document_parameters(globals()[_name])

@@ -55,7 +55,7 @@ def analysis(vectorizer: Any, documents: Any) -> tuple[Ngrams, Iterable[Any]]:
 
 
 def _like(documents: Any, made: Iterable[Any]) -> Iterable[Any]:
-    """Many documents' tokens are made a span at a time. One's need no such arrangement."""
+    """Many documents' tokens are made a chunk at a time. One's need no such arrangement."""
     return list(made) if type(documents) is list and len(documents) == 1 else made
 
 

@@ -15,8 +15,8 @@ from bolt_backends.loops.items import Items, RowForm
 from ..data.matrix import NO_STARTS
 from ..data.stream import stacked
 from ..features.building import built, with_sorted_columns
-from ..features.hash_features import SPAN_ROWS, hashed_fields
-from ..features.items import hashed_items, plain_items
+from ..features.documents import hashed_items, plain_items
+from ..features.hash_features import CHUNK_ROWS, hashed_fields
 from ..parallel import map_in_order
 from .inputs import as_output
 from .parameters import check_parameters
@@ -25,7 +25,14 @@ _FORMS = {"dict": RowForm.DICT, "pair": RowForm.PAIRS, "string": RowForm.TOKENS}
 
 
 class FeatureHasher(feature_extraction.FeatureHasher):
-    """scikit-learn's `FeatureHasher`, with the same matrices."""
+    """scikit-learn's `FeatureHasher`, with the same matrices.
+
+    Examples:
+        >>> from bolt.sklearn import FeatureHasher
+        >>> X = FeatureHasher(n_features=16).transform([{"cat": 1, "dog": 2}])
+        >>> X.shape, X.nnz
+        ((1, 16), 2)
+    """
 
     _honoured = "n_features input_type dtype alternate_sign"
 
@@ -37,7 +44,7 @@ class FeatureHasher(feature_extraction.FeatureHasher):
     def transform(self, raw_X: Iterable[Any]) -> Any:
         """Return a sparse matrix with a row for each example."""
         check_parameters(self)
-        few = type(raw_X) is list and len(raw_X) <= SPAN_ROWS
+        few = type(raw_X) is list and len(raw_X) <= CHUNK_ROWS
         parts = list(map_in_order(self._hashed, self._items(raw_X), 1 if few else None))
         if not parts:
             raise ValueError("Cannot vectorize empty sequence.")
@@ -47,7 +54,7 @@ class FeatureHasher(feature_extraction.FeatureHasher):
         if type(raw_X) is not list:  # an iterator may refill one object for every row
             raw_X = (self._copied(row) for row in raw_X)
         rest = iter(raw_X)
-        while rows := list(islice(rest, SPAN_ROWS)):
+        while rows := list(islice(rest, CHUNK_ROWS)):
             items = plain_items(rows, _FORMS[self.input_type])
             items = items or plain_items(list(map(self._plain_pairs, rows)), RowForm.PAIRS)
             assert items is not None

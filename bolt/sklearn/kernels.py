@@ -47,7 +47,14 @@ class _Map:
 
 
 class RBFSampler(_Map, kernel_approximation.RBFSampler):
-    """scikit-learn's `RBFSampler`. The kernel is the same, but the random features are Bolt's."""
+    """scikit-learn's `RBFSampler`. The kernel is the same, but the random features are Bolt's.
+
+    Examples:
+        >>> from bolt.sklearn import RBFSampler
+        >>> X = [[0.0, 1.0], [1.0, 0.0], [1.0, 1.0]]
+        >>> RBFSampler(n_components=8, random_state=0).fit_transform(X).shape
+        (3, 8)
+    """
 
     _honoured = "gamma n_components random_state"
 
@@ -94,7 +101,14 @@ class RBFSampler(_Map, kernel_approximation.RBFSampler):
 
 
 class Nystroem(_Map, kernel_approximation.Nystroem):
-    """scikit-learn's `Nystroem`. RBF features differ by a rotation; others are the original's."""
+    """scikit-learn's `Nystroem`. RBF features differ by a rotation; others are the original's.
+
+    Examples:
+        >>> from bolt.sklearn import Nystroem
+        >>> X = [[0.0, 1.0], [1.0, 0.0], [1.0, 1.0]]
+        >>> Nystroem(n_components=2, random_state=0).fit_transform(X).shape
+        (3, 2)
+    """
 
     _honoured = "kernel gamma coef0 degree kernel_params n_components random_state n_jobs"
 
@@ -128,7 +142,7 @@ class Nystroem(_Map, kernel_approximation.Nystroem):
 def _gamma_by_scale(rows: Rows) -> float:
     """Return 1 / (columns · the variance of all cells), counting those that are not stored."""
     cells = rows.height * rows.width
-    blocks = [rows.values[span] for span in spans(len(rows.values), BLOCK_CELLS)]
+    blocks = [rows.values[chunk] for chunk in spans(len(rows.values), BLOCK_CELLS)]
     mean = sum(float(block.sum(dtype=float)) for block in blocks) / cells
     squares = sum(float(np.square(block - mean).sum(dtype=float)) for block in blocks)
     variance = (squares + (cells - len(rows.values)) * mean**2) / cells

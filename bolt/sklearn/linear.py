@@ -2,7 +2,7 @@
 
 Writing `coef_` out takes time in proportion to the columns, which a batch of one row cannot afford.
 So it is made when it is first read. Programs also edit it and replace it, and then it is what
-predicts, and what training carries on from.
+predicts, and what a warm start begins from.
 """
 
 from collections.abc import Callable
@@ -117,11 +117,11 @@ class Linear:
         biases = np.zeros(outputs) if intercept is None else np.array(intercept, float, ndmin=1)
         if coef.shape != shape or biases.shape != (outputs,):
             raise ValueError(
-                f"the first weights must have the shapes {shape} and {(outputs,)} to match the "
+                f"the initial weights must have the shapes {shape} and {(outputs,)} to match the "
                 f"data, not {coef.shape} and {biases.shape}"
             )
         if not (np.isfinite(coef).all() and np.isfinite(biases).all()):
-            raise ValueError("the first weights must be finite")
+            raise ValueError("the initial weights must be finite")
         return WeightStore.of(coef.T, biases)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -44,7 +44,7 @@ class _Trainer(MLP):
             warn_if_worse_than_constant(model, batch, "standardise X and y", depth=7)
 
 
-class _Net:
+class _Network:
     _honoured = """hidden_layer_sizes activation solver alpha batch_size learning_rate
         learning_rate_init power_t max_iter shuffle random_state tol verbose warm_start momentum
         nesterovs_momentum early_stopping validation_fraction beta_1 n_iter_no_change max_fun"""
@@ -201,8 +201,16 @@ class _Net:
         return _predicted(self._current(), checked_X(self, X, reset=False))
 
 
-class MLPClassifier(_Net, neural_network.MLPClassifier):
-    """scikit-learn's `MLPClassifier`. On sparse rows a step touches only their columns."""
+class MLPClassifier(_Network, neural_network.MLPClassifier):
+    """scikit-learn's `MLPClassifier`. On sparse rows a step touches only their columns.
+
+    Examples:
+        >>> from bolt.sklearn import MLPClassifier
+        >>> X, y = [[-2.0], [-1.0], [1.0], [2.0]], ["no", "no", "yes", "yes"]
+        >>> model = MLPClassifier(learning_rate_init=0.1, random_state=0).fit(X, y)
+        >>> model.predict([[-3.0], [3.0]]).tolist()
+        ['no', 'yes']
+    """
 
     _loss = "log"
 
@@ -232,8 +240,16 @@ class MLPClassifier(_Net, neural_network.MLPClassifier):
         return float(np.average((y == predicted).reshape(len(y), -1).all(axis=1), weights=weights))
 
 
-class MLPRegressor(_Net, neural_network.MLPRegressor):
-    """scikit-learn's `MLPRegressor`, for one target."""
+class MLPRegressor(_Network, neural_network.MLPRegressor):
+    """scikit-learn's `MLPRegressor`, for one target.
+
+    Examples:
+        >>> from bolt.sklearn import MLPRegressor
+        >>> X, y = [[-2.0], [-1.0], [1.0], [2.0]], [-4.0, -2.0, 2.0, 4.0]
+        >>> model = MLPRegressor(learning_rate_init=0.1, random_state=0).fit(X, y)
+        >>> model.score(X, y) > 0.9
+        True
+    """
 
     _loss = "squared"
 

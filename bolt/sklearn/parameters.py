@@ -1,14 +1,18 @@
 """A parameter is honoured or refused, never ignored."""
 
+import re
 from collections.abc import Callable
 from functools import cache
-from inspect import signature
+from inspect import cleandoc, signature
 from numbers import Integral
 from operator import attrgetter
 from typing import Any, NoReturn
 
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import validate_parameter_constraints
+
+_PARAMETERS_SECTION = re.compile(r"^Parameters\n-+\n.*?(?=^\w[\w ]*\n-+$|\Z)", re.M | re.S)
+_NOTE = "The parameters are scikit-learn's. A value that Bolt cannot honour raises a ValueError."
 
 
 def check_parameters(estimator: Any) -> None:
@@ -32,8 +36,20 @@ def check_parameters(estimator: Any) -> None:
 
 @cache
 def defaults_of(cls: type) -> dict[str, Any]:
-    original = next(base for base in cls.__mro__ if base.__module__.startswith("sklearn."))
-    return {name: each.default for name, each in signature(original).parameters.items()}
+    return {name: each.default for name, each in signature(_original(cls)).parameters.items()}
+
+
+def _original(cls: type) -> type:
+    return next(base for base in cls.__mro__ if base.__module__.startswith("sklearn."))
+
+
+def document_parameters(cls: type) -> None:
+    """Put scikit-learn's description of the parameters in a docstring, before its examples."""
+    section = _PARAMETERS_SECTION.search(cleandoc(_original(cls).__doc__ or ""))
+    if section is None:  # `python -OO` keeps no docstrings
+        return
+    summary, heading, examples = cleandoc(cls.__doc__ or "").partition("\nExamples:")
+    cls.__doc__ = f"{summary.rstrip()}\n\n{_NOTE}\n\n{section[0].rstrip()}\n{heading}{examples}"
 
 
 def parameters_of(estimator: object, *left_out: str) -> tuple[Any, ...]:

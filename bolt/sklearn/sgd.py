@@ -146,14 +146,14 @@ class _Online(Linear):
         parameters, feeding = parameters_of(self), own.get("_feeding")
         if feeding is None or feeding[0] != parameters:
             copies = tuple(each.copy() if type(each) is dict else each for each in parameters)
-            feeding = self._feeding = copies, self._feeder(X)
+            feeding = self._feeding = copies, self._incremental_trainer(X)
         trainer, model = feeding[1], own.get("_model")
         if model is None or model.objective.loss != trainer.loss_code or self._is_edited():
             model = self._resumed(trainer, X)
         self._train(trainer, model, X, y, checked_weights(sample_weight, X))
         self.n_iter_, self.t_ = 1, own.get("t_", 1.0) + X.shape[0]
 
-    def _feeder(self: Any, X: Any) -> ScheduledSGD:
+    def _incremental_trainer(self: Any, X: Any) -> ScheduledSGD:
         check_parameters(self)
         class_weight = getattr(self, "class_weight", None)
         if self.early_stopping or class_weight == "balanced":
@@ -186,7 +186,15 @@ class _OnlineClassifier(_Online, Classifier):
 
 
 class SGDClassifier(_OnlineClassifier, linear_model.SGDClassifier):
-    """scikit-learn's `SGDClassifier`. All the classes train in one pass."""
+    """scikit-learn's `SGDClassifier`. All the classes train in one pass.
+
+    Examples:
+        >>> from bolt.sklearn import SGDClassifier
+        >>> X, y = [[-2.0], [-1.0], [1.0], [2.0]], ["no", "no", "yes", "yes"]
+        >>> model = SGDClassifier(random_state=0).fit(X, y)
+        >>> model.predict([[-3.0], [3.0]]).tolist()
+        ['no', 'yes']
+    """
 
     @available_if(lambda self: self.loss in ("log_loss", "modified_huber"))
     def predict_proba(self, X: Any) -> Array:
@@ -195,11 +203,27 @@ class SGDClassifier(_OnlineClassifier, linear_model.SGDClassifier):
 
 
 class Perceptron(_OnlineClassifier, linear_model.Perceptron):
-    """scikit-learn's `Perceptron`. All the classes train in one pass."""
+    """scikit-learn's `Perceptron`. All the classes train in one pass.
+
+    Examples:
+        >>> from bolt.sklearn import Perceptron
+        >>> X, y = [[-2.0], [-1.0], [1.0], [2.0]], ["no", "no", "yes", "yes"]
+        >>> model = Perceptron(random_state=0).fit(X, y)
+        >>> model.predict([[-3.0], [3.0]]).tolist()
+        ['no', 'yes']
+    """
 
 
 class SGDRegressor(_Online, Regressor, linear_model.SGDRegressor):
-    """scikit-learn's `SGDRegressor`. Its steps cannot overshoot, so it never diverges."""
+    """scikit-learn's `SGDRegressor`. Its steps cannot overshoot, so it never diverges.
+
+    Examples:
+        >>> from bolt.sklearn import SGDRegressor
+        >>> X, y = [[-2.0], [-1.0], [1.0], [2.0]], [-4.0, -2.0, 2.0, 4.0]
+        >>> model = SGDRegressor(eta0=0.1, random_state=0).fit(X, y)
+        >>> model.score(X, y) > 0.9
+        True
+    """
 
     _losses = _REGRESSION_LOSSES
 

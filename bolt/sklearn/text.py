@@ -28,14 +28,14 @@ from .parameters import check_parameters
 
 _ANALYSIS = """input encoding decode_error strip_accents lowercase preprocessor tokenizer stop_words
     token_pattern ngram_range analyzer binary dtype"""
-_SPAN_WORK = 1 << 17
+_CHUNK_WORK = 1 << 17
 
 
 def _counted(
     ngrams: Ngrams, documents: Iterable[Any], numbering: Numbering, finish: Callable[[Rows], Rows]
 ) -> Rows:
-    def make(span: list[Any]) -> Rows:
-        return finish(with_sorted_columns(ngrams.rows(span, numbering)))
+    def make(chunk: list[Any]) -> Rows:
+        return finish(with_sorted_columns(ngrams.rows(chunk, numbering)))
 
     if type(documents) is list:
         return in_parallel(make, ngrams.jobs(documents))
@@ -44,7 +44,13 @@ def _counted(
 
 
 class HashingVectorizer(text.HashingVectorizer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
-    """scikit-learn's `HashingVectorizer`."""
+    """scikit-learn's `HashingVectorizer`.
+
+    Examples:
+        >>> from bolt.sklearn import HashingVectorizer
+        >>> HashingVectorizer(n_features=16).transform(["red fish", "blue fish"]).shape
+        (2, 16)
+    """
 
     _honoured = f"{_ANALYSIS} n_features norm alternate_sign"
 
@@ -67,7 +73,13 @@ class HashingVectorizer(text.HashingVectorizer, auto_wrap_output_keys=None):  # 
 
 
 class CountVectorizer(text.CountVectorizer):
-    """scikit-learn's `CountVectorizer`."""
+    """scikit-learn's `CountVectorizer`.
+
+    Examples:
+        >>> from bolt.sklearn import CountVectorizer
+        >>> CountVectorizer().fit_transform(["red fish", "blue fish"]).toarray().tolist()
+        [[0, 1, 1], [1, 1, 0]]
+    """
 
     _honoured = f"{_ANALYSIS} max_df min_df max_features vocabulary"
     _terms: Vocabulary
@@ -105,10 +117,10 @@ class CountVectorizer(text.CountVectorizer):
         finish, width = self._finish(), len(self._terms)
         how = Weighing(int(Count.RAW), True, numbers, len(numbers), False, rows.values[:0], 0)
 
-        def make(span: slice) -> Rows:
-            return finish(with_sorted_columns(reweighed(rows_between(rows, span), how, width)))
+        def make(chunk: slice) -> Rows:
+            return finish(with_sorted_columns(reweighed(rows_between(rows, chunk), how, width)))
 
-        parts = list(spans(rows.height, rows_worth(rows, _SPAN_WORK))) or [slice(0, 0)]
+        parts = list(spans(rows.height, rows_worth(rows, _CHUNK_WORK))) or [slice(0, 0)]
         return as_output(in_parallel(make, parts), self._dtype())
 
     def transform(self, raw_documents: Any) -> Any:
@@ -180,7 +192,13 @@ class CountVectorizer(text.CountVectorizer):
 
 
 class TfidfVectorizer(CountVectorizer, text.TfidfVectorizer):
-    """scikit-learn's `TfidfVectorizer`."""
+    """scikit-learn's `TfidfVectorizer`.
+
+    Examples:
+        >>> from bolt.sklearn import TfidfVectorizer
+        >>> TfidfVectorizer().fit(["red fish", "blue fish"]).idf_.round(2).tolist()
+        [1.41, 1.0, 1.41]
+    """
 
     _honoured = f"{CountVectorizer._honoured} norm use_idf smooth_idf sublinear_tf"
 
