@@ -7,6 +7,7 @@ import nox
 
 nox.options.sessions = ["lint", "types", "tests", "docs", "packaging"]
 PROJECT = nox.project.load_toml("pyproject.toml")
+EVERY_TEST = ("-m", "slow or not slow")
 
 
 def install_tools(session: nox.Session, extra: str, libraries: bool = False) -> None:
@@ -35,7 +36,7 @@ def types(session: nox.Session) -> None:
 @nox.session
 def tests(session: nox.Session) -> None:
     session.install(".[test]")
-    session.run("pytest", "-n", "auto", *session.posargs)
+    session.run("pytest", "-n", "auto", *EVERY_TEST, *session.posargs)
 
 
 @nox.session
@@ -121,4 +122,6 @@ def lowest(session: nox.Session) -> None:
     )
     session.run(*install, "--no-build-isolation", "--no-deps", "--no-cache", source)
     session.run("python", "-I", "-m", "bolt_backends.conformance", "cython")
-    session.run("pytest", *(session.posargs or ["-n", "auto"]), env={"PYTHONPATH": None})
+    session.run(
+        "pytest", *EVERY_TEST, *(session.posargs or ["-n", "auto"]), env={"PYTHONPATH": None}
+    )

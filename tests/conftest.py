@@ -1,3 +1,10 @@
+"""Fixtures for every test.
+
+The folders mirror Bolt's. Three have the prefix `test_`, since this folder is on the import path
+and `io`, `sklearn` and `distributed` are other modules' names. No two test files may share a name.
+"""
+
+import os
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +16,13 @@ pytest.register_assert_rewrite("helpers")
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "public_data" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(autouse=True)
 def _repeatable(monkeypatch):
     np.random.seed(0)  # for estimators whose `random_state` is None
@@ -18,7 +32,8 @@ def _repeatable(monkeypatch):
 @pytest.fixture(params=["numpy", "numba", "cython"])
 def backend(request):
     if request.param not in bolt.available_backends():
-        pytest.skip(f"the {request.param} backend is not built")
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up(f"the {request.param} backend is not built")
     return request.param
 
 

@@ -1,3 +1,6 @@
+import hashlib
+import json
+import struct
 import subprocess
 import sys
 
@@ -56,3 +59,18 @@ def untidy_forms(X):
     halves, starts = np.tile(X[:, ::-1] / 2, 2).ravel(), np.arange(height + 1) * 2 * width
     for index in (np.int32, np.int64):
         yield sp.csr_array((halves, columns.astype(index), starts.astype(index)), X.shape)
+
+
+def parts_of(path):
+    """Read a model file by its documentation alone."""
+    content = path.read_bytes()
+    assert hashlib.sha256(content[:-32]).digest() == content[-32:]
+    magic, version, length = struct.unpack_from("<8sIQ", content)
+    assert (magic, version) == (b"\x89BOLT\r\n\x1a", 1)
+    return json.loads(content[20 : 20 + length]), content[20 + length : -32]
+
+
+def rewrite(path, document, arrays, version=1):
+    text = json.dumps(document).encode()
+    content = struct.pack("<8sIQ", b"\x89BOLT\r\n\x1a", version, len(text)) + text + arrays
+    path.write_bytes(content + hashlib.sha256(content).digest())

@@ -9,6 +9,7 @@ BACKENDS = [bolt.available_backends()[0], "numpy"]
 
 
 @pytest.mark.parametrize("name", TARGETS)
+@pytest.mark.slow
 def test_no_input_crashes_or_is_misread(name, tmp_path):
     were_read = [run_case(name, seed, tmp_path, BACKENDS) for seed in range(100)]
     assert sum(were_read) >= 5

@@ -8,8 +8,7 @@ import resource
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from helpers import problem, python
-from test_model_file import parts_of, rewrite
+from helpers import parts_of, problem, python, rewrite
 
 import bolt
 
@@ -80,6 +79,7 @@ LIMITS = {
 
 
 @pytest.mark.parametrize("limit", LIMITS)
+@pytest.mark.slow
 def test_just_within_and_just_past(limit, tmp_path):
     code, size, message = LIMITS[limit]
     within, past = tried(code, [size, size + 1], tmp_path)

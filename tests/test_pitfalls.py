@@ -225,6 +225,7 @@ def test_a_full_disk_leaves_the_old_model(run):
     assert Path("m.bolt").read_bytes() == before and not list(Path().glob(".bolt-*"))
 
 
+@pytest.mark.slow
 def test_numba_compiles_on_a_full_disk(tmp_path):
     code = (
         "from bolt_backends import datatypes, registry; from bolt_backends.loops import shuffle\n"

@@ -17,7 +17,7 @@ from scipy.optimize import minimize
 import bolt
 import bolt_backends
 
-PAGE = (Path(__file__).parents[1] / "docs" / "backends.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[2] / "docs" / "backends.md").read_text("utf-8")
 EDIT = re.search("```diff\n(.*?)```", PAGE, re.DOTALL)[1]
 REG, EPOCHS = 0.1, 30
 TRAIN = f"""
@@ -52,6 +52,7 @@ def output(result):
     return result.stdout
 
 
+@pytest.mark.slow
 def test_a_loss_is_one_edit(tmp_path):
     there = copy_without_compilers(tmp_path)
     losses = tmp_path / "bolt_backends" / "loops" / "losses.py"

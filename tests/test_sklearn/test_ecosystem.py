@@ -53,6 +53,7 @@ def failure(check, estimator):
 
 
 @pytest.mark.parametrize("cls", CLASSES)
+@pytest.mark.slow
 def test_each_check_passes_that_the_original_does(cls):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -95,6 +96,7 @@ def test_scikit_learn_is_optional():
     assert "pip install 'bolt-learn[sklearn]'" in result.stderr
 
 
+@pytest.mark.slow
 def test_a_grid_search_over_a_pipeline_on_several_jobs():
     pipeline = make_pipeline(TfidfVectorizer(), SGDClassifier(random_state=0))
     grid = {"tfidfvectorizer__min_df": [1, 20], "sgdclassifier__loss": ["hinge", "log_loss"]}

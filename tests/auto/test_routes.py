@@ -34,6 +34,7 @@ def test_each_route_suits_a_raw_table(route):
 
 @pytest.mark.parametrize("label", ["far", "distance"])
 @pytest.mark.parametrize("streams", [False, True])
+@pytest.mark.slow
 def test_no_options_take_a_route_that_is_clearly_better(label, streams, tmp_path):
     table().drop(columns=list({"far", "distance"} - {label})).to_csv(
         tmp_path / "a.csv", index=False
@@ -111,6 +112,7 @@ def test_one_stray_cell_does_not_blind_a_route(how):
     assert (model.predict(table(seed=1)) == table(seed=1).far).mean() > 0.9
 
 
+@pytest.mark.slow
 def test_a_route_must_win_on_the_latest_rows():
     t = np.arange(900.0)
     frame = pd.DataFrame({"t": t, "x": t + np.sin(t), "y": t + 60 * np.sin(t / 20) + 0.1})

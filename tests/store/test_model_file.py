@@ -1,15 +1,12 @@
 import errno
-import hashlib
-import json
 import os
 import pickle
-import struct
 from fractions import Fraction
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from helpers import assert_same_model, problem, python
+from helpers import assert_same_model, parts_of, problem, python, rewrite
 
 import bolt
 
@@ -19,21 +16,6 @@ def saved(tmp_path):
     model = bolt.SGD("log", schedule="open").train(*problem())
     model.save(tmp_path / "m.bolt")
     return model, tmp_path / "m.bolt"
-
-
-def parts_of(path):
-    """Read a model file by its documentation alone."""
-    content = path.read_bytes()
-    assert hashlib.sha256(content[:-32]).digest() == content[-32:]
-    magic, version, length = struct.unpack_from("<8sIQ", content)
-    assert (magic, version) == (b"\x89BOLT\r\n\x1a", 1)
-    return json.loads(content[20 : 20 + length]), content[20 + length : -32]
-
-
-def rewrite(path, document, arrays, version=1):
-    text = json.dumps(document).encode()
-    content = struct.pack("<8sIQ", b"\x89BOLT\r\n\x1a", version, len(text)) + text + arrays
-    path.write_bytes(content + hashlib.sha256(content).digest())
 
 
 def test_the_documented_layout(tmp_path):

@@ -134,6 +134,7 @@ def test_sorted_rows_from_any_source_learn_as_well_as_in_memory(small_windows, t
         assert evaluate(trainer.train(stream), data)["accuracy"] > expected - 0.015
 
 
+@pytest.mark.slow
 def test_many_sorted_classes_are_all_in_each_window(monkeypatch):
     monkeypatch.setattr("bolt.io.text_ranges.WINDOW_BYTES", 1 << 22)
     X, y = topic_documents(14_000, 150)
@@ -412,6 +413,7 @@ def test_a_checkpoint_is_never_lost_or_misused(small_windows):
         bolt.SGD().train(bolt.stream("rows.svm"), checkpoint=Dying(9))
 
 
+@pytest.mark.slow
 def test_a_real_kill_leaves_no_temporary_file_and_resumes(tmp_path):
     saved(20_000)
     (scratch := tmp_path / "scratch").mkdir()
@@ -445,6 +447,7 @@ def test_a_full_disk_is_a_clear_error(tmp_path):
 
 
 @pytest.mark.parametrize("file", ["rows.svm", "rows.gz", "rows.rows", "-"])
+@pytest.mark.slow
 def test_the_command_line_streams_what_would_not_fit(file):
     sources(saved())
     for memory, streams in ((10**9, False), (10**5, True)):
@@ -458,6 +461,7 @@ def test_the_command_line_streams_what_would_not_fit(file):
         assert facts["rows"] == 4000 and facts["test"]["accuracy"] > 0.8
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_stream(monkeypatch):
     for name in ("cache.WINDOW_BYTES", "passes.ARRIVED_BYTES"):
         monkeypatch.setattr(f"bolt.io.{name}", 1 << 20)

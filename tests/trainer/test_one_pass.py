@@ -118,6 +118,7 @@ def test_threads_are_repeatable_and_learn_as_one_does(documents, trainer):
             assert not np.array_equal(model.w, one.w)
 
 
+@pytest.mark.slow
 def test_merged_copies_reach_one_threads_objective(documents):
     X, y = documents[:2]
     one, eight = (objective(bolt.SGD(reg=1e-4, threads=n).train(X, y), X, y) for n in (1, 8))

@@ -289,6 +289,7 @@ def data(rows, classes):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="measures memory in Linux's units")
+@pytest.mark.slow
 def test_736_labels_on_100_000_of_4_million_columns_train_in_under_a_gigabyte():
     script = WIDE + (
         "X, y = data(20_000, 736); model = bolt.SGD(average=True, epochs=1).train(X, y)\n"

@@ -188,6 +188,7 @@ def test_help_has_examples(name):
     assert f"Examples:\n    bolt {name}" in succeed(f"{name} --help")
 
 
+@pytest.mark.slow
 def test_demo():
     results = json.loads(succeed("demo --rows 3000 --json"))["backends"]
     assert list(results) == bolt.available_backends()

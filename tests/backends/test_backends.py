@@ -27,6 +27,7 @@ def test_conformance(backend, group, precision):
 
 
 @pytest.mark.parametrize("backend", ["cython"], indirect=True)
+@pytest.mark.slow
 def test_the_build_for_older_cpus_conforms(backend):
     assert conformance.check(type(get_backend(backend))("baseline")) > 0
 
@@ -95,6 +96,7 @@ def test_importing_bolt_loads_nothing_heavy():
 
 
 @pytest.mark.skipif(platform.system() == "Windows", reason="relies on POSIX paths")
+@pytest.mark.slow
 def test_it_runs_with_no_compiled_backend_and_nowhere_to_write(tmp_path):
     home = tmp_path / "bolt_backends"
     ignored = shutil.ignore_patterns("*.so", "__pycache__")

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 import bolt
 
-FOLDER = Path(__file__).parent / "models"
+FOLDER = Path(__file__).parents[1] / "models"
 LABELS = np.arange(30) % 3
 RECIPES = {
     "format-1-binary": (bolt.SGD("log", "elasticnet", 0.01, schedule="open"), 6, LABELS > 0),
