@@ -4,15 +4,23 @@ The folders mirror Bolt's. Three have the prefix `test_`, since this folder is o
 and `io`, `sklearn` and `distributed` are other modules' names. No two test files may share a name.
 """
 
+import io
 import os
+import shlex
+import sys
+import warnings
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import bolt
+from bolt.cli import main
 
 pytest.register_assert_rewrite("helpers")
+from helpers import chunks_of  # noqa: E402
+
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 
@@ -57,3 +65,37 @@ def write(tmp_path):
         return path
 
     return written
+
+
+@pytest.fixture
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def chunk_bytes():
+    """Give a function that sets the size of chunks for the rest of the test."""
+    with ExitStack() as patches:
+        yield lambda size: patches.enter_context(chunks_of(size))
+
+
+@pytest.fixture
+def small_chunks():
+    with chunks_of():
+        yield
+
+
+@pytest.fixture
+def run(in_a_folder, monkeypatch, capfd):
+    """Give a function that runs a command in this process, and returns its output or its error."""
+
+    def output(line, fails=False, stdin=b""):
+        monkeypatch.setattr(sys, "argv", ["bolt", *shlex.split(line)])
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        with warnings.catch_warnings(action="always"), pytest.raises(SystemExit) as ended:
+            main()
+        out, err = capfd.readouterr()
+        assert bool(ended.value.code) == fails, err
+        return err if fails else out
+
+    return output

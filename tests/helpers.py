@@ -3,6 +3,10 @@ import json
 import struct
 import subprocess
 import sys
+from contextlib import ExitStack
+from importlib import import_module
+from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import scipy.sparse as sp
@@ -43,6 +47,36 @@ def python(*arguments, **options):
 
 def command(*arguments, **options):
     return python("-m", "bolt", *arguments, **options)
+
+
+def chunks_of(size=1 << 15):
+    """Make every reader and stream work in chunks of this many bytes, until the `with` ends."""
+    import_module("bolt.io.raw_streams")  # now, or it would copy the sizes and keep them
+    patches = ExitStack()
+    for name in ("cache.WINDOW_BYTES", "text_ranges.WINDOW_BYTES", "passes.ARRIVED_BYTES"):
+        patches.enter_context(patch(f"bolt.io.{name}", size))
+    for name in ("lines.BLOCK_BYTES", "svmlight_block.BLOCK_BYTES"):
+        patches.enter_context(patch(f"bolt.io.{name}", min(size, 1 << 20)))
+    return patches
+
+
+def free_memory(size):
+    """Make Bolt find this many bytes free for rows, until the `with` ends."""
+    return patch("bolt.io.fitting.memory_left", lambda: size)
+
+
+def main_with(context):
+    """Return Python's arguments that run `bolt` under one of the above, such as "chunks_of()"."""
+    lines = [
+        f"import sys; sys.path.append({str(Path(__file__).parent)!r})",
+        "import helpers, bolt.cli",
+        f"with helpers.{context}: bolt.cli.main()",
+    ]
+    return ["-c", "\n".join(lines)]
+
+
+class Interrupted(Exception):
+    """Stands for whatever ends a run early."""
 
 
 def with_int64(X):

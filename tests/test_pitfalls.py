@@ -5,15 +5,11 @@
 
 import bz2
 import gzip
-import io
 import json
 import lzma
 import os
 import pickle
 import resource
-import shlex
-import sys
-import warnings
 from functools import partial
 from pathlib import Path
 
@@ -22,7 +18,6 @@ import pytest
 from helpers import assert_same_model, command, problem, python
 
 import bolt
-from bolt.cli import main
 from bolt.data.expanded import through
 
 ONLINE = ["sgd", "pegasos", "ova", "avgperc", "maxent", "adagrad", "ftrl", "pa", "mlp"]
@@ -38,21 +33,9 @@ X, Y = problem(200, dtype=np.float32)
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capfd):
-    """Give a function that runs a command in this process, and returns its output or its error."""
-    monkeypatch.chdir(tmp_path)
+def run(run):
     bolt.save_svmlight("train.svm", X, Y)
-
-    def output(line, fails=False, stdin=b""):
-        monkeypatch.setattr(sys, "argv", ["bolt", *shlex.split(line)])
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
-        with warnings.catch_warnings(action="always"), pytest.raises(SystemExit) as ended:
-            main()
-        out, err = capfd.readouterr()
-        assert bool(ended.value.code) == fails, err
-        return err if fails else out
-
-    return output
+    return run
 
 
 def trained(run, flags, text=None):

@@ -179,8 +179,8 @@ def test_a_header_longer_than_the_sample(write):
 
 
 @pytest.mark.parametrize("last", ["other", "007"])
-def test_all_of_a_files_labels_decide_their_type(write, monkeypatch, last):
-    monkeypatch.setattr("bolt.io.lines.BLOCK_BYTES", 64)
+def test_all_of_a_files_labels_decide_their_type(write, chunk_bytes, last):
+    chunk_bytes(64)
     data = bolt.load(write("y,x\n" + "7,1\n8,1\n" * 200 + f"{last},1\n", "a.csv"), label="y")
     assert set(data.y) == {"7", "8", last}
 
@@ -195,8 +195,8 @@ def test_numbers_that_are_declared_a_category_stay_one(tmp_path):
 
 
 @pytest.mark.parametrize("block_bytes", [64, 1 << 20])
-def test_json_values_stay_as_they_are(write, monkeypatch, block_bytes):
-    monkeypatch.setattr("bolt.io.lines.BLOCK_BYTES", block_bytes)
+def test_json_values_stay_as_they_are(write, chunk_bytes, block_bytes):
+    chunk_bytes(block_bytes)
     when = "2024-01-31T10:00:00+02:00"
     rows = [{"id": 2**64 - k, "a": {"when": when}, "y": y} for k, y in enumerate(["p", ["p", "q"]])]
     data = bolt.load(write("".join(json.dumps(row) + "\n" for row in rows), "a.jsonl"), label="y")

@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from helpers import assert_same_model, command, problem, python
+from helpers import assert_same_model, command, main_with, problem, python
 
 import bolt
 from bolt.data.stream import joined
@@ -27,10 +27,7 @@ from bolt.io.cache_files import open_cache
 from bolt.io.passes import Passes
 from bolt.metrics import evaluate, tallies
 
-SMALL_WINDOWS = (
-    "from bolt.io import cache, passes, text_ranges\n"
-    "cache.WINDOW_BYTES = text_ranges.WINDOW_BYTES = passes.ARRIVED_BYTES = 1 << 15\n"
-)
+pytestmark = pytest.mark.usefixtures("in_a_folder")
 TRAINERS = [
     bolt.SGD(epochs=3),
     bolt.SGD("log", "l1", 1e-3, average=True, epochs=2, shuffle=False),
@@ -43,17 +40,6 @@ TRAINERS = [
     bolt.FTRL(epochs=2),
     bolt.PassiveAggressive(epochs=2),
 ]
-
-
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
-def small_windows(monkeypatch):
-    for name in ("cache.WINDOW_BYTES", "text_ranges.WINDOW_BYTES", "passes.ARRIVED_BYTES"):
-        monkeypatch.setattr(f"bolt.io.{name}", 1 << 15)
 
 
 def saved(rows=4000, classes=3, name="rows.svm"):
@@ -97,7 +83,7 @@ def fingerprints(data):
 
 
 @pytest.mark.parametrize("seed", [None, 0, 1])
-def test_each_epoch_of_each_source_has_each_row_once(small_windows, seed):
+def test_each_epoch_of_each_source_has_each_row_once(small_chunks, seed):
     data = saved()
     for stream in sources(data):
         passes = Passes(stream, stream.reading(None, False), seed)
@@ -125,7 +111,7 @@ def test_any_cuts_of_any_text_give_its_rows(seed, write):
 
 
 @pytest.mark.parametrize("trainer", TRAINERS, ids=lambda trainer: type(trainer).__name__)
-def test_sorted_rows_from_any_source_learn_as_well_as_in_memory(small_windows, trainer):
+def test_sorted_rows_from_any_source_learn_as_well_as_in_memory(small_chunks, trainer):
     data = saved()
     if isinstance(trainer, bolt.SGD):
         trainer = replace(trainer, shuffle=True)
@@ -135,8 +121,8 @@ def test_sorted_rows_from_any_source_learn_as_well_as_in_memory(small_windows, t
 
 
 @pytest.mark.slow
-def test_many_sorted_classes_are_all_in_each_window(monkeypatch):
-    monkeypatch.setattr("bolt.io.text_ranges.WINDOW_BYTES", 1 << 22)
+def test_many_sorted_classes_are_all_in_each_window(chunk_bytes):
+    chunk_bytes(1 << 22)
     X, y = topic_documents(14_000, 150)
     order = np.argsort(y[:12_000], kind="stable")
     bolt.save_svmlight("rows.svm", X[order], y[order])
@@ -158,7 +144,7 @@ def test_a_stream_of_one_window_gives_the_model_of_memory(trainer, backend):
     assert_same_model(trainer.train(data), trainer.train(bolt.stream("rows.svm")), 1e-5)
 
 
-def test_a_feed_grows_its_classes_and_columns_in_arrival_order(small_windows):
+def test_a_feed_grows_its_classes_and_columns_in_arrival_order(small_chunks):
     def feed():
         for label, width in [("b", 2)] * 30 + [("a", 3), ("c", 4), ("b", 2)] * 30:
             yield sp.csr_array(np.tile(np.eye(width)[-1], (100, 1))), [label] * 100
@@ -169,7 +155,7 @@ def test_a_feed_grows_its_classes_and_columns_in_arrival_order(small_windows):
     assert model.training.epochs == 1 and seen[-1].rows == 12_000 and seen[0].rows == 1024
 
 
-def test_progressive_validation_scores_before_learning(small_windows):
+def test_progressive_validation_scores_before_learning(small_chunks):
     rng = np.random.default_rng(0)
     stream = bolt.stream([(sp.eye_array(5000, format="csr"), rng.integers(2, size=5000))])
     seen = []
@@ -179,7 +165,7 @@ def test_progressive_validation_scores_before_learning(small_windows):
 
 
 @pytest.mark.parametrize("labels", ["text", "bool", "float32", "lists"])
-def test_a_cache_keeps_all_that_rows_have(small_windows, labels):
+def test_a_cache_keeps_all_that_rows_have(small_chunks, labels):
     X, y = problem(3000)
     y = {
         "text": np.array(["no", "yés"])[y],
@@ -201,7 +187,7 @@ def test_a_cache_keeps_all_that_rows_have(small_windows, labels):
 
 
 @pytest.mark.parametrize("classes", [None, 2, 4, "several"])
-def test_predicting_and_evaluating_a_stream(small_windows, classes, monkeypatch):
+def test_predicting_and_evaluating_a_stream(small_chunks, classes, monkeypatch):
     X, y = problem(3000, classes=2 if classes == "several" else classes)
     y = [np.flatnonzero(row[:4] > 0).tolist() for row in X] if classes == "several" else y
     weights = np.arange(3000) // 100 % 3
@@ -232,7 +218,7 @@ def test_a_stream_that_cannot_start_again_says_so_unless_it_was_spooled():
 
 @pytest.mark.parametrize("end", [b"\n", b"\r\n", b"\r"])
 @pytest.mark.parametrize("bad", [b"1 3:x", b"4:1 5:1", b"1,2,oops"])
-def test_a_bad_line_is_named_or_skipped(small_windows, end, bad, write):
+def test_a_bad_line_is_named_or_skipped(small_chunks, end, bad, write):
     data, lines = saved(), open_bytes("rows.svm").splitlines()
     write(end.join(lines[:1000]), "a.svm")
     write(end.join([*lines[1000:3000], bad, *lines[3000:]]), "b.svm")
@@ -285,7 +271,7 @@ def test_a_generator_may_fill_the_same_arrays_again(shuffle):
     assert evaluate(model, X, y)["accuracy"] > 0.9 and model.w.dtype == np.float32
 
 
-def test_class_weights_are_of_the_whole_file(small_windows):
+def test_class_weights_are_of_the_whole_file(small_chunks):
     data, sgd = saved(), bolt.SGD(class_weight="balanced", shuffle=False)
     with _quietly():
         weights = [
@@ -342,7 +328,7 @@ def test_a_damaged_cache_never_crashes(write):
 
 
 @pytest.mark.parametrize("place", np.linspace(0.01, 0.999, 12))
-def test_one_changed_bit_of_a_cache_is_noticed(small_windows, write, place):
+def test_one_changed_bit_of_a_cache_is_noticed(small_chunks, write, place):
     saved()
     bolt.stream("rows.svm").save_cache("c.rows")
     content = bytearray(open_bytes("c.rows"))
@@ -381,7 +367,7 @@ class Dying(bolt.Checkpoint):
 
 @pytest.mark.parametrize("trainer", TRAINERS, ids=lambda trainer: type(trainer).__name__)
 @pytest.mark.parametrize("source", ["rows.svm", "rows.gz", "rows.rows"])
-def test_resuming_gives_the_uninterrupted_model(small_windows, trainer, source):
+def test_resuming_gives_the_uninterrupted_model(small_chunks, trainer, source):
     data = saved(1500)
     sources(data)
     stopping = {"validation": data} if getattr(trainer, "tol", None) else {}
@@ -398,7 +384,7 @@ def test_resuming_gives_the_uninterrupted_model(small_windows, trainer, source):
     assert model.history == expected.history
 
 
-def test_a_checkpoint_is_never_lost_or_misused(small_windows):
+def test_a_checkpoint_is_never_lost_or_misused(small_chunks):
     saved()
     with pytest.raises(KeyboardInterrupt):
         bolt.SGD().train(bolt.stream("rows.svm"), checkpoint=Dying(1))
@@ -417,7 +403,7 @@ def test_a_checkpoint_is_never_lost_or_misused(small_windows):
 def test_a_real_kill_leaves_no_temporary_file_and_resumes(tmp_path):
     saved(20_000)
     (scratch := tmp_path / "scratch").mkdir()
-    main = [sys.executable, "-c", SMALL_WINDOWS + "from bolt.cli import main; main()"]
+    main = [sys.executable, *main_with("chunks_of()")]
     train = [*main, "train", "rows.svm", "-E", "20", "--stream", "-m"]
     options = {"env": os.environ | {"TMPDIR": str(scratch)}, "stdout": subprocess.DEVNULL}
     subprocess.run([*train, "whole.bolt"], check=True, **options)
@@ -451,20 +437,21 @@ def test_a_full_disk_is_a_clear_error(tmp_path):
 def test_the_command_line_streams_what_would_not_fit(file):
     sources(saved())
     for memory, streams in ((10**9, False), (10**5, True)):
-        code = f"import bolt.io.fitting as f, bolt.cli as c; f.memory_left = lambda: {memory}"
-        code += "; c.main()"
         line = f"train {file} --json --cost 1 -t rows.svm"
         facts = json.loads(
-            python("-c", code, *line.split(), input=open_bytes("rows.svm").decode()).stdout
+            python(
+                *main_with(f"free_memory({memory})"),
+                *line.split(),
+                input=open_bytes("rows.svm").decode(),
+            ).stdout
         )
         assert ("--stream" in facts["flags"]) == streams and "-r 0.00025" in facts["flags"]
         assert facts["rows"] == 4000 and facts["test"]["accuracy"] > 0.8
 
 
 @pytest.mark.slow
-def test_memory_does_not_grow_with_the_stream(monkeypatch):
-    for name in ("cache.WINDOW_BYTES", "passes.ARRIVED_BYTES"):
-        monkeypatch.setattr(f"bolt.io.{name}", 1 << 20)
+def test_memory_does_not_grow_with_the_stream(chunk_bytes):
+    chunk_bytes(1 << 20)
     X, y = problem(10_000, dtype=np.float32)
     peaks = []
     for batches in (20, 200):

@@ -13,16 +13,15 @@ from helpers import problem
 from sklearn.datasets import load_svmlight_file
 
 import bolt
-from bolt.io import lines, read_batches, svmlight_block
+from bolt.io import lines, read_batches
 
 CLEAN = "1 1:0.5 3:2\n-1 2:1\n"
 ARCHIVES = {"gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress}
 
 
 @pytest.fixture
-def tiny_blocks(monkeypatch):
-    for module in (lines, svmlight_block):
-        monkeypatch.setattr(module, "BLOCK_BYTES", 64)
+def tiny_blocks(chunk_bytes):
+    chunk_bytes(64)
 
 
 def assert_clean(data):

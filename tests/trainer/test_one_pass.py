@@ -141,8 +141,8 @@ def test_many_threads_do_not_diverge_on_a_squared_loss():
     assert evaluate(bolt.SGD("squared", threads=16).train(X + 5, y), X + 5, y)["r2"] > 0.9
 
 
-def test_threads_on_a_stream(documents, monkeypatch):
-    monkeypatch.setattr("bolt.io.cache.WINDOW_BYTES", 1 << 21)
+def test_threads_on_a_stream(documents, chunk_bytes):
+    chunk_bytes(1 << 21)
     X, y, *held = documents
     model = bolt.SGD(threads=3).train(bolt.stream([(X[:9], y[:9]), (X[9:], y[9:])]))
     assert evaluate(model, *held)["accuracy"] > 0.96
