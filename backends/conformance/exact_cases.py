@@ -12,7 +12,14 @@ from ..loops.active_set import ActiveSet, Sweep
 from ..loops.dual_descent import Duals, dual_descent, dual_descent_by_class, reconsider_rows
 from ..loops.losses import REGRESSION_LOSSES, Loss
 from ..loops.one_class import trade_pairs
-from ..loops.small_newton import SmallProblem, SmallRoom, Standing, next_trial, small_newton
+from ..loops.small_newton import (
+    SmallProblem,
+    SmallState,
+    SmallWorkspace,
+    next_trial,
+    should_sharpen,
+    small_newton,
+)
 from .samples import Case, Samples
 
 _LOSSES = (Loss.HINGE, Loss.SQUARED_HINGE, Loss.LOG, *set(REGRESSION_LOSSES) - {Loss.HUBER})
@@ -152,11 +159,13 @@ def small_problems(samples: Samples) -> Iterator[Case]:
         problem = SmallProblem(terms, rows, samples.order(20), 20, l1, np.ones(width))
         numbers, (places, sweep) = np.zeros((15, 60)), np.zeros((2, 60), np.int32)
         blocks = np.zeros((2, 3600), samples.precision)
-        room = SmallRoom._make([*numbers[:9], places, 60, *numbers[9:], sweep, *blocks])
-        standing = Standing(blur=float(loss == Loss.HINGE))
-        yield Case(small_newton, (problem, room, standing, 1e-9, 0.0, 1))
+        work = SmallWorkspace._make([*numbers[:9], places, 60, *numbers[9:], sweep, *blocks])
+        state = SmallState(smoothing=float(loss == Loss.HINGE))
+        yield Case(small_newton, (problem, work, state, 1e-9, 0.0, 1))
     for slope, high in product((-1.0, 5.0), (2.0, np.inf)):
         yield Case(next_trial, (1.0, slope, 2.0, 0.5, high))
+    for residual, allowance in product((0.1, 2.0), (0.5, 3.0)):
+        yield Case(should_sharpen, (1.0, residual, 5.0, allowance))
 
 
 GROUPS = (dual_rows, dual_steps, row_products, lasso_steps, small_problems)

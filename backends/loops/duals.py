@@ -3,8 +3,10 @@
     primal    P(w) = ½‖w‖² + Σ c·loss(w·x, y)
     dual      D(α) = Σ worth(α, y, c) - ½‖Σ α·x‖².
 
-Any D(α) is at most any P(w), and they meet at w = Σ α·x. Here α carries its label's sign. Every
-loss but log has worth(α) = α·y - ε·|α| - softness·α²/2c between two bounds:
+Any D(α) is at most any P(w), and they meet at w = Σ α·x. Here α carries its label's sign, and
+worth is the loss's negated convex conjugate, -c·loss*(-α/c).
+
+Every loss but log has worth(α) = α·y - ε·|α| - softness·α²/2c between two bounds:
 
     loss                   α·sign(y), or α    softness
     hinge, one-class       0 to c             0
@@ -18,7 +20,7 @@ For log, worth is c times the entropy of α·y/c. All solvers rest on one step, 
     α' = argmax worth(α') - α'·z - q·(α' - α)²/2,    for the row's score z.
 
 With q = ‖x‖² it is a step of dual coordinate descent. With q = 0 it is -c·loss'(z), which Newton's
-method needs. With a small q it is that of a loss whose kinks have been rounded off around α.
+method needs. With a small q it is that of a loss whose kinks have been smoothed around α.
 """
 
 import math
@@ -40,11 +42,11 @@ class Terms(NamedTuple):
 
 
 class Line(NamedTuple):
-    """Scores that move along `scores + t·slopes`, and the rounding of the loss: q = blur / c."""
+    """Scores that move along `scores + t·slopes`, and the loss's smoothing: q = blur / c."""
 
     scores: Reals
     slopes: Reals
-    centres: Reals  # the α that it is rounded around
+    centres: Reals  # the α that it is smoothed around
     blur: Real
 
 
@@ -122,7 +124,7 @@ def respond(
     alpha: RealBuffer,
     curvatures: RealBuffer,
 ) -> tuple[Real, Real, Real]:
-    """Write each row's α' and curvature at t. Return the rounded loss, and its derivatives in t."""
+    """Write each row's α' and curvature at t. Return the smoothed loss, with its t derivatives."""
     value = first = second = 0.0
     for k in range(size):
         i = int(order[k])
