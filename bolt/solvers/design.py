@@ -104,8 +104,8 @@ class Design:
             padded = W if self.is_dense else _padded(W)
 
             def write_part(span: slice) -> None:
-                for inner, part in self._pieces(chosen, span):
-                    scores[chosen[inner]] = self._piece_times(part, W, padded)
+                for inner, part in self._chunks(chosen, span):
+                    scores[chosen[inner]] = self._chunk_times(part, W, padded)
 
             parts = self._parts(write_part, chosen, W.shape[1])
         for _ in parts:
@@ -147,7 +147,7 @@ class Design:
         """Return Xᵀ·bend(X·V) over the chosen rows. `bend` is told which of them it is given."""
         padded = V if self.is_dense else _padded(V)
         return self._sum_by_class(
-            chosen, V.shape[1], lambda span, part: bend(span, self._piece_times(part, V, padded))
+            chosen, V.shape[1], lambda span, part: bend(span, self._chunk_times(part, V, padded))
         )
 
     def gram(self, chosen: Array, factors: Array) -> Array:
@@ -228,13 +228,13 @@ class Design:
 
         return _total(self._parts(part, chosen, int(cost / self.row_length) + 1, size), size)
 
-    # Many outputs. Their work dwarfs that of copying a piece of the rows into float64.
+    # Many outputs. Their work dwarfs that of copying a chunk of the rows into float64.
 
     @property
     def is_dense(self) -> bool:
         return 3 * self.row_length > self.width
 
-    def _pieces(self, chosen: Array, span: slice) -> Iterator[tuple[slice, Array | Rows]]:
+    def _chunks(self, chosen: Array, span: slice) -> Iterator[tuple[slice, Array | Rows]]:
         size = rows_worth(self.rows, _BLOCK_ENTRIES)
         for first in range(span.start, span.stop, size):
             inner = slice(first, min(first + size, span.stop))
@@ -257,13 +257,13 @@ class Design:
         block = matrix[some[0] : some[-1] + 1] if consecutive else matrix.take(some, axis=0)
         return block.astype(FLOAT64, copy=False)
 
-    def _piece_times(self, piece: Array | Rows, W: Array, padded: Array) -> Array:
-        if not isinstance(piece, Rows):
-            scores: Array = piece @ W[:-1]
+    def _chunk_times(self, chunk: Array | Rows, W: Array, padded: Array) -> Array:
+        if not isinstance(chunk, Rows):
+            scores: Array = chunk @ W[:-1]
             scores += self.constant * W[-1]
             return scores
-        out = np.empty((piece.height, padded.shape[1]))
-        self._run_by_class(products.write_class_products, piece, padded, out)
+        out = np.empty((chunk.height, padded.shape[1]))
+        self._run_by_class(products.write_class_products, chunk, padded, out)
         return out[:, : W.shape[1]] + self.constant * W[-1:]
 
     def _sum_by_class(
@@ -273,12 +273,12 @@ class Design:
 
         def part(span: slice) -> Array:
             out = np.zeros(shape)
-            for inner, piece in self._pieces(chosen, span):
-                factors = factors_of(inner, piece)
-                if isinstance(piece, Rows):
-                    self._run_by_class(products.add_class_rows, piece, _padded(factors), out)
+            for inner, chunk in self._chunks(chosen, span):
+                factors = factors_of(inner, chunk)
+                if isinstance(chunk, Rows):
+                    self._run_by_class(products.add_class_rows, chunk, _padded(factors), out)
                 else:
-                    out[:-1] += (factors.T @ piece).T
+                    out[:-1] += (factors.T @ chunk).T
                 out[-1, :outputs] += self.constant * np.einsum("ik->k", factors)
             return out
 

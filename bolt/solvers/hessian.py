@@ -1,5 +1,8 @@
 """The loss's curvature, and solving Newton's equations with it.
 
+Few unknowns are solved for directly, which no scaling of the columns can slow; many, by conjugate
+gradients.
+
 The Hessian is summed over a sample of the rows, drawn in proportion to their part in its trace.
 The gradient is always exact, so the sample changes only how fast the optimum is reached.
 """
@@ -20,6 +23,8 @@ from .problem import Problem, inner
 LARGEST_MATRIX = 4096  # unknowns, for a Hessian that is written out
 CALL_COST = 40_000  # of a trip through Python, in sparse multiplications
 CG_REDUCTION = 0.2  # of the residual
+USUAL_CG_STEPS, MOST_CG_STEPS = 12, 1000
+SOFTMAX_CG_STEPS = 40  # its curvature changes too fast to repay a closer solution
 DIAGONAL_SHARE = 0.1
 STALE = 0.2  # the relative change in a row's curvature that is worth a visit
 FEWEST_SAMPLED, ROWS_PER_UNKNOWN, ENTRIES_PER_COLUMN, FIRST_SHARE = 2000, 40, 60, 1 / 16
@@ -34,13 +39,15 @@ class Hessian:
         self.problem, self.design = problem, problem.design
         self.most_rows = first_sample(problem)
         self.own = np.full(self.design.width, 0.0 if problem.l1 else 1.0)  # the penalty's diagonal
+        self.is_whole = True  # whether no row with curvature is left out
+        self._direct = False  # whether conjugate gradients have proved the slower
         self._gram: Array | None = None
         self._counted: Array = np.zeros(0)  # each row's factor in that
         self._peak: Array = np.zeros(0)  # the most that its diagonal has been
 
     def update(self, curvatures: Array) -> None:
         traces = curvatures if curvatures.ndim == 1 else _class_traces(curvatures)
-        self.is_whole = np.count_nonzero(traces) <= 1.5 * self.most_rows
+        self.is_whole = int(np.count_nonzero(traces)) <= 1.5 * self.most_rows
         if self.is_whole:
             self.chosen = np.flatnonzero(traces > 0).astype(INT32)
             self.factors, self.traces = curvatures[self.chosen], traces[self.chosen]
@@ -56,6 +63,21 @@ class Hessian:
             self._shares = self.factors / np.einsum("ik->i", self.factors)[:, None]
         if self.problem.free_bias:  # enough to keep a bias with no curvature at all in reach
             self.own[-1] = 0.0 if len(self.chosen) else 1e-9 * float(self.problem.terms.costs.sum())
+
+    def newton_direction(self, gradient: Array) -> Array:
+        """Solve H·d = -gradient, directly or by conjugate gradients, whichever costs less."""
+        problem = self.problem
+        affordable = matrix_cost(problem, len(self.chosen), problem.outputs) / self.product_cost
+        if affordable > USUAL_CG_STEPS and not self._direct:
+            most = min(affordable, MOST_CG_STEPS)
+            if problem.terms.loss == Loss.SOFTMAX and affordable > MOST_CG_STEPS:
+                most = SOFTMAX_CG_STEPS
+            direction, done = _conjugate_gradients(self, gradient, most)
+            if done or affordable > MOST_CG_STEPS:
+                return direction
+            self._direct = True
+        step = solve_scaled(self.matrix(), -gradient.T.ravel())
+        return np.ascontiguousarray(step.reshape(gradient.T.shape).T)
 
     def gram(self) -> Array:
         """Return Σ trace·x·xᵀ, mending the last only where a row's part has changed by much."""
@@ -175,13 +197,10 @@ def solve_scaled(matrix: Array, right: Array) -> Array:
     return solved
 
 
-def direct_direction(hessian: Hessian, gradient: Array) -> Array:
-    step = solve_scaled(hessian.matrix(), -gradient.T.ravel())
-    return np.ascontiguousarray(step.reshape(gradient.T.shape).T)
-
-
-def conjugate_direction(hessian: Hessian, gradient: Array, most_steps: float) -> tuple[Array, bool]:
-    """Solve H·d = -gradient roughly, by conjugate gradients. Tell whether they got there."""
+def _conjugate_gradients(
+    hessian: Hessian, gradient: Array, most_steps: float
+) -> tuple[Array, bool]:
+    """Solve H·d = -gradient roughly. Tell whether that took no more than the steps allowed."""
     precondition = hessian.preconditioner()
     direction, residual = np.zeros_like(gradient), -gradient
     search = precondition(residual)
@@ -192,10 +211,10 @@ def conjugate_direction(hessian: Hessian, gradient: Array, most_steps: float) ->
         length = size / inner(search, image)
         residual -= np.multiply(image, length, out=image)
         direction += np.multiply(search, length, out=image)
-        smoothed = precondition(residual)
-        size, last = inner(residual, smoothed), size
+        preconditioned = precondition(residual)
+        size, last = inner(residual, preconditioned), size
         search *= size / last
-        search += smoothed
+        search += preconditioned
         steps += 1
     return direction, size <= goal
 

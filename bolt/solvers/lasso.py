@@ -39,9 +39,9 @@ def lasso_direction(hessian: Hessian, W: Array, gradient: Array) -> Array:
     return direction
 
 
-def _violations(v: Array, slopes: Array, penalties: Array) -> Array:
+def _violations(v: Array, gradient: Array, penalties: Array) -> Array:
     """Return how far each weight is from its optimality condition."""
-    return np.where(v == 0, np.abs(slopes) - penalties, np.abs(slopes + penalties * np.sign(v)))
+    return np.where(v == 0, np.abs(gradient) - penalties, np.abs(gradient + penalties * np.sign(v)))
 
 
 def _solve_by_column(
@@ -104,11 +104,11 @@ def _solve_written_out(
     return v
 
 
-def _step_on_support(matrix: Array, v: Array, slopes: Array, penalties: Array) -> bool:
+def _step_on_support(matrix: Array, v: Array, gradient: Array, penalties: Array) -> bool:
     """Move v toward the best with its signs, until a weight reaches zero. Tell whether none did."""
     support = np.flatnonzero(v)
     old, signed = v[support], penalties[support] * np.sign(v[support])
-    step = -solve_scaled(matrix[np.ix_(support, support)], slopes[support] + signed)
+    step = -solve_scaled(matrix[np.ix_(support, support)], gradient[support] + signed)
     crosses = signed * (old + step) < 0
     if not crosses.any():
         v[support] += step

@@ -1,144 +1,216 @@
 """Newton's method on the primal: LIBLINEAR's types 0, 2, 5, 6 and 11, and the way out of a stall.
 
-Each iteration takes the exact gradient, finds a direction from a model of the curvature, and
-searches along it. Few unknowns are solved for directly, which no scaling of the columns can slow;
-many, by conjugate gradients. After Galli and Lin, "A Study on Truncated Newton Methods for Linear
-Classification" (2022).
+    P(W) = R(W) + L(W),    L = Σ cost·loss(score, target),    ∇L = -Xᵀ·α
 
-A kinked loss has no curvature, so it is rounded off around the present α and solved, which gives a
-better α, and so on: the augmented Lagrangian method. Its limit is the optimum of the true loss.
+Each iteration takes the exact gradient, finds a direction from a model of the curvature, and
+searches along it, until the duality gap is within the tolerance. After Galli and Lin, "A Study on
+Truncated Newton Methods for Linear Classification" (2022).
+
+The penalty R is handled here. The rows are reached only through a `TotalLoss`, which is
+`LocalLoss` for rows in memory, and `bolt.distributed.sums.SummedLoss` for a cluster's. Whatever
+reads the rows is awaited, so that on a cluster the problems of many classes can share each round.
+No event loop is involved: the caller steps the coroutine itself.
 """
 
 import math
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from bolt_backends.datatypes import Array
-from bolt_backends.loops.losses import Loss
-from bolt_backends.loops.small_newton import SHARPENING
+from bolt_backends.loops.small_newton import FLAT_ENOUGH, is_no_higher, next_trial
 
-from .hessian import Hessian, conjugate_direction, direct_direction, matrix_cost
-from .lasso import lasso_direction
-from .line_search import Response
-from .problem import Point, Problem, inner
+from .problem import Point, Problem, allowed_gap, inner
 
-_MARGINS = (Loss.HINGE, Loss.CRAMMER_SINGER)
-SLOW = 0.1  # a gap that an iteration leaves more of calls for a larger sample
-USUAL_CG_STEPS, MOST_CG_STEPS = 12, 1000
-SOFTMAX_CG_STEPS = 40  # its curvature changes too fast to repay a closer solution
+_MOST_TRIALS = 60
+_SUFFICIENT_DECREASE = 1e-4  # Armijo's constant
+_LEAST_GAIN = 1e-15  # of the objective; any less is rounding
 
 
-class Directions:
-    """Finds each iteration's direction, and learns from the last how to find the next."""
+class Evaluation(NamedTuple):
+    """L at some weights. A kinked loss is smoothed, and α is that of the smoothed loss."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem, self.hessian, self.direct = problem, Hessian(problem), False
+    W: Array
+    loss: float
+    smoothed_loss: float
+    image: Array  # Xᵀ·α
+    negligible: float  # see `Problem.negligible`
+    smoothing_gap: float = 0.0  # the part of the duality gap that is due to the smoothing
 
-    def find(self, W: Array, gradient: Array, curvatures: Array) -> Array:
-        hessian = self.hessian
-        hessian.update(curvatures)
-        if self.problem.l1:
-            return lasso_direction(hessian, W, gradient)
-        cost = matrix_cost(self.problem, len(hessian.chosen), self.problem.outputs)
-        affordable = cost / hessian.product_cost
-        if affordable > USUAL_CG_STEPS and not self.direct:
-            most = min(affordable, MOST_CG_STEPS)
-            if self.problem.terms.loss == Loss.SOFTMAX and affordable > MOST_CG_STEPS:
-                most = SOFTMAX_CG_STEPS
-            direction, done = conjugate_direction(hessian, gradient, most)
-            if done or affordable > MOST_CG_STEPS:
-                return direction
-            self.direct = True
-        return direct_direction(hessian, gradient)
+
+class Trial(NamedTuple):
+    """The smoothed L at a point on a line, with its first two derivatives along the line."""
+
+    W: Array
+    direction: Array  # from the start to W, which a constraint may have bent
+    loss: float
+    slope: float
+    curvature: float  # 0 if it is not known
+    accept: Callable[[], Evaluation]  # moves there; for the latest trial only
+
+
+Line = Callable[[float], Awaitable[Trial]]
 
 
 class Iterate:
-    """Newton's present point, with its gradient and an estimate of its duality gap."""
+    """P at some weights, with its gradient and what those tell of the duality gap."""
 
-    def __init__(self, problem: Problem, start: Point) -> None:
-        self.problem, self.W, scores = problem, start.W.copy(), start.scores
-        if scores is None:
-            scores = problem.design.times(self.W, problem.order)
-        self.alpha, self.image = np.zeros_like(scores), np.zeros_like(self.W)
-        centres = self.alpha if start.alpha is None else start.alpha
-        self.response = Response(problem, scores, centres, first_blur(problem, scores))
-
-    def measure(self) -> None:
-        problem, W, response = self.problem, self.W, self.response
-        if problem.is_kinked:  # most rows' α stay at their bounds
-            self.image += problem.design.transposed_times(response.alpha - self.alpha)
-            self.alpha = response.alpha.copy()
+    def __init__(self, problem: Problem, at: Evaluation) -> None:
+        self.at, self.W, penalty = at, at.W, problem.penalty(at.W)
+        self.objective, self.smoothed = at.loss + penalty, at.smoothed_loss + penalty
+        self.gradient = problem.gradient(at.W, at.image)  # without an L1 penalty's
+        # The residual is what more steps would remove. The estimate is the gap itself under L2
+        # with a penalised bias; otherwise α must first be made feasible.
+        if problem.l1:
+            excess = problem.l1_excess(at.image)
+            self.residual = (excess - 1.0) * penalty
+            slackness = abs(penalty - inner(at.W, at.image) / excess)
+            self.gap_estimate = slackness + 0.5 * (1 - 1 / excess) ** 2 * at.loss
         else:
-            self.alpha, self.image = response.alpha, problem.design.transposed_times(response.alpha)
-        self.gradient = problem.gradient(W, self.image)
-        self.objective = self.rounded = response.loss + problem.penalty(W)
-        self.gap = self.mismatch = 0.5 * inner(self.gradient, self.gradient)  # a smooth loss's gap
-        if problem.is_kinked:
-            self.objective = problem.primal(W, response.scores)
-            self.gap = self.objective - problem.dual(self.alpha, self.image)
-            if problem.free_bias:  # α is not balanced yet
-                self.gap += float((0.5 * self.gradient[-1] - W[-1]) * self.gradient[-1])
-        elif problem.l1:  # the part of the gap that takes no pass over the rows
-            excess = max(1.0, float(np.abs(problem.penalised(self.image)).max(initial=0)))
-            self.gap = abs(problem.penalty(W) - inner(W, self.image) / excess)
-            self.mismatch = (excess - 1.0) * problem.penalty(W)
+            self.residual = 0.5 * inner(self.gradient, self.gradient)
+            self.gap_estimate = self.residual + at.smoothing_gap
+        self.error = max(self.gap_estimate, self.residual)
 
-    def proven(self, tol: float) -> Point:
-        """Return the point with its true gap."""
-        problem, alpha, image = self.problem, self.alpha, self.image
-        point = Point(self.W, self.response.scores, alpha, False, self.objective, self.gap)
-        if problem.free_bias:
-            change = problem.balancing(alpha)
-            if change is None:
-                return replace(point, gap=abs(self.objective))
-            alpha, image = alpha + change, image + problem.design.transposed_times(change)
-        if problem.free_bias or problem.l1:
-            point.gap = self.objective - problem.dual(alpha, image)
-        elif problem.terms.loss in _MARGINS and self.gap > tol * self.objective:
-            # Where the classes separate, a huge C makes much of margins that rounding left short.
-            W, scores = self.W * (1 + tol / 4), self.response.scores * (1 + tol / 4)
-            if (gain := self.objective - problem.primal(W, scores)) > 0:
-                return Point(W, scores, alpha, False, self.objective - gain, self.gap - gain)
+
+class TotalLoss(ABC):
+    """All that Newton's method asks of the rows."""
+
+    problem: Problem  # gives the penalty and the shape
+    method: str  # for `Solution.solver`
+    is_remote: bool  # whether each trial, and each dual objective, costs a round on a cluster
+
+    @property
+    @abstractmethod
+    def patience(self) -> float:
+        """How many steps in a row may make no progress before more are of no use."""
+
+    @abstractmethod
+    async def start(self) -> Evaluation:
+        """Evaluate L at the first weights."""
+
+    @abstractmethod
+    def direction(self, here: Iterate) -> Array:
+        """Return a descent direction, in which a step of 1 is the first to try."""
+
+    @abstractmethod
+    def line(self, here: Iterate, direction: Array) -> Line:
+        """Return what evaluates L at a step of any size."""
+
+    @abstractmethod
+    async def dual_objective(self, here: Iterate) -> float:
+        """Return D at a feasible α near the present one: a lower bound on the optimum."""
+
+    def resmoothed(self, here: Iterate, allowance: float, stalled: bool) -> Evaluation | None:
+        """Smooth a kinked loss anew, if that is what keeps the gap open."""
+        return None
+
+    def completed(self, point: Point, tol: float) -> Point:
+        """Add to a result whatever only the rows can tell."""
         return point
 
 
-def newton(problem: Problem, start: Point, tol: float, max_iter: int, represent: bool) -> Point:
+async def minimise(
+    loss: TotalLoss, tol: float, max_iter: int, represent: bool = False, iterations: int = 0
+) -> Point:
     """Iterate to the tolerance and, if asked to `represent`, until W = Xᵀ·α within it too."""
-    here, directions = Iterate(problem, start), Directions(problem)
-    response, iterations, last_error, stuck = here.response, start.iterations, math.inf, 0
+    problem = loss.problem
+    here = Iterate(problem, await loss.start())
+    stall, check_below = _Stall(here), math.inf
     while True:
-        here.measure()
-        allowance, error = problem.allowance(here.objective, tol), max(here.gap, here.mismatch)
-        matches = not represent or here.mismatch <= 0.5 * tol**2 * inner(here.W, here.W)
-        last = stuck > 1 or iterations >= max_iter
-        if last or (matches and (here.gap <= allowance or problem.terms.loss in _MARGINS)):
-            point = here.proven(tol)
-            if last or point.gap <= problem.allowance(point.objective, tol):
-                methods = tuple(dict.fromkeys([*start.methods, "l1" if problem.l1 else "newton"]))
-                return replace(point, iterations=iterations, methods=methods)
+        allowance = allowed_gap(here.objective, here.at.negligible, tol)
+        near = here.gap_estimate <= min(allowance, check_below) or problem.has_margin
+        represented = not represent or here.residual <= 0.5 * tol**2 * inner(here.W, here.W)
+        last = stall.steps >= loss.patience or iterations >= max_iter
+        if last or (near and represented):
+            point = await _with_duality_gap(loss, here, tol)
+            converged = point.gap <= allowed_gap(point.objective, here.at.negligible, tol)
+            if last or converged:
+                return replace(point, iterations=iterations, converged=converged)
+            if loss.is_remote:  # the estimate was too low, so do not spend rounds on it too soon
+                check_below = here.gap_estimate / 2
         iterations += 1
-        from_rounding = here.gap - here.mismatch if problem.is_kinked else 0.0
-        solved = stuck or here.mismatch < min(from_rounding, 0.1 * abs(here.rounded))
-        if solved and from_rounding > allowance / 2:
-            response.round_off(
-                here.alpha, response.blur * SHARPENING if not stuck else response.blur
-            )
-            stuck = 0
-            continue
-        if error > SLOW * last_error:
-            directions.hessian.most_rows *= 2
-        direction = directions.find(here.W, here.gradient, response.curvatures)
-        here.W += response.search(here.W, direction, here.gradient) * direction
-        gain = here.rounded - response.loss - problem.penalty(here.W)
-        idle = gain <= 1e-15 * abs(here.rounded) and error > last_error / 2
-        stuck, last_error = stuck + 1 if idle and directions.hessian.is_whole else 0, error
+        if resmoothed := loss.resmoothed(here, allowance, stall.steps > 0):
+            here = Iterate(problem, resmoothed)
+            stall = _Stall(here)
+        else:
+            here = Iterate(problem, await _line_search(loss, here, loss.direction(here)))
+            stall.observe(here)
 
 
-def first_blur(problem: Problem, scores: Array) -> float:
-    if problem.terms.loss == Loss.EPSILON_INSENSITIVE:
-        return float(np.abs(problem.terms.targets[problem.order]).mean()) or 1.0
-    if problem.terms.loss == Loss.ONE_CLASS:
-        return 0.1 * float(np.abs(scores[problem.order]).mean()) or 1.0
-    # Beside a huge C·‖x‖², a blur of 1 would turn the scores' rounding errors into large α.
-    return max(1.0, 1e-5 * problem.stiffness) if problem.is_kinked else 0.0
+async def _with_duality_gap(loss: TotalLoss, here: Iterate, tol: float) -> Point:
+    gap = here.gap_estimate
+    if loss.problem.free_bias or loss.problem.l1:
+        gap = here.objective - await loss.dual_objective(here)
+    point = Point(here.W, objective=here.objective, gap=gap, methods=(loss.method,))
+    return loss.completed(point, tol)
+
+
+class _Stall:
+    """Counts the steps since one lowered the objective by more than rounding, or halved the error.
+
+    Near the optimum the objective's changes are lost in rounding long before the gradient's are.
+    """
+
+    def __init__(self, here: Iterate) -> None:
+        self.steps, self._objective, self._error = 0, here.smoothed, here.error
+
+    def observe(self, here: Iterate) -> None:
+        self.steps += 1
+        if here.smoothed < self._objective - _LEAST_GAIN * abs(self._objective):
+            self.steps, self._objective, self._error = 0, here.smoothed, here.error
+        elif here.error < self._error / 2:
+            self.steps, self._error = 0, here.error
+
+
+async def _line_search(loss: TotalLoss, here: Iterate, direction: Array) -> Evaluation:
+    """Move along a direction, or stay if no step goes down.
+
+    Local trials are cheap, so they go on to near the lowest point: by Newton's method on the slope,
+    or by bisection when that goes astray. Remote ones backtrack to the first sufficient decrease.
+    """
+    problem, line = loss.problem, loss.line(here, direction)
+    w, d = problem.penalised(here.W), problem.penalised(direction)
+    descent = -inner(here.gradient, direction)
+    if problem.l1:
+        descent -= inner(np.where(w == 0, np.sign(d), np.sign(w)), d)
+    t, low, high = 1.0, 0.0, math.inf
+    for _ in range(_MOST_TRIALS if descent > 0 else 0):
+        trial = await line(t)
+        value, slope, curvature = _with_penalty(problem, here, trial)
+        decrease = here.smoothed - value
+        if loss.is_remote:  # where rounding hides the decrease, only the slope can tell
+            enough = decrease >= _SUFFICIENT_DECREASE * t * descent or slope < descent / 2
+        elif problem.l1 and slope < 0:  # the penalty has a kink wherever a weight reaches zero
+            jump = 2 * float(np.abs(d[problem.penalised(trial.W) == 0]).sum())
+            enough = t != 1 or slope + jump >= -FLAT_ENOUGH * descent
+        else:
+            enough = abs(slope) <= FLAT_ENOUGH * descent
+        lower = is_no_higher(value, here.smoothed)
+        if lower and enough:
+            return trial.accept()
+        low, high = (t, high) if slope < 0 and lower else (low, t)
+        if loss.is_remote:
+            t *= _backtracking_factor(t * descent, decrease)
+        else:
+            t = next_trial(t, slope, curvature, low, high)
+    return (await line(0.0)).accept()
+
+
+def _backtracking_factor(expected: float, decrease: float) -> float:
+    """Aim at the lowest point of the parabola that fits, given the decrease of a straight line."""
+    lowest = expected / (2 * (expected - decrease)) if expected > decrease else 0.0
+    return min(max(lowest, 0.1), 0.5)
+
+
+def _with_penalty(problem: Problem, here: Iterate, trial: Trial) -> tuple[float, float, float]:
+    """Return P at a trial, with its derivatives along the line: at a kink, those from before it."""
+    w, d = problem.penalised(trial.W), problem.penalised(trial.direction)
+    value = trial.loss + problem.penalty(trial.W)
+    if problem.l1:
+        signs = np.sign(np.where(w == 0, problem.penalised(here.W), w))
+        return value, trial.slope + inner(signs, d), trial.curvature
+    slope = trial.slope + inner(w, d) + problem.due * float(trial.direction[-1].sum())
+    return value, slope, trial.curvature + inner(d, d)

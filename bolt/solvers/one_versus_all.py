@@ -33,8 +33,8 @@ def solve_each(
     problem_of: Callable[[int], Problem],
     plan: Plan,
     start_of: Callable[[int], Point] | None,
-) -> Iterator[tuple[Problem, Point]]:
-    """Yield each class's problem and solution. `whole` has an output for each, and their labels."""
+) -> Iterator[Point]:
+    """Yield each class's solution. `whole` has an output for each, and their labels."""
     design, abandoned = whole.design, Event()
     if start_of is None and _sharing_pays(whole, problem_of(0), plan):
         start_of = _descend_together(whole, sets, plan)
@@ -47,9 +47,8 @@ def solve_each(
 
     alone = replace(design, threads=1, tick=tick)
 
-    def finish(k: int) -> tuple[Problem, Point]:
-        problem = replace(problem_of(k), design=alone)
-        return problem, solve(problem, plan, start_of and start_of(k))
+    def finish(k: int) -> Point:
+        return solve(replace(problem_of(k), design=alone), plan, start_of and start_of(k))
 
     size = len(design.rows.values) + design.width + _ROW_WORK * design.rows.height
     threads = design.threads if size > _THREADED_SIZE else 1

@@ -1,4 +1,4 @@
-"""An exact problem, a point on the way to its optimum, and the proof of how near that is.
+"""An exact problem, a point on the way to its optimum, and the duality gap at that point.
 
     P(W) = R(W) + Σ cost·loss(score, target) + due·bias
 
@@ -19,6 +19,7 @@ from bolt_backends.loops.duals import Terms
 from bolt_backends.loops.examples import Examples
 from bolt_backends.loops.losses import JOINT_LOSSES, Loss
 
+from ..errors import DataError
 from .design import Design
 
 _KINKED = (Loss.HINGE, Loss.EPSILON_INSENSITIVE, Loss.ONE_CLASS, Loss.CRAMMER_SINGER)
@@ -38,6 +39,7 @@ class Point:
     gap: float = math.inf
     iterations: int = 0
     methods: tuple[str, ...] = ()
+    converged: bool = False  # whether a solver ended here within its tolerance
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,10 @@ class Problem:
         return self.terms.loss in _KINKED
 
     @property
+    def has_margin(self) -> bool:
+        return self.terms.loss in (Loss.HINGE, Loss.CRAMMER_SINGER)
+
+    @property
     def is_joint(self) -> bool:
         return self.terms.loss in JOINT_LOSSES
 
@@ -68,6 +74,12 @@ class Problem:
 
     def penalised(self, W: Array) -> Array:
         return W[:-1] if self.free_bias else W
+
+    def penalty_mask(self) -> Array:
+        """Return, in W's shape, whether each weight is penalised."""
+        mask = self.zeros(self.design.width).astype(bool)
+        self.penalised(mask)[:] = True
+        return mask
 
     def penalty(self, W: Array) -> float:
         """Return all of P but the loss."""
@@ -91,21 +103,39 @@ class Problem:
         flat = [each.ravel() if isinstance(each, np.ndarray) else each for each in arguments]
         return self.design.bind(joint if self.is_joint else single)(*first, *flat)
 
+    def loss(self, scores: Array) -> float:
+        loops = duals.total_loss, class_duals.total_class_loss
+        return float(self.over_rows(*loops, scores, room=True))
+
     def primal(self, W: Array, scores: Array) -> float:
-        loss = self.over_rows(duals.total_loss, class_duals.total_class_loss, scores, room=True)
-        return self.penalty(W) + float(loss)
+        return self.penalty(W) + self.loss(scores)
+
+    def dual_loss(self, alpha: Array) -> float:
+        """Return the rows' part of D."""
+        return float(self.over_rows(duals.total_worth, class_duals.total_class_worth, alpha))
+
+    def l1_excess(self, image: Array) -> float:
+        """Return what α must be divided by, since the dual under L1 asks for |Xᵀ·α| ≤ 1."""
+        return max(1.0, float(np.abs(self.penalised(image)).max(initial=0)))
 
     def dual(self, alpha: Array, image: Array) -> float:
         """Return D, for an α that is within its bounds and, if the bias is free, balanced."""
+        if self.l1:
+            return self.dual_loss(alpha / self.l1_excess(image))
         image = self.penalised(image)
-        if self.l1:  # its dual asks for |Xᵀ·α| ≤ 1
-            alpha = alpha / max(1.0, float(np.abs(image).max(initial=0)))
-        worth = self.over_rows(duals.total_worth, class_duals.total_class_worth, alpha)
-        return float(worth) - (0.0 if self.l1 else 0.5 * inner(image, image))
+        return self.dual_loss(alpha) - 0.5 * inner(image, image)
+
+    def balanced_dual(self, alpha: Array, image: Array) -> float:
+        """Return D, for an α that is within its bounds but may not be balanced yet."""
+        if not self.free_bias:
+            return self.dual(alpha, image)
+        change = self.balancing(alpha)
+        if change is None:
+            return 0.0  # no objective is below it
+        return self.dual(alpha + change, image + self.design.transposed_times(change))
 
     def allowance(self, objective: float, tol: float) -> float:
-        """Return the largest gap that meets a relative tolerance."""
-        return tol * max(abs(objective), self.negligible)
+        return allowed_gap(objective, self.negligible, tol)
 
     @cached_property
     def negligible(self) -> float:
@@ -152,10 +182,38 @@ class Problem:
 def _balancing_by_class(alpha: Array, terms: Terms, order: Array) -> Array | None:
     h = -alpha
     h[order, terms.targets[order].astype(np.intp)] += terms.costs[order]
-    p = h / np.where(terms.costs > 0, terms.costs, 1.0)[:, None]
-    curvature = np.diag(h.sum(axis=0)) - h.T @ p
-    shift = np.linalg.lstsq(curvature, alpha.sum(axis=0), rcond=1e-14)[0]
-    return None if np.ptp(shift) > 1 else h * ((p @ shift)[:, None] - shift)
+    shift = np.linalg.lstsq(bias_hessian(h), alpha.sum(axis=0), rcond=1e-14)[0]
+    return None if np.ptp(shift) > 1 else alpha_shift(h, shift)
+
+
+def bias_hessian(h: Array) -> Array:
+    """Return the loss's Hessian in the biases alone, given each row's curvatures."""
+    if h.ndim == 1:
+        return np.full((1, 1), h.sum())
+    hessian: Array = np.diag(h.sum(axis=0)) - h.T @ _shares(h)
+    return hessian
+
+
+def alpha_shift(h: Array, shift: Array) -> Array:
+    """Return how α changes, to first order, when the biases shift."""
+    change: Array = -h * shift if h.ndim == 1 else h * ((_shares(h) @ shift)[:, None] - shift)
+    return change
+
+
+def _shares(h: Array) -> Array:
+    totals = np.einsum("ik->i", h)
+    shares: Array = h / np.where(totals > 0, totals, 1.0)[:, None]
+    return shares
+
+
+def allowed_gap(objective: float, negligible: float, tol: float) -> float:
+    """Return the largest gap that meets a relative tolerance."""
+    return tol * max(abs(objective), negligible)
+
+
+def require_finite(objective: float) -> None:
+    if not math.isfinite(objective):
+        raise DataError("the objective overflowed; scale down C, the features or the targets")
 
 
 def inner(a: Array, b: Array) -> float:

@@ -1,14 +1,18 @@
-"""Driving `bolt_backends.loops.small_newton`, which solves a small problem in one call."""
+"""Driving `bolt_backends.loops.small_newton`, which solves a small problem in one call.
+
+An iteration of `newton.py` spends about 0.1 ms in Python, and a whole fit of a few hundred rows
+takes scikit-learn only a few times that.
+"""
 
 import math
 
 import numpy as np
 
 from bolt_backends.datatypes import FLOAT64
-from bolt_backends.loops.small_newton import SmallProblem, SmallRoom, Standing, small_newton
+from bolt_backends.loops.small_newton import SmallProblem, SmallState, SmallWorkspace, small_newton
 
 from ..data.matrix import INT32
-from .newton import first_blur
+from .local_loss import first_smoothing
 from .problem import Point, Problem
 
 MOST_WORKING = 256  # columns
@@ -39,32 +43,36 @@ def iteration_cost(problem: Problem) -> float:
 def solve_small(
     problem: Problem, start: Point, tol: float, max_iter: int, represent: bool
 ) -> Point:
-    """Iterate toward the tolerance. The point's gap is infinite unless this proves it."""
+    """Iterate toward the tolerance. The point's gap is infinite unless it got there."""
     design, rows = problem.design, problem.design.with_constant
     most = min(rows.width, MOST_WORKING)
     by_row, by_column = np.zeros((5, rows.height)), np.zeros((4, rows.width))
     places, sweep = np.empty((2, rows.width), INT32)
     blocks = np.empty(most * rows.height), np.empty(most * most)
     spare, working = np.empty(max(most, rows.height)), np.empty((6, most))
-    room = SmallRoom._make([*by_row, spare, *by_column[:3], places, most, *working, sweep, *blocks])
+    work = SmallWorkspace._make(
+        [*by_row, spare, *by_column[:3], places, most, *working, sweep, *blocks]
+    )
     penalties = by_column[3]
     problem.penalised(penalties)[:] = 1.0
-    room.w[:] = start.W
+    work.w[:] = start.W
     if start.alpha is not None:
-        room.centres[:] = start.alpha
-    at = Standing(blur=first_blur(problem, room.scores), iterations=start.iterations)
+        work.centres[:] = start.alpha
+    state = SmallState(smoothing=first_smoothing(problem, work.scores), iterations=start.iterations)
     small = SmallProblem(
         problem.terms, rows, problem.order, len(problem.order), problem.l1, penalties
     )
-    match = 0.5 * tol**2 if represent else 0.0
+    residual_tol = 0.5 * tol**2 if represent else 0.0
     last = min(max_iter, start.iterations + MOST_ITERATIONS)
     design.tick()
-    reached = design.backend.bind(small_newton, FLOAT64)(small, room, at, tol, match, last)
-    gap = at.gap if reached else math.inf
+    reached = design.backend.bind(small_newton, FLOAT64)(
+        small, work, state, tol, residual_tol, last
+    )
+    gap = state.gap if reached else math.inf
     if reached and problem.free_bias:
-        change = problem.balancing(room.alpha)
-        assert change is not None
-        alpha = room.alpha + change
-        gap = at.objective - problem.dual(alpha, design.transposed_times(alpha))
+        image = design.transposed_times(work.alpha)
+        gap = state.objective - problem.balanced_dual(work.alpha, image)
     methods = (*start.methods, "l1" if problem.l1 else "newton")
-    return Point(room.w, room.scores, room.alpha, False, at.objective, gap, at.iterations, methods)
+    return Point(
+        work.w, work.scores, work.alpha, False, state.objective, gap, state.iterations, methods
+    )

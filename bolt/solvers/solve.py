@@ -16,7 +16,7 @@ from bolt_backends.loops.losses import Loss
 
 from .dual import Descent, descend
 from .hessian import CALL_COST, first_sample, matrix_cost
-from .newton import Iterate, newton
+from .local_loss import RowLosses, newton
 from .one_class import spread_start, trade
 from .problem import Point, Problem, inner
 from .small import is_small, iteration_cost, solve_small
@@ -55,6 +55,13 @@ class Plan:
 
 def solve(problem: Problem, plan: Plan, start: Point | None = None) -> Point:
     """Return the optimum within the tolerance, or the best point that `max_iter` allowed."""
+    point = _best_point(problem, plan, start)
+    converged = point.gap <= problem.allowance(point.objective, plan.tol)
+    alpha = point.alpha if plan.gives_alpha(problem) else None
+    return replace(point, alpha=alpha, converged=converged)
+
+
+def _best_point(problem: Problem, plan: Plan, start: Point | None) -> Point:
     point = start or cold_start(problem)
     if point.represented and point.scores is not None and not problem.free_bias:
         known = _measured(problem, point)
@@ -95,9 +102,8 @@ def _approach(problem: Problem, plan: Plan, point: Point) -> Point:
     """Raise C by steps where L1 could fit every row. From afar, the signs take long to settle."""
     if len(problem.order) > _ROWS_TO_FIT * problem.design.width:
         return point
-    zero = Iterate(problem, point)
-    zero.measure()
-    share = _C_STEP**2 / max(float(np.abs(zero.image).max()), 1.0)  # 1 / max would leave w at 0
+    image = problem.design.transposed_times(RowLosses(problem, point).alpha)
+    share = _C_STEP**2 / max(float(np.abs(image).max()), 1.0)  # 1 / max would leave w at 0
     while share < 1 / _C_STEP and point.iterations < plan.max_iter / 2:
         eased = replace(problem, terms=problem.terms._replace(costs=share * problem.terms.costs))
         point = replace(newton(eased, point, 0.1, plan.max_iter // 2, False), methods=())

@@ -1,22 +1,28 @@
-"""From checked rows to an exact problem, and from its solution to a model."""
+"""From checked rows to exact problems, and from their solutions to a model.
+
+`ExactSetup` is all of that but the solving, and serves both `ExactFit`, for rows in memory, and
+`bolt.distributed.exact`.
+"""
 
 import math
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from bolt_backends.datatypes import FLOAT64, Array
 from bolt_backends.loops.duals import Terms
-from bolt_backends.loops.losses import Loss
+from bolt_backends.loops.losses import JOINT_LOSSES, Loss
 from bolt_backends.loops.schedule import Objective
 from bolt_backends.registry import get_backend
 
 from ..data import Dataset, as_dataset
+from ..data.importance import ClassWeight
 from ..data.labels import describe
 from ..data.matrix import NO_COLUMNS
 from ..data.task import Task, Truth
@@ -30,21 +36,19 @@ from ..model.weights import WeightStore
 from ..parallel import serial_blas
 from ..solvers.design import Design
 from ..solvers.one_versus_all import solve_each
-from ..solvers.problem import Point, Problem
+from ..solvers.problem import Point, Problem, require_finite
 from ..solvers.solve import Plan, solve
-from .batch import Request, given_classes, prepare
+from .batch import Batch, Request, given_classes, prepare
 from .epochs import Progress
 from .online import new_model
 from .sanity import warn_if_worse_than_constant
 from .separate import versus_rest
 from .shuffling import run_length
 
-if TYPE_CHECKING:
-    from .exact import ExactTrainer
-
 _FREE_BIAS = (Loss.LOG, Loss.SOFTMAX, Loss.SQUARED, Loss.ONE_CLASS)
 _SPARE_COLUMNS = 4096
 _THREADED_CELLS = 1 << 13  # where BLAS would start threads of its own
+_USER_DEPTH = 6  # frames from a function that `ExactSetup.warn` calls up to the user's call
 
 
 class Goal(NamedTuple):
@@ -63,97 +67,101 @@ class Goal(NamedTuple):
     def has_free_bias(self) -> bool:
         return LOSSES[self.loss] in _FREE_BIAS and self.constant > 0 and not self.penalised_bias
 
-    def problem(
-        self, design: Design, C: float, truth: Truth, order: Array, outputs: int = 1
-    ) -> Problem:
-        importance = truth.importance
-        costs = np.full(len(truth.targets), C) if importance is None else C * importance
-        terms = Terms(LOSSES[self.loss], self.epsilon, truth.targets, costs)
-        due = self.nu and self.nu * float(costs.sum())
-        return Problem(design, terms, order, outputs, self.penalty == "l1", self.has_free_bias, due)
+
+class ExactOptions(Protocol):
+    """What a fit reads of an exact trainer."""
+
+    @property
+    def C(self) -> float: ...
+    @property
+    def max_iter(self) -> int: ...
+    @property
+    def seed(self) -> int: ...
+    @property
+    def threads(self) -> int | None: ...
+    @property
+    def backend(self) -> str: ...
+    @property
+    def class_weight(self) -> ClassWeight: ...
+    @property
+    def is_regression(self) -> bool: ...
+    @property
+    def compares_classes(self) -> bool: ...
+    @property
+    def plain_goal(self) -> Goal: ...
+    @property
+    def _options(self) -> dict[str, Any]: ...
+    def goal(self, many: bool) -> Goal: ...
 
 
-class ExactFit:
-    """One call's rows, ready to be solved for any C."""
+class ProblemSpec(NamedTuple):
+    """What turns any rows into problems: one in all, or one for each class against the rest."""
 
-    def __init__(
-        self,
-        trainer: "ExactTrainer",
-        data: Dataset,
-        classes: Any = None,
-        per_class: bool = False,
-        threads: int | None = None,
-    ) -> None:
-        goal, backend = trainer.plain_goal, get_backend(trainer.backend)
-        one_class = goal.nu > 0
-        if classes is not None and (one_class or trainer.is_regression):
-            raise ValueError(f"the {goal.loss} loss takes no classes")
-        if one_class:
-            data = as_dataset(data, np.ones(len(data)))
-        fixed = None if classes is None else given_classes(classes)
-        joint = trainer.compares_classes
-        request = Request(
-            trainer.is_regression or one_class, per_class or joint, trainer.class_weight, fixed
-        )
-        self.task, self.batch = prepare(data, None, request, backend)
-        if self.task.multilabel and joint:
+    goal: Goal
+    outputs: int
+    offset: float  # taken from the targets, and given back to the bias
+
+    @classmethod
+    def of(
+        cls, trainer: ExactOptions, task: Task, per_class: bool, mean_target: Callable[[], float]
+    ) -> Self:
+        """`per_class` asks for one versus all, even where the trainer would compare classes."""
+        goal = trainer.plain_goal
+        if task.multilabel and trainer.compares_classes:
             raise DataError(f"the {goal.loss} loss takes one label for each row")
-        self.task = Task(np.array([-1, 1])) if one_class else self.task
-        self.many = self.task.per_class and not (per_class or self.task.multilabel)
-        self.offset = 0.0  # a free bias takes the targets' mean, which would cost the rest digits
-        if trainer.loss_code == Loss.SQUARED and goal.constant:
-            truth = self.batch.truth
-            self.offset = float(np.average(truth.targets, weights=truth.importance))
-            self.batch.truth = truth._replace(targets=truth.targets - self.offset)
-        self.penalised_bias = goal.penalised_bias
-        self.fixed, self.run_length = fixed is not None, run_length(self.batch)
+        if task.per_class and not (per_class or task.multilabel):
+            goal = trainer.goal(many=True)
+        # A free bias takes the targets' mean, which would cost the rest digits.
+        centred = goal.loss == "squared" and goal.has_free_bias
+        return cls(goal, task.outputs, float(mean_target()) if centred else 0.0)
 
-        rows, self.store = self.batch.rows, WeightStore(FLOAT64, self.task.outputs)
-        self.batch.rows = rows = self.store.make_room(rows, rows.width, False, self.task.outputs)
-        self.slots: Array | slice = slice(rows.width)  # the store's slot for each of W's rows
-        if rows.width > 2 * len(rows.values) + _SPARE_COLUMNS:  # vectors would be mostly unused
-            used = ColumnMap(NO_COLUMNS)
-            rows = rows._replace(columns=used.assign(rows.columns) - 1, width=used.slots - 1)
-            self.slots = used.columns()
-        constant, threads = goal.constant, threads or trainer.threads
-        self.design = Design(rows, self.batch.norms, constant, backend, threads)
+    @property
+    def problems(self) -> int:
+        return 1 if LOSSES[self.goal.loss] in JOINT_LOSSES else self.outputs
 
-    def solve(
-        self, trainer: "ExactTrainer", warm: Model | None, progress: Progress | None = None
-    ) -> Model:
-        """Return a new model. The trainer may differ from the first in C alone."""
-        is_tiny = len(self.design.rows.values) < _THREADED_CELLS
-        with nullcontext() if is_tiny else serial_blas():
-            return self._solve(trainer, warm, progress)
+    def whole(self, design: Design, batch: Batch, C: float) -> Problem:
+        """Return the problem of all outputs at once."""
+        return self._problem(design, batch.truth, batch.order, C, self.outputs)
 
-    def _solve(
-        self, trainer: "ExactTrainer", warm: Model | None, progress: Progress | None
-    ) -> Model:
-        goal = trainer.goal(True) if self.many else trainer.plain_goal
-        truth, order, outputs = self.batch.truth, self.batch.order, self.task.outputs
-        plan = Plan(goal.method, goal.tol, trainer.max_iter, int(trainer.seed), self.run_length)
-        ticks, design = count(1), self.design
-        if progress is not None:
-            design = replace(design, tick=lambda: progress(next(ticks), 0))
-        C = 1.0 if goal.nu else float(trainer.C)
-        whole = goal.problem(design, C, truth, order, outputs)
-        self.least_length = 2 * whole.negligible if goal.nu else 0.0
-        start_of = None if warm is None else self._starts(warm, C)
-        if outputs == 1 or whole.is_joint:
-            solved: Any = [(whole, solve(whole, plan, start_of and start_of(0, outputs)))]
-        else:
-            solved = solve_each(
-                whole,
-                truth.sets,
-                lambda k: goal.problem(design, C, versus_rest(truth, k), order),
-                plan,
-                start_of and (lambda k: start_of(k, k + 1)),
-            )
-        return self._model(trainer, goal, plan, C, solved, design)
+    def problem(self, design: Design, batch: Batch, C: float, k: int) -> Problem:
+        """Return problem k of the `problems`."""
+        if self.problems == 1:
+            return self.whole(design, batch, C)
+        return self._problem(design, versus_rest(batch.truth, k), batch.order, C, 1)
 
-    def _starts(self, warm: Model, C: float) -> Any:
-        """Return what gives a warm start for a range of outputs."""
-        require_warm_start(warm)
+    def part(self, by_output: Array, k: int) -> Array:
+        """Return a copy of problem k's part of a matrix that has a column for each output."""
+        return np.array(by_output if self.problems < self.outputs else by_output[:, k], order="C")
+
+    def _problem(
+        self, design: Design, truth: Truth, order: Array, C: float, outputs: int
+    ) -> Problem:
+        goal, (targets, importance, _) = self.goal, truth
+        costs = np.full(len(targets), C) if importance is None else C * importance
+        targets = targets - self.offset if self.offset else targets
+        terms = Terms(LOSSES[goal.loss], goal.epsilon, targets, costs)
+        due = goal.nu and goal.nu * float(costs.sum())
+        return Problem(design, terms, order, outputs, goal.penalty == "l1", goal.has_free_bias, due)
+
+
+@dataclass(frozen=True)
+class ExactSetup:
+    """How a task's problems stand to models: to a warm start, and to the one that they yield."""
+
+    spec: ProblemSpec
+    task: Task
+    classes_fixed: bool
+    rows: int  # that count
+    height: int  # with those of weight 0
+    store: WeightStore  # blank, with a slot for each column of the rows
+    slots: Array | slice  # the store's slot for each of W's rows but the bias's
+
+    def starts(self, warm: Any) -> Array:
+        """Return a warm start's weights as a W, with a column for each output."""
+        if not isinstance(warm, Model):
+            raise TypeError(f"model must be one of Bolt's, not {type(warm).__name__}")
+        if isinstance(warm, Network):
+            raise ValueError("an exact trainer cannot start from a neural network")
         mine, theirs = (
             None if t.classes is None else t.classes.tolist() for t in (self.task, warm.task)
         )
@@ -161,110 +169,84 @@ class ExactFit:
             has = "no classes" if warm.classes is None else f"the classes {describe(warm.classes)}"
             raise DataError(f"a warm start needs the same classes; the model has {has}")
         columns = self.store.columns_of_slots()[self.slots]
-        biases = (warm.weights.biases() - self.offset) / (self.design.constant or math.inf)
+        biases = (warm.weights.biases() - self.spec.offset) / (self.spec.goal.constant or math.inf)
         W = np.vstack([warm.weights.of_columns(columns), biases])
-        solution = warm.solution
         if W.shape[1] != self.task.outputs:  # two classes have one score, or one each
-            W, solution = np.hstack([-W, W]) if W.shape[1] == 1 else np.diff(W) / 2, None
-        ratio = C / warm.training.options.get("C", C)
+            W = np.hstack([-W, W]) if W.shape[1] == 1 else np.diff(W) / 2
+        return W
 
-        def start_of(first: int, stop: int) -> Point:
-            own: Any = 0 if stop == first + 1 else slice(None)
-            alpha = None
-            if solution is not None and solution.rows == self.design.rows.height:
-                alpha = solution.signed_alpha(first, stop)
-                alpha = None if alpha is None else np.ascontiguousarray(ratio * alpha[:, own])
-            return Point(np.ascontiguousarray(W[:, first:stop][:, own]), alpha=alpha)
-
-        return start_of
-
-    def _model(
-        self,
-        trainer: "ExactTrainer",
-        goal: Goal,
-        plan: Plan,
-        C: float,
-        solved: Iterable[tuple[Problem, Point]],
-        design: Design,
+    def model(
+        self, trainer: ExactOptions, shape: Problem, solved: Iterable[tuple[int, Point]]
     ) -> Model:
-        model = blank_model(trainer, goal, self.task, C, len(self.batch.order), self.fixed)
-        reg = 1 / (C * len(self.batch.order))
-        store = model.weights = self.store.blank_copy()
-        parts, first = [], 0
-        for problem, point in solved:
-            design.tick()
-            outputs = slice(first, first + problem.outputs)
-            store.matrix(store.view.z)[self.slots, outputs] = point.W[:-1].reshape(
-                -1, problem.outputs
-            )
-            store.view.biases[outputs] = goal.constant * point.W[-1] + self.offset
-            parts.append(_solution(problem, plan, point, first, reg))
-            first = outputs.stop
+        """Return the model of the numbered problems' solutions. `shape` gives their penalty."""
+        goal, reg = self.spec.goal, 1 / (float(trainer.C) * self.rows)
+        model = self._blank_model(trainer, reg)
+        store, each, solutions = model.weights, self.spec.outputs // self.spec.problems, []
+        for k, point in solved:
+            shape.design.tick()
+            require_finite(point.objective + point.gap)
+            outputs = slice(k, k + each)
+            store.matrix(store.view.z)[self.slots, outputs] = point.W[:-1].reshape(-1, each)
+            store.view.biases[outputs] = goal.constant * point.W[-1] + self.spec.offset
+            solutions.append(self._solution(point, k, reg * shape.penalty(point.W[-1:])))
         if goal.penalty == "l1" and store.column_map is not None:
             store.start_mapping()  # forgets the columns that L1 left at zero
-        model.training.solution = summed(parts)
+        model.training.solution = _summed(solutions)
         return model
 
-    def warn_if_worse_than_constant(self, model: Model) -> None:
-        """A penalised bias cannot always reach the best constant, and one class may have no w."""
-        if model.objective.loss == Loss.ONE_CLASS:
-            if np.square(model.weights.view.z).sum() < self.least_length:
-                message = "the rows surround the origin, so the one-class SVM finds no boundary"
-                warnings.warn(f"{message}; do not centre the columns", FitWarning, stacklevel=4)
-        elif model.objective.loss not in _FREE_BIAS or self.penalised_bias:
-            batch = self.batch
-            if model.weights.column_map is not self.store.column_map:  # L1 has dropped some slots
-                rows = batch.rows._replace(
-                    columns=self.store.columns_of_slots()[batch.rows.columns],
-                    width=model.n_features,
-                )
-                batch = replace(batch, rows=model.weights.in_slots(rows))
-            warn_if_worse_than_constant(model, batch, "raise C, or bias_scale", depth=5)
+    def _blank_model(self, trainer: ExactOptions, reg: float) -> Model:
+        goal, l1 = self.spec.goal, self.spec.goal.penalty == "l1"
+        objective = Objective(
+            LOSSES[goal.loss], goal.epsilon, reg * l1, reg * (not l1), goal.constant > 0
+        )
+        model = new_model(self.task, objective, FLOAT64, self.classes_fixed)
+        model.weights, state = self.store.blank_copy(), model.training
+        state.trainer, state.options = type(trainer).__name__, trainer._options
+        if goal.loss == "log" and self.task.per_class:
+            state.options = state.options | {"multinomial": False}
+        state.class_weights = self.task.class_weights
+        state.settled_rows = state.clock.steps = self.rows  # for an online trainer to go on from
+        model.use_backend(get_backend(trainer.backend))
+        return model
+
+    def _solution(self, point: Point, k: int, bias_penalty: float) -> Solution:
+        places = duals = None
+        if point.alpha is not None:
+            alpha = point.alpha.T.ravel()
+            places = alpha.nonzero()[0]
+            places, duals = places + k * self.height, alpha[places]
+        facts = (point.objective, max(point.gap, 0.0), point.iterations, point.converged)
+        return Solution("+".join(point.methods), *facts, bias_penalty, self.height, places, duals)
+
+    def warn(
+        self, model: Model, batch: Batch, max_iter: int, kind: type[Warning] = FitWarning
+    ) -> None:
+        """Warn if the solver fell short, or if a penalised bias left a constant the better."""
+        warn_unless_converged(model, max_iter, kind)
+        if model.objective.loss in _FREE_BIAS and not self.spec.goal.penalised_bias:
+            return
+        if model.weights.column_map is not self.store.column_map:  # L1 has dropped some slots
+            columns = self.store.columns_of_slots()[batch.rows.columns]
+            rows = batch.rows._replace(columns=columns, width=model.n_features)
+            batch = replace(batch, rows=model.weights.in_slots(rows))
+        warn_if_worse_than_constant(model, batch, "raise C, or bias_scale", _USER_DEPTH)
 
 
-def require_warm_start(warm: Any) -> None:
-    if not isinstance(warm, Model):
-        raise TypeError(f"model must be one of Bolt's, not {type(warm).__name__}")
-    if isinstance(warm, Network):
-        raise ValueError("an exact trainer cannot start from a neural net")
+def warn_unless_converged(model: Model, max_iter: int, kind: type[Warning] = FitWarning) -> None:
+    solution = model.solution
+    if solution is not None and not solution.converged:
+        reason, advice = "can get no further", "loosen tol, lower C or standardise the columns"
+        if solution.iterations >= max_iter:
+            reason, advice = f"used all {max_iter:,} iterations", f"raise max_iter, {advice}"
+        warnings.warn(
+            f"the solver {reason}, and its relative duality gap is still "
+            f"{solution.relative_gap:.2g}; {advice}",
+            kind,
+            stacklevel=_USER_DEPTH,
+        )
 
 
-def blank_model(
-    trainer: "ExactTrainer", goal: Goal, task: Task, C: float, rows: int, fixed: bool
-) -> Model:
-    """Return the model of a problem on so many rows, but for its weights and its solution."""
-    reg, l1 = 1 / (C * rows), goal.penalty == "l1"
-    objective = Objective(
-        LOSSES[goal.loss], goal.epsilon, reg * l1, reg * (not l1), goal.constant > 0
-    )
-    model = new_model(task, objective, FLOAT64, fixed)
-    state = model.training
-    state.trainer, state.options = type(trainer).__name__, trainer._options
-    if goal.loss == "log" and task.per_class:
-        state.options = state.options | {"multinomial": False}
-    state.class_weights = task.class_weights
-    state.settled_rows = state.clock.steps = rows  # for an online trainer to go on from
-    model.use_backend(get_backend(trainer.backend))
-    return model
-
-
-def _solution(problem: Problem, plan: Plan, point: Point, first: int, reg: float) -> Solution:
-    if not math.isfinite(point.objective + point.gap):
-        raise DataError("the objective overflowed; scale down C, the features or the targets")
-    bias_alone = point.W[-1:]
-    rows, places, duals = problem.design.rows.height, None, None
-    if point.alpha is not None and plan.gives_alpha(problem):
-        alpha = point.alpha.T.ravel()
-        places = alpha.nonzero()[0]
-        places, duals = places + first * rows, alpha[places]
-    converged = point.gap <= problem.allowance(point.objective, plan.tol)
-    facts = (point.objective, max(point.gap, 0.0), point.iterations, converged)
-    return Solution(
-        "+".join(point.methods), *facts, reg * problem.penalty(bias_alone), rows, places, duals
-    )
-
-
-def summed(parts: list[Solution]) -> Solution:
+def _summed(parts: list[Solution]) -> Solution:
     if len(parts) == 1:
         return parts[0]
     places, duals = (
@@ -282,3 +264,101 @@ def summed(parts: list[Solution]) -> Solution:
         places,
         duals,
     )
+
+
+class ExactFit:
+    """One call's rows in memory, ready to be solved for any C."""
+
+    def __init__(
+        self,
+        trainer: ExactOptions,
+        data: Dataset,
+        classes: Any = None,
+        per_class: bool = False,
+        threads: int | None = None,
+    ) -> None:
+        task, self.batch = _prepared(trainer, data, classes, per_class)
+        batch, (targets, importance, _) = self.batch, self.batch.truth
+        spec = ProblemSpec.of(
+            trainer, task, per_class, lambda: np.average(targets, weights=importance)
+        )
+        self.max_iter, self.run_length = trainer.max_iter, run_length(batch)
+
+        store = WeightStore(FLOAT64, task.outputs)
+        batch.rows = rows = store.make_room(batch.rows, batch.rows.width, False, task.outputs)
+        slots: Array | slice = slice(rows.width)
+        if rows.width > 2 * len(rows.values) + _SPARE_COLUMNS:  # vectors would be mostly unused
+            used = ColumnMap(NO_COLUMNS)
+            rows = rows._replace(columns=used.assign(rows.columns) - 1, width=used.slots - 1)
+            slots = used.columns()
+        fixed = classes is not None
+        self.setup = ExactSetup(spec, task, fixed, len(batch.order), rows.height, store, slots)
+        backend, threads = get_backend(trainer.backend), threads or trainer.threads
+        self.design = Design(rows, batch.norms, spec.goal.constant, backend, threads)
+
+    def solve(
+        self, trainer: ExactOptions, warm: Model | None, progress: Progress | None = None
+    ) -> Model:
+        """Return a new model. The trainer may differ from the first in C alone."""
+        spec, batch, design, ticks = self.setup.spec, self.batch, self.design, count(1)
+        if progress is not None:
+            design = replace(design, tick=lambda: progress(next(ticks), 0))
+        goal, C = spec.goal, float(trainer.C)
+        plan = Plan(goal.method, goal.tol, self.max_iter, int(trainer.seed), self.run_length)
+        whole = spec.whole(design, batch, C)
+        start_of = None if warm is None else self._starts(warm, C)
+        with nullcontext() if len(design.rows.values) < _THREADED_CELLS else serial_blas():
+            if spec.problems == 1:
+                points: Iterable[Point] = [solve(whole, plan, start_of and start_of(0))]
+            else:
+                problem_of = partial(spec.problem, design, batch, C)
+                points = solve_each(whole, batch.truth.sets, problem_of, plan, start_of)
+            return self.setup.model(trainer, whole, enumerate(points))
+
+    def _starts(self, warm: Model, C: float) -> Callable[[int], Point]:
+        """Return what gives each problem's warm start, with its α if that may be of these rows."""
+        spec, W, solution = self.setup.spec, self.setup.starts(warm), warm.solution
+        alike = warm.weights.view.outputs == spec.outputs
+        if solution is not None and not (alike and solution.rows == self.setup.height):
+            solution = None
+        ratio, each = C / warm.training.options.get("C", C), spec.outputs // spec.problems
+
+        def start_of(k: int) -> Point:
+            alpha = None if solution is None else solution.signed_alpha(k, k + each)
+            alpha = None if alpha is None else ratio * spec.part(alpha, 0)
+            return Point(spec.part(W, k), alpha=alpha)
+
+        return start_of
+
+    def warn(self, model: Model, kind: type[Warning] = FitWarning) -> None:
+        """Give the warnings that a solved model calls for. `kind` is for one that fell short."""
+        self.setup.warn(model, self.batch, self.max_iter, kind)
+        if model.objective.loss == Loss.ONE_CLASS:
+            negligible = self.setup.spec.whole(self.design, self.batch, 1.0).negligible
+            if 0.5 * np.square(model.weights.view.z).sum() < negligible:
+                warnings.warn(
+                    "the rows surround the origin, so the one-class SVM finds no boundary; "
+                    "do not centre the columns",
+                    FitWarning,
+                    stacklevel=_USER_DEPTH - 2,
+                )
+
+
+def _prepared(
+    trainer: ExactOptions, data: Dataset, classes: Any, per_class: bool
+) -> tuple[Task, Batch]:
+    """Check the rows and their labels. The one-class SVM has none, and predicts -1 or 1."""
+    goal = trainer.plain_goal
+    one_class = goal.nu > 0
+    if classes is not None and (one_class or trainer.is_regression):
+        raise ValueError(f"the {goal.loss} loss takes no classes")
+    if one_class:
+        data = as_dataset(data, np.ones(len(data)))
+    request = Request(
+        trainer.is_regression or one_class,
+        per_class or trainer.compares_classes,
+        trainer.class_weight,
+        None if classes is None else given_classes(classes),
+    )
+    task, batch = prepare(data, None, request, get_backend(trainer.backend))
+    return Task(np.array([-1, 1])) if one_class else task, batch
