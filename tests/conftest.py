@@ -18,7 +18,7 @@ import pytest
 import bolt
 from bolt.cli import main
 
-pytest.register_assert_rewrite("helpers")
+pytest.register_assert_rewrite("helpers", "recorded.runs")
 from helpers import chunks_of  # noqa: E402
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"

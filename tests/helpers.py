@@ -1,5 +1,8 @@
 import hashlib
+import itertools
 import json
+import os
+import signal
 import struct
 import subprocess
 import sys
@@ -10,6 +13,8 @@ from unittest.mock import patch
 
 import numpy as np
 import scipy.sparse as sp
+
+import bolt
 
 
 def features(rows=120, columns=12, seed=0, dtype=np.float64):
@@ -65,18 +70,41 @@ def free_memory(size):
     return patch("bolt.io.fitting.memory_left", lambda: size)
 
 
-def main_with(context):
-    """Return Python's arguments that run `bolt` under one of the above, such as "chunks_of()"."""
+def main_with(*contexts):
+    """Return Python's arguments that run `bolt` under contexts such as "chunks_of()"."""
     lines = [
         f"import sys; sys.path.append({str(Path(__file__).parent)!r})",
         "import helpers, bolt.cli",
-        f"with helpers.{context}: bolt.cli.main()",
+        f"with {', '.join(f'helpers.{each}' for each in contexts)}: bolt.cli.main()",
     ]
     return ["-c", "\n".join(lines)]
 
 
 class Interrupted(Exception):
     """Stands for whatever ends a run early."""
+
+
+def counting_saves(after_each):
+    """Call a function with the count so far after each save of a checkpoint."""
+    save, counts = bolt.Checkpoint.save, itertools.count(1)
+
+    def counted_save(*arguments):
+        save(*arguments)
+        after_each(next(counts))
+
+    return patch.object(bolt.Checkpoint, "save", counted_save)
+
+
+def interrupted_after(saves):
+    def interrupt(count):
+        if count == saves:
+            raise Interrupted
+
+    return counting_saves(interrupt)
+
+
+def killed_after(saves):
+    return counting_saves(lambda count: count == saves and os.kill(os.getpid(), signal.SIGKILL))
 
 
 def with_int64(X):

@@ -1,4 +1,7 @@
-"""The manual's examples run. A page's Python blocks share their names; `$` lines are commands."""
+"""The manual's examples run. A page's Python blocks share their names; `$` lines are commands.
+
+So do those of released manuals, which `released/` keeps.
+"""
 
 import re
 import shlex
@@ -12,12 +15,14 @@ import bolt
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RELEASED = sorted((ROOT / "tests" / "released").glob("*.md"))
 EXAMPLE = re.compile(r"^```python\n(.*?)^```|^\$ bolt ([^\n]*)", re.DOTALL | re.MULTILINE)
 
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))],
+    [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))]
+    + [pytest.param(page, marks=pytest.mark.slow) for page in RELEASED],
     ids=lambda p: p.name,
 )
 def test_examples(page, tmp_path, monkeypatch):
