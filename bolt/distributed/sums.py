@@ -23,7 +23,7 @@ from ..solvers.hessian import DIAGONAL_SHARE, Hessian, solve_scaled
 from ..solvers.lasso import lasso_direction
 from ..solvers.lbfgs import LBFGS, pairs_kept
 from ..solvers.local_loss import RowLosses
-from ..solvers.newton import Evaluation, Iterate, Line, TotalLoss, Trial
+from ..solvers.newton import PATIENCE, Evaluation, Iterate, Line, TotalLoss, Trial
 from ..solvers.problem import Point, Problem, alpha_shift, bias_hessian, inner, require_finite
 
 Answer = TypeVar("Answer")
@@ -122,7 +122,7 @@ class SummedLoss(TotalLoss):
 
     @property
     def patience(self) -> float:
-        return 2 if self._lbfgs is None else _LBFGS_PATIENCE
+        return PATIENCE if self._lbfgs is None else _LBFGS_PATIENCE
 
     async def start(self) -> Evaluation:
         sums = await _ask(partial(loss_sums, W=self._first, wanted=self._kind))

@@ -16,7 +16,7 @@ from bolt_backends.loops.small_newton import SHARPENING, should_sharpen
 
 from .hessian import Hessian
 from .lasso import lasso_direction
-from .newton import Evaluation, Iterate, Line, TotalLoss, Trial, minimise
+from .newton import PATIENCE, Evaluation, Iterate, Line, TotalLoss, Trial, minimise
 from .problem import Point, Problem, inner
 
 SLOW = 0.1  # an error that an iteration leaves more of calls for a larger sample
@@ -48,7 +48,7 @@ class RowLosses:
         self.problem, scores = problem, start.scores
         self.scores = problem.design.times(start.W, problem.order) if scores is None else scores
         self.alpha, self.curvatures = np.zeros_like(self.scores), np.zeros_like(self.scores)
-        centres = np.zeros_like(self.scores) if start.alpha is None else start.alpha
+        centres = np.zeros(self.scores.shape) if start.alpha is None else start.alpha
         self.smooth(centres, first_smoothing(problem, self.scores))
 
     def smooth(self, centres: Array, smoothing: float) -> None:
@@ -72,11 +72,12 @@ class LocalLoss(TotalLoss):
         self._first, self._rows = start.W, RowLosses(problem, start)
         self._hessian, self._last_error = Hessian(problem), math.inf
         # α and Xᵀ·α at the present weights. The rows' own α follows the trials.
-        self._alpha, self._image = np.zeros_like(self._rows.scores), np.zeros_like(start.W)
+        self._alpha, self._image = np.zeros(self._rows.scores.shape), np.zeros(start.W.shape)
 
     @property
     def patience(self) -> float:
-        return 2 if self._hessian.is_whole else math.inf  # a sample grows when progress is slow
+        # A sampled Hessian grows when progress is slow, so it is too soon to give up.
+        return PATIENCE if self._hessian.is_whole else math.inf
 
     async def start(self) -> Evaluation:
         return self._evaluate(self._first)
@@ -118,7 +119,13 @@ class LocalLoss(TotalLoss):
         return trial
 
     async def dual_objective(self, here: Iterate) -> float:
-        return self.problem.balanced_dual(self._alpha, here.at.image)
+        problem, alpha, image = self.problem, self._alpha, here.at.image
+        if not problem.free_bias:
+            return problem.dual(alpha, image)
+        change = problem.balancing(alpha)
+        if change is None:
+            return 0.0  # no objective is below it
+        return problem.dual(alpha + change, image + problem.design.transposed_times(change))
 
     def resmoothed(self, here: Iterate, allowance: float, stalled: bool) -> Evaluation | None:
         gap, rows = here.at.smoothing_gap, self._rows

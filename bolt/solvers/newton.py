@@ -25,6 +25,7 @@ from bolt_backends.loops.small_newton import FLAT_ENOUGH, is_no_higher, next_tri
 
 from .problem import Point, Problem, allowed_gap, inner
 
+PATIENCE = 5  # Newton steps; near rounding's limit the error rises and falls for a few
 _MOST_TRIALS = 60
 _SUFFICIENT_DECREASE = 1e-4  # Armijo's constant
 _LEAST_GAIN = 1e-15  # of the objective; any less is rounding
@@ -62,17 +63,18 @@ class Iterate:
         self.at, self.W, penalty = at, at.W, problem.penalty(at.W)
         self.objective, self.smoothed = at.loss + penalty, at.smoothed_loss + penalty
         self.gradient = problem.gradient(at.W, at.image)  # without an L1 penalty's
-        # The residual is what more steps would remove. The estimate is the gap itself under L2
-        # with a penalised bias; otherwise α must first be made feasible.
+        # The residual is what more steps would remove, and the error measures their progress.
+        # The estimate is the gap itself, unless L1 or a free bias leaves α infeasible.
         if problem.l1:
             excess = problem.l1_excess(at.image)
-            self.residual = (excess - 1.0) * penalty
             slackness = abs(penalty - inner(at.W, at.image) / excess)
+            self.residual = (excess - 1.0) * penalty
             self.gap_estimate = slackness + 0.5 * (1 - 1 / excess) ** 2 * at.loss
+            self.error = max(slackness, self.residual)
         else:
             self.residual = 0.5 * inner(self.gradient, self.gradient)
             self.gap_estimate = self.residual + at.smoothing_gap
-        self.error = max(self.gap_estimate, self.residual)
+            self.error = max(self.gap_estimate, self.residual)
 
 
 class TotalLoss(ABC):
@@ -124,7 +126,7 @@ async def minimise(
         near = here.gap_estimate <= min(allowance, check_below) or problem.has_margin
         represented = not represent or here.residual <= 0.5 * tol**2 * inner(here.W, here.W)
         last = stall.steps >= loss.patience or iterations >= max_iter
-        if last or (near and represented):
+        if last or (near and (represented or stall.steps > 1)):  # rounding may forbid the match
             point = await _with_duality_gap(loss, here, tol)
             converged = point.gap <= allowed_gap(point.objective, here.at.negligible, tol)
             if last or converged:

@@ -125,15 +125,6 @@ class Problem:
         image = self.penalised(image)
         return self.dual_loss(alpha) - 0.5 * inner(image, image)
 
-    def balanced_dual(self, alpha: Array, image: Array) -> float:
-        """Return D, for an α that is within its bounds but may not be balanced yet."""
-        if not self.free_bias:
-            return self.dual(alpha, image)
-        change = self.balancing(alpha)
-        if change is None:
-            return 0.0  # no objective is below it
-        return self.dual(alpha + change, image + self.design.transposed_times(change))
-
     def allowance(self, objective: float, tol: float) -> float:
         return allowed_gap(objective, self.negligible, tol)
 

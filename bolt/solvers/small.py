@@ -70,8 +70,10 @@ def solve_small(
     )
     gap = state.gap if reached else math.inf
     if reached and problem.free_bias:
-        image = design.transposed_times(work.alpha)
-        gap = state.objective - problem.balanced_dual(work.alpha, image)
+        change = problem.balancing(work.alpha)
+        assert change is not None
+        alpha = work.alpha + change
+        gap = state.objective - problem.dual(alpha, design.transposed_times(alpha))
     methods = (*start.methods, "l1" if problem.l1 else "newton")
     return Point(
         work.w, work.scores, work.alpha, False, state.objective, gap, state.iterations, methods

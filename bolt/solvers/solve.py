@@ -56,9 +56,9 @@ class Plan:
 def solve(problem: Problem, plan: Plan, start: Point | None = None) -> Point:
     """Return the optimum within the tolerance, or the best point that `max_iter` allowed."""
     point = _best_point(problem, plan, start)
-    converged = point.gap <= problem.allowance(point.objective, plan.tol)
-    alpha = point.alpha if plan.gives_alpha(problem) else None
-    return replace(point, alpha=alpha, converged=converged)
+    point.converged = point.gap <= problem.allowance(point.objective, plan.tol)
+    point.alpha = point.alpha if plan.gives_alpha(problem) else None
+    return point
 
 
 def _best_point(problem: Problem, plan: Plan, start: Point | None) -> Point:

@@ -8,7 +8,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from typing import Any, NamedTuple, Protocol, Self
@@ -144,8 +144,7 @@ class ProblemSpec(NamedTuple):
         return Problem(design, terms, order, outputs, goal.penalty == "l1", goal.has_free_bias, due)
 
 
-@dataclass(frozen=True)
-class ExactSetup:
+class ExactSetup(NamedTuple):
     """How a task's problems stand to models: to a warm start, and to the one that they yield."""
 
     spec: ProblemSpec
