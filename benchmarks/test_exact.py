@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import workloads
-from sklearn import linear_model
+from sklearn import linear_model, svm
 
 import bolt
 from bolt.data.synthetic import topic_documents
@@ -147,6 +147,28 @@ def test_softmax_and_ridge(race, work, name):
     race(
         work, name, partial(fit, X, y), lambda m: f"objective {objective(m):.8g}", cores=2, rounds=2
     )
+
+
+SMALL_FITS = {
+    "squared hinge": (bolt.LinearSVM, svm.LinearSVC),
+    "squared hinge, L1": (
+        partial(bolt.LinearSVM, penalty="l1"),
+        partial(svm.LinearSVC, penalty="l1"),
+    ),
+    "logistic": (bolt.LogisticRegression, linear_model.LogisticRegression),
+    "ridge": (bolt.Ridge, linear_model.Ridge),
+}
+
+
+@pytest.mark.parametrize("name", ["scikit-learn", workloads.COMPILED[0]])
+@pytest.mark.parametrize("work", SMALL_FITS)
+@pytest.mark.parametrize("shape", [(100, 5), (300, 15), (1000, 20), (3000, 20)], ids=str)
+def test_small_fits(race, shape, work, name):
+    """These are the fits that `bolt.solvers.small` exists for."""
+    X, y = workloads.gaussian(*shape, dtype=np.float64)[:2]
+    ours, theirs = SMALL_FITS[work]
+    fit = theirs().fit if name == "scikit-learn" else ours(backend=name).train
+    race(f"{shape[0]:,} x {shape[1]}, {work}", name, partial(fit, X, y), rounds=50)
 
 
 @pytest.mark.parametrize("name", ["liblinear-train", workloads.COMPILED[0]])
