@@ -15,8 +15,8 @@ from ..options import require_number
 from ..pipeline import Pipeline
 from ..trainer import OVA
 from ..trainer.epochs import Progress
-from ..trainer.exact import ExactTrainer, warn_unless_converged
-from ..trainer.exact_fit import ExactFit
+from ..trainer.exact import ExactTrainer
+from ..trainer.exact_fit import ExactFit, warn_unless_converged
 from .folds import Fold
 from .validation import (
     Scores,

@@ -18,7 +18,7 @@ from ..data import Dataset
 from ..data.labels import as_labels
 from ..data.multilabel import as_lists
 from ..model import Model
-from ..trainer.exact import ExactTrainer, warn_unless_converged
+from ..trainer.exact import ExactTrainer
 from ..trainer.exact_fit import ExactFit
 from .inputs import checked_weights, checked_X, checked_y, classes_in, weights_by_class
 from .linear import Classifier, Regressor, dense_weights, with_weights
@@ -47,8 +47,7 @@ def _solved(
     model = fit.solve(trainer, warm)
     solution = model.solution
     assert solution is not None
-    warn_unless_converged(model, trainer.max_iter, ConvergenceWarning)
-    fit.warn_if_worse_than_constant(model)
+    fit.warn(model, ConvergenceWarning)
     if estimator.verbose:
         print(
             f"{solution.solver}: {solution.iterations} iterations, objective "

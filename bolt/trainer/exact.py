@@ -1,6 +1,5 @@
 """The course of a call to `train`, which all exact trainers share."""
 
-import warnings
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, replace
@@ -8,7 +7,6 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from ..data import Dataset, as_dataset
-from ..errors import FitWarning
 from ..model import Model
 from ..model.losses import LOSSES
 from ..model.solver_types import SOLVER_TYPES
@@ -119,8 +117,7 @@ class ExactTrainer(TrainerOptions):
         fit, model = ExactFit(self, as_dataset(X, y, sample_weight)), None
         for C in Cs:
             model = fit.solve(replace(self, C=C), model)
-            warn_unless_converged(model, self.max_iter)
-            fit.warn_if_worse_than_constant(model)
+            fit.warn(model)
             yield model
 
     def learn_from(
@@ -140,19 +137,5 @@ class ExactTrainer(TrainerOptions):
         if model is not None:
             solved.features, solved.layout = model.features, model.layout
             model.become(solved)
-        warn_unless_converged(solved, self.max_iter)
-        fit.warn_if_worse_than_constant(solved)
+        fit.warn(solved)
         return model or solved
-
-
-def warn_unless_converged(model: Model, max_iter: int, kind: type[Warning] = FitWarning) -> None:
-    solution = model.solution
-    if solution is not None and not solution.converged:
-        ran_out = solution.iterations >= max_iter
-        warnings.warn(
-            f"the solver {f'used all {max_iter:,} iterations' if ran_out else 'can get no further'}"
-            f" and proves only a relative gap of {solution.relative_gap:.2g}; "
-            f"{'raise max_iter, ' * ran_out}loosen tol, lower C or standardise the columns",
-            kind,
-            stacklevel=4,
-        )

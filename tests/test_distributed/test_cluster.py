@@ -31,7 +31,7 @@ import psutil  # noqa: E402
 
 import bolt.distributed as on  # noqa: E402
 from bolt.cli import bolt as cli  # noqa: E402
-from bolt.distributed import cluster, descent, online  # noqa: E402
+from bolt.distributed import cluster, online, sums  # noqa: E402
 
 WORKERS = 3
 
@@ -105,7 +105,7 @@ def run(line, capfd):
     ],
 )
 def test_exact_solvers_reach_one_machines_optimum(trainer, classes, largest_matrix, monkeypatch):
-    monkeypatch.setattr(descent, "LARGEST_MATRIX", largest_matrix)
+    monkeypatch.setattr(sums, "LARGEST_MATRIX", largest_matrix)
     data = split_badly(*with_rare_columns(classes))
     model, expected = on.train("part*.svm", trainer=trainer), trainer.train(data)
     assert_same_optimum(model, expected)
