@@ -6,7 +6,7 @@ import signal
 import struct
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
 from unittest.mock import patch
@@ -105,6 +105,28 @@ def interrupted_after(saves):
 
 def killed_after(saves):
     return counting_saves(lambda count: count == saves and os.kill(os.getpid(), signal.SIGKILL))
+
+
+@contextmanager
+def loopback_client(workers, processes=True):
+    import dask  # most tests, and their subprocesses, do without it
+    from distributed import Client, LocalCluster
+
+    with (
+        dask.config.set({"distributed.worker.profile.enabled": False}),
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            processes=processes,
+            protocol="tcp://",
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            silence_logs=50,
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
 
 
 def with_int64(X):

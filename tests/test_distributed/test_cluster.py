@@ -13,7 +13,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from helpers import assert_same_model, command, dense, problem, python, untidy_forms
+from helpers import (
+    assert_same_model,
+    command,
+    dense,
+    loopback_client,
+    problem,
+    python,
+    untidy_forms,
+)
 
 import bolt
 from bolt.data import synthetic
@@ -23,7 +31,6 @@ from bolt.metrics import evaluate, objective
 
 distributed = pytest.importorskip("distributed")
 
-import dask  # noqa: E402
 import dask.array as da  # noqa: E402
 import dask.dataframe as dd  # noqa: E402
 import pandas as pd  # noqa: E402
@@ -38,18 +45,7 @@ WORKERS = 3
 
 @pytest.fixture(scope="module", autouse=True)
 def client():
-    with (
-        dask.config.set({"distributed.worker.profile.enabled": False}),
-        distributed.LocalCluster(
-            n_workers=WORKERS,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-            silence_logs=50,
-        ) as local,
-        distributed.Client(local) as client,
-    ):
+    with loopback_client(WORKERS) as client:
         yield client
 
 
