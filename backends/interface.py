@@ -85,6 +85,9 @@ class Kernels(Protocol):
     def ascending(self, row: Row) -> bool:
         """Tell whether each column of a sparse row is greater than the one before."""
 
+    def machine_epsilon(self, w: Values) -> Real:
+        """Return the gap between 1 and the next number that w can hold."""
+
     def look_ahead(self, array: Array, i: Index) -> None:
         """Hint that array[i] is needed soon. Hints never change a result."""
 

@@ -14,6 +14,7 @@ _WORDS = (1, 2, -1, 255, 2**31, 2**32 + 1, 2**62, 2**63 - 1, -(2**63), 0x0123456
 
 
 def row_kernels(samples: Samples) -> Iterator[Case]:
+    yield Case(kernels.machine_epsilon, (samples.vector(),), exact=True)
     for row in samples.single_rows():
         w = samples.vector()
         yield Case(kernels.dot, (w, row))

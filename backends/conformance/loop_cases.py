@@ -45,6 +45,17 @@ def sgd(samples: Samples) -> Iterator[Case]:
         yield Case(sgd_pass, (objective, clock, weights, batch, order[:20], 20))
 
 
+def folds(samples: Samples) -> Iterator[Case]:
+    rows = samples.sparse()
+    batch, order = samples.examples(rows, False), samples.order(rows.height)
+    for averaged, l1 in product((False, True), (0.0, 1e-20)):
+        objective = Objective(int(Loss.LOG), 0.1, l1, 20.0, True)
+        weights = samples.blank_weights(rows.width, averaged)
+        weights.pending.threshold = 0.01
+        clock = Clock(0, CONSTANT, 0.2, 0.5)
+        yield Case(sgd_pass, (objective, clock, weights, batch, order, len(order)))
+
+
 def pegasos(samples: Samples) -> Iterator[Case]:
     for rows, size, reg, listed in product(samples.matrices(), (1, 8), (0.1, 1e-8), (0, UNLISTED)):
         objective, room = Objective(int(Loss.HINGE), 0.1, 0.0, reg, True), 20 * WIDTH
@@ -208,6 +219,7 @@ def svmlight_text(samples: Samples) -> Iterator[Case]:
 GROUPS = (
     loss_functions,
     sgd,
+    folds,
     pegasos,
     many_classes,
     adaptive_steps,

@@ -61,3 +61,13 @@ cdef extern from *:
     uint64_t multiply_high "HIGH_PRODUCT"(uint64_t, uint64_t) noexcept nogil
     int count_leading_zeros "__builtin_clzll"(uint64_t) noexcept nogil
     int count_trailing_zeros "__builtin_ctzll"(uint64_t) noexcept nogil
+
+
+# Python's // and %, which round down where C's round toward zero.
+
+cdef inline int64_t floor_quotient(int64_t a, int64_t b) noexcept nogil:
+    return a // b - (a % b != 0 and (a ^ b) < 0)
+
+
+cdef inline int64_t floor_remainder(int64_t a, int64_t b) noexcept nogil:
+    return a - b * floor_quotient(a, b)

@@ -214,6 +214,10 @@ cdef inline void regularize(Value* w, int64_t size, double threshold, double sca
         w[column] = shrink(w[column], threshold) * scale
 
 
+cdef inline double machine_epsilon(const Value* w) noexcept nogil:
+    return FLT_EPSILON if sizeof(Value) == 4 else DBL_EPSILON
+
+
 cdef inline double predict(const Value* w, int64_t width, Row row) noexcept nogil:
     if row.dense:
         return dot(w, row) if row.stop - row.start <= width else math.NAN

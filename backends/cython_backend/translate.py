@@ -1,11 +1,11 @@
 """Write the loops out as Cython, at build time.
 
 Each function keeps its body. Its annotations become C types, and it gains an entry `call_NAME`
-that Python can call.
+that Python can call. `subset.py` refuses any whose meaning that would change.
 """
 
 import ast
-import inspect
+import copy
 import math
 from collections.abc import Iterator
 from enum import IntEnum
@@ -15,14 +15,17 @@ from typing import Any, get_args, get_origin
 from ..binding import functions_of, globals_of, loop_modules, source_digest
 from ..datatypes import Array, ArrayOf, Precision, Record, array_of
 from ..numpy_backend import kernels
+from .subset import checked_variables, parse
 
 _SCALARS = {None: "void", bool: "bint", int: "int64_t", float: "double"}
 _ELEMENTS = {None: "Value", "float64": "double", "float32": "float"}
+_FLOORED = {ast.FloorDiv: "floor_quotient", ast.Mod: "floor_remainder"}
 
 _PREAMBLE = """\
 # cython: language_level=3, cdivision=True, infer_types=True, binding=False, auto_pickle=False
 cimport cython
 from libc cimport math
+from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 cdef extern from *:
@@ -47,6 +50,7 @@ include "many_kernels.pxi"
 def translate(precision: Precision) -> str:
     """Return the source of a Cython module that holds every kernel and loop."""
     loops = [function for module in loop_modules() for function in functions_of(module)]
+    definitions = [_function(loop) for loop in loops]  # first, since it checks them
     callable_from_python = [
         function
         for function in [*functions_of(kernels), *loops]
@@ -54,7 +58,9 @@ def translate(precision: Precision) -> str:
     ]
     constants = _constants(loops)
     structs = dict.fromkeys(
-        struct for function in loops for struct in _structs(function.__annotations__)
+        struct
+        for function in [*functions_of(kernels), *loops]
+        for struct in _structs(function.__annotations__)
     )
     preamble = _PREAMBLE.format(
         value=_ELEMENTS[precision.name],
@@ -64,7 +70,7 @@ def translate(precision: Precision) -> str:
         structs="\n".join(_struct(struct, precision) for struct in structs),
     )
     entries = (_entry(function, precision) for function in callable_from_python)
-    return "\n\n".join([preamble, *map(_function, loops), *entries])
+    return "\n\n".join([preamble, *definitions, *entries])
 
 
 def _is_struct(kind: Any) -> bool:
@@ -145,7 +151,7 @@ def _declare(name: str, value: Any) -> str:
 
 
 class _ToCython(ast.NodeTransformer):
-    """Rewrite the few expressions that would otherwise need Python, or 32-bit integers."""
+    """Rewrite the few expressions that would need Python, or mean something else in C."""
 
     def __init__(self, names: dict[str, Any]) -> None:
         self.names = names
@@ -175,9 +181,17 @@ class _ToCython(ast.NodeTransformer):
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         self.generic_visit(node)
-        if isinstance(node.op, ast.LShift):
+        if helper := _FLOORED.get(type(node.op)):
+            return ast.Call(ast.Name(helper), [node.left, node.right], [])
+        if isinstance(node.op, ast.LShift | ast.RShift):  # a literal would have 32 bits
             node.left = self._cast("int64_t", node.left)
         return node
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:
+        if type(node.op) in _FLOORED:
+            value = ast.BinOp(copy.deepcopy(node.target), node.op, node.value)
+            return self.generic_visit(ast.Assign([node.target], value, lineno=node.lineno))
+        return self.generic_visit(node)
 
     @staticmethod
     def _cast(kind: str, value: ast.expr) -> ast.Call:
@@ -189,21 +203,18 @@ def _arguments(function: FunctionType) -> dict[str, Any]:
 
 
 def _function(function: FunctionType) -> str:
-    tree = _ToCython(function.__globals__).visit(ast.parse(inspect.getsource(function)))
+    variables = checked_variables(function)
+    tree = _ToCython(function.__globals__).visit(parse(function))
     _, body = ast.unparse(tree).split("\n", 1)
     arguments = ", ".join(f"{_c_type(kind)} {name}" for name, kind in _arguments(function).items())
     result = _c_type(function.__annotations__["return"])
     header = f"cdef inline {result} {function.__name__}({arguments}) noexcept nogil:"
-    flags = dict.fromkeys(f"    cdef bint {name}" for name in _flags(tree))
-    return "\n".join([header, *flags, body])
-
-
-def _flags(tree: ast.AST) -> Iterator[str]:
-    """Yield the variables that hold truth values, the one type that Cython does not infer."""
-    for node in ast.walk(tree):
-        match node:
-            case ast.Assign([ast.Name(name)], ast.Compare() | ast.BoolOp() | ast.Constant(bool())):
-                yield name
+    declarations = [
+        f"    cdef {_SCALARS[kind]} {name}"
+        for name, kind in variables.items()
+        if kind in (bool, int, float) and name not in function.__annotations__
+    ]
+    return "\n".join([header, *declarations, body])
 
 
 def _entry(function: FunctionType, precision: Precision) -> str:

@@ -60,7 +60,8 @@ def total_class_loss(
         if terms.loss == Loss.SOFTMAX:
             for k in range(classes):
                 p[k] = scores[first + k]
-            loss = to_softmax(classes, p) - float(scores[first + label])
+            log_sum = to_softmax(classes, p)
+            loss = log_sum - float(scores[first + label])
         else:
             loss = max(1.0 - lead_of(scores, first, classes, label), 0.0)
         total += float(terms.costs[i]) * loss

@@ -148,7 +148,8 @@ def read_name(data: Text, at: Index, place: Index, items: Items, k: Index, end: 
 
 
 def read_pair(data: Text, at: Index, items: Items, k: Index) -> Index:
-    at = read_name(data, at, visit(data, at, items), items, k, int(items.marks[k]))
+    place = visit(data, at, items)
+    at = read_name(data, at, place, items, k, int(items.marks[k]))
     if at == NOT_PLAIN:
         return NOT_PLAIN
     place = visit(data, at, items)

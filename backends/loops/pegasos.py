@@ -21,12 +21,11 @@ from typing import NamedTuple
 from ..datatypes import Index, IntBuffer, Ints, Real, RealBuffer, Record, Row, Vector, record
 from ..numpy_backend.kernels import dot, regularize
 from .examples import Examples, importance_at, request_examples, request_weights, row_ahead, row_at
+from .folding import SMALLEST_SCALE, average_cancels
 from .losses import Loss, loss_and_slope
 from .schedule import Clock, Objective
 from .weights import Weights, add_bias, add_row, add_to_average, current_score, late_share
 
-SMALLEST_SCALE = 1e-15
-LARGEST_CANCELLATION = 100.0  # in the average: two of float32's seven digits
 UNLISTED = -1
 
 
@@ -131,8 +130,7 @@ def list_new_columns(workspace: Workspace, weights: Weights, row: Row) -> None:
 def fold_if_needed(workspace: Workspace, weights: Weights) -> None:
     """Multiply `scale` into z before precision runs out. The average then starts afresh."""
     pending = weights.pending
-    cancels = pending.scale_sum > LARGEST_CANCELLATION * pending.mass * pending.scale
-    if cancels or pending.scale < SMALLEST_SCALE:
+    if average_cancels(weights) or pending.scale < SMALLEST_SCALE:
         if workspace.listing.size == UNLISTED:
             fold_every_column(workspace, weights)
         else:

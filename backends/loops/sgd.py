@@ -14,8 +14,9 @@ so that it does not overshoot. Requests for memory are spread over the step, to 
 from ..datatypes import Index, Ints, Real
 from .class_losses import ClassSpace, LabelSets, class_slopes
 from .examples import Examples, importance_at, request_examples, request_weights, row_ahead, row_at
+from .folding import fold_when_due
 from .losses import Loss, loss_and_slope
-from .schedule import Clock, Objective, step_sizes
+from .schedule import CONSTANT, Clock, Objective, step_sizes
 from .weights import (
     Weights,
     add_bias,
@@ -103,3 +104,5 @@ def finish_step(objective: Objective, clock: Clock, weights: Weights, eta: Real)
     clock.steps += weights.copies
     if clock.steps > clock.unaveraged_steps:
         add_to_average(weights, late_share(clock.steps))
+    if clock.planned_steps == CONSTANT:  # in the other schedules, scale falls no faster than 1/t
+        fold_when_due(weights, eta, objective.l1)

@@ -15,7 +15,7 @@ z += δ also adds scale_sum·δ to `sums`, the part of δ that the earlier steps
 
 with `threshold_sum` = Σ c·scale·threshold. Shrinking after averaging keeps L1's exact zeros.
 The subtraction would lose precision if scale_sum / (mass·scale) grew large. While scale falls no
-faster than 1/t, that ratio stays below 4/3.
+faster than 1/t, that ratio stays below 4/3. Where it falls faster, `folding.py` steps in.
 """
 
 from typing import NamedTuple

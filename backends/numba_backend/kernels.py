@@ -161,6 +161,10 @@ def predict(w: Values, width: Index, row: Row) -> Real:
     return _sparse_dot(w, row, Value(0), None, min(width, 2**31 - 1))
 
 
+def machine_epsilon(w: Values) -> Real:
+    return 2.0**-23 if VALUE_BYTES == 4 else 2.0**-52
+
+
 def squared_norm(row: Row) -> Real:
     total = Value(0)
     for j in range(row.start, row.stop):

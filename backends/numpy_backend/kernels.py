@@ -92,6 +92,10 @@ def ascending(row: Row) -> bool:
     return bool((columns[1:] > columns[:-1]).all())
 
 
+def machine_epsilon(w: Values) -> Real:
+    return float(np.finfo(w.dtype).eps)
+
+
 # Python is too slow to wait on memory, so it has no use for hints.
 
 
