@@ -10,10 +10,19 @@ PROJECT = nox.project.load_toml("pyproject.toml")
 EVERY_TEST = ("-m", "slow or not slow")
 
 
-def install_tools(session: nox.Session, extra: str, libraries: bool = False) -> None:
-    """Install an extra's tools without building Bolt."""
+def install_tools(session: nox.Session, *extras: str, libraries: bool = False) -> None:
+    """Install some extras' tools without building Bolt."""
     needed = PROJECT["project"]["dependencies"] if libraries else []
-    session.install(*needed, *PROJECT["project"]["optional-dependencies"][extra])
+    tools = PROJECT["project"]["optional-dependencies"]
+    session.install(*needed, *(tool for extra in extras for tool in tools[extra]))
+
+
+def backends_folder(session: nox.Session) -> str:
+    """Return a folder that holds `backends/` under its installed name."""
+    link = Path(session.create_tmp()).resolve() / "bolt_backends"
+    link.unlink(missing_ok=True)
+    link.symlink_to(Path("backends").resolve())
+    return str(link.parent)
 
 
 @nox.session
@@ -26,11 +35,9 @@ def lint(session: nox.Session) -> None:
 @nox.session
 def types(session: nox.Session) -> None:
     install_tools(session, "types", libraries=True)
-    folder = Path(session.create_tmp()).resolve()  # holds backends/ under its installed name
-    (folder / "bolt_backends").unlink(missing_ok=True)
-    (folder / "bolt_backends").symlink_to(Path("backends").resolve())
-    session.run("mypy", "-p", "bolt", "-p", "bolt_backends", env={"MYPYPATH": str(folder)})
-    session.run("lint-imports", "--no-cache", env={"PYTHONPATH": str(folder)})  # the layer order
+    folder = backends_folder(session)
+    session.run("mypy", "-p", "bolt", "-p", "bolt_backends", env={"MYPYPATH": folder})
+    session.run("lint-imports", "--no-cache", env={"PYTHONPATH": folder})  # the layer order
 
 
 @nox.session
@@ -41,8 +48,8 @@ def tests(session: nox.Session) -> None:
 
 @nox.session
 def docs(session: nox.Session) -> None:
-    install_tools(session, "docs")
-    session.run("mkdocs", "build", "--strict")
+    install_tools(session, "docs", "dask", "sklearn", libraries=True)  # the API page imports Bolt
+    session.run("mkdocs", "build", "--strict", env={"PYTHONPATH": backends_folder(session)})
 
 
 @nox.session

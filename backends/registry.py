@@ -20,7 +20,14 @@ _BUILT_IN = {  # fastest first
 
 
 class BackendError(ValueError):
-    """A backend that is unknown, or that cannot load here."""
+    """A backend that is unknown, or that cannot load here.
+
+    Examples:
+        >>> import bolt
+        >>> bolt.SGD(backend="abacus")  # doctest: +ELLIPSIS
+        Traceback (most recent call last):
+        bolt_backends.registry.BackendError: ...
+    """
 
 
 def get_backend(name: str = "auto") -> Backend:

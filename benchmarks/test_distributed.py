@@ -1,5 +1,6 @@
 """A Dask cluster on loopback: what one round costs, and whole runs beside one process."""
 
+import math
 import time
 from contextlib import contextmanager
 from itertools import pairwise
@@ -112,11 +113,10 @@ def rcv1_parts(rcv1, tmp_path_factory):
     "trainer", [bolt.LogisticRegression(), bolt.SGD(epochs=5)], ids=["lr", "sgd"]
 )
 def test_whole_run(race, pair, rcv1, rcv1_parts, trainer, where):
-    from bolt.io.fitting import whole_if_it_fits
 
     def work():
         if where == "one process":
-            return trainer.train(whole_if_it_fits(bolt.stream(rcv1_parts), None, must=True))
+            return trainer.train(bolt.stream(rcv1_parts).loaded(math.inf))
         return bolt.distributed.train(rcv1_parts, trainer=trainer, client=pair)
 
     def quality(model):

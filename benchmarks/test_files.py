@@ -25,7 +25,7 @@ def test_read(race, folder, name, monkeypatch):
         race(title, name, lambda: xgboost.DMatrix(f"{path}?format=libsvm", nthread=1), rounds=2)
     else:
         backend = get_backend(name)
-        monkeypatch.setattr("bolt.io.svmlight_block.fastest", backend.bind)
+        monkeypatch.setattr("bolt.io.svmlight.parser.fastest", backend.bind)
         race(title, name, lambda: len(bolt.load(path, threads=1)))
 
 

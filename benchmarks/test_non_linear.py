@@ -1,4 +1,4 @@
-"""Maps and neural nets beside scikit-learn's, on every core, with their peak memory."""
+"""Maps and neural networks beside scikit-learn's, on every core, with their peak memory."""
 
 import tracemalloc
 from functools import cache, partial
@@ -17,7 +17,7 @@ from workloads import COMPILED
 
 import bolt
 from bolt import features
-from bolt.auto.routes import map_of, steps_on_matrix
+from bolt.auto.feature_maps import map_of, steps_on_matrix
 
 pytestmark = pytest.mark.filterwarnings("ignore:::sklearn")
 contestants = pytest.mark.parametrize("name", [*COMPILED, SKLEARN])

@@ -108,8 +108,8 @@ def test_predict(race, rcv1, name):
 @pytest.mark.parametrize("action", ["Predict", "Learn"])
 def test_one_row(race, rcv1, action, form, name):
     X, labels = rcv1.X, (rcv1.y[:ONE_ROW_CALLS] > 0).tolist()
-    spans = map(slice, X.indptr[:ONE_ROW_CALLS], X.indptr[1:])
-    rows = [(X.indices[span], X.data[span]) for span in spans]
+    chunk_slices = map(slice, X.indptr[:ONE_ROW_CALLS], X.indptr[1:])
+    rows = [(X.indices[chunk], X.data[chunk]) for chunk in chunk_slices]
     if name == "river" or form == "a dict":  # river takes nothing else
         rows = [
             dict(zip(columns.tolist(), values.tolist(), strict=True)) for columns, values in rows

@@ -11,8 +11,8 @@ if TYPE_CHECKING:
 
     from . import features as features
     from . import metrics as metrics
-    from .auto import learning_curve as learning_curve
-    from .auto import train as train
+    from .auto.curve import learning_curve as learning_curve
+    from .auto.training import train as train
     from .data import Dataset as Dataset
     from .data.sampling import sample as sample
     from .errors import DataError as DataError
@@ -57,7 +57,8 @@ _HOMES = {
     "bolt.errors": ["DataError", "DataWarning", "FitWarning", "ModelFileError"],
     "bolt.io": ["load", "save_svmlight", "stream"],
     "bolt.model": ["GeneralizedLinearModel", "LinearModel"],
-    "bolt.auto": ["learning_curve", "train"],
+    "bolt.auto.curve": ["learning_curve"],
+    "bolt.auto.training": ["train"],
     "bolt.report": ["write_report"],
     "bolt.pipeline": ["Pipeline"],
     "bolt.selection": [

@@ -50,9 +50,9 @@ def aligned_zeros(shape: tuple[int, ...], precision: Precision) -> Array:
 
 @cache
 def keep_freed_blocks() -> None:
-    """Let work that goes span by span reuse its temporary arrays.
+    """Let work that goes chunk by chunk reuse its temporary arrays.
 
-    glibc gives memory back once twice the largest block that it has seen is free, and each span
+    glibc gives memory back once twice the largest block that it has seen is free, and each chunk
     would then fault it in again. So show it a large block, which is never touched.
     """
     np.empty(_LARGE_BLOCK, np.uint8)

@@ -1,4 +1,4 @@
-"""What the command line calls trainers and options. It imports nothing, so that help is quick."""
+"""The names that users give to trainers and choices. It imports nothing, for quick help."""
 
 TRAINERS = {
     "sgd": "SGD",
@@ -15,7 +15,7 @@ TRAINERS = {
     "svr": "LinearSVR",
     "ridge": "Ridge",
 }
-ROUTES = {
+FEATURE_MAPS = {
     "rbf": "RandomFourier",
     "nystroem": "Nystroem",
     "poly": "TensorSketch",
@@ -24,4 +24,5 @@ ROUTES = {
     "bins": "Bins",
     "forest": "Forest",
 }
-SHORT_FLAGS = {"loss": "-l", "penalty": "-n", "reg": "-r", "epochs": "-E"}
+FEATURE_TYPES = ("number", "category", "text", "ignore")
+THRESHOLD_METRICS = ("f1", "accuracy", "balanced_accuracy")

@@ -121,13 +121,13 @@ def options_of(kind: type) -> tuple[Option, ...]:
 
 def check_options(instance: Any) -> None:
     """Hold each option to its bounds. A base class calls this from `__post_init__`."""
-    for name, default, _, bounds, _ in options_of(type(instance)):
+    for name, default, _, bounds, _ in options_of(instance.__class__):
         value = getattr(instance, name)
         if bounds is not None and value is not default:
             require(name, value, bounds)
 
 
-@dataclass_transform(frozen_default=True, field_specifiers=(field, option))
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
 def configurable(*, kw_only: bool = False, eq: bool = True) -> Callable[[Class], Class]:
     """Make a frozen dataclass, and list all its options in its docstring, before the examples."""
 
@@ -137,9 +137,17 @@ def configurable(*, kw_only: bool = False, eq: bool = True) -> Callable[[Class],
             summary, heading, examples = inspect.cleandoc(kind.__doc__ or "").partition(_EXAMPLES)
             entries = "\n".join(map(_entry, options))
             kind.__doc__ = f"{summary.rstrip()}\n\nArgs:\n{entries}\n{heading}{examples}"
+        _hide_learned_fields(kind)
         return kind
 
     return decorate
+
+
+def _hide_learned_fields(kind: Any) -> None:
+    """Leave out of a class's signature the fields that only fitting and loading give."""
+    signature = inspect.signature(kind.__init__)
+    shown = [signature.parameters[each.name] for each in options_of(kind)]
+    kind.__signature__ = inspect.Signature(shown)
 
 
 def _entry(option: Option) -> str:

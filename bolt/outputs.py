@@ -38,6 +38,7 @@ def check_output(path: FilePath, kind: FileKind, inputs: Iterable[FilePath] = ()
     is_device = target.is_char_device() or target.is_fifo()
     if not is_device and (str(path) == "-" or target.is_dir() or not is_writable):
         raise OSError(f"cannot write {kind.name} to {path}; name a file in a writable folder")
+    inputs = [*inputs, "/dev/stdin"]  # a shell may have redirected a file there
     if any(target.is_file() and Path(each).is_file() and target.samefile(each) for each in inputs):
         raise FileExistsError(f"{path} is one of the inputs; name another file")
     _require_kind(target, kind)

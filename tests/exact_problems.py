@@ -21,10 +21,10 @@ def of_type(number, C=1.0, epsilon=0.1, **options):
 
 
 def data_for(trainer, classes=2, **options):
-    if trainer.goal(False).nu:
+    if trainer._goal(False).nu:
         X = problem(**options)[0] + 1
         return X, np.ones(len(X))
-    return problem(classes=None if trainer.is_regression else classes, **options)
+    return problem(classes=None if trainer._is_regression else classes, **options)
 
 
 def signs(model, y):
@@ -56,7 +56,7 @@ def losses_and_slopes(model, X, y):
 
 
 def objective(model, X, y, trainer):
-    goal = trainer.goal(False)
+    goal = trainer._goal(False)
     w = np.ravel(dense(model.w))
     if model.loss not in FREE_BIAS and goal.constant:
         w = np.append(w, model.b / goal.constant)

@@ -56,18 +56,22 @@ def command(*arguments, **options):
 
 def chunks_of(size=1 << 15):
     """Make every reader and stream work in chunks of this many bytes, until the `with` ends."""
-    import_module("bolt.io.raw_streams")  # now, or it would copy the sizes and keep them
+    import_module("bolt.io.tables.stream")  # now, or it would copy the sizes and keep them
     patches = ExitStack()
-    for name in ("cache.WINDOW_BYTES", "text_ranges.WINDOW_BYTES", "passes.ARRIVED_BYTES"):
+    for name in (
+        "cache.reader.CHUNK_BYTES",
+        "svmlight.ranges.CHUNK_BYTES",
+        "streams.GROUPED_BYTES",
+    ):
         patches.enter_context(patch(f"bolt.io.{name}", size))
-    for name in ("lines.BLOCK_BYTES", "svmlight_block.BLOCK_BYTES"):
+    for name in ("text.BLOCK_BYTES", "svmlight.parser.BLOCK_BYTES"):
         patches.enter_context(patch(f"bolt.io.{name}", min(size, 1 << 20)))
     return patches
 
 
 def free_memory(size):
     """Make Bolt find this many bytes free for rows, until the `with` ends."""
-    return patch("bolt.io.fitting.memory_left", lambda: size)
+    return patch("bolt.data.source.memory_left", lambda: size)
 
 
 def main_with(*contexts):

@@ -76,7 +76,7 @@ def cumulative_l1(w, owed, paid):
     return new
 
 
-def step_sizes(t, step, reg, planned):
+def learning_rates(t, step, reg, planned):
     slowing = 1 if planned else np.sqrt(1 + t / 1000)
     remaining = 1 - t / planned if planned else 1
     eta = 1 / (slowing / step + reg * t)
@@ -90,7 +90,7 @@ def late_average(iterates):
 def sgd(X, y, order, weights, *, name, l1, l2, step, planned, bias, average):
     w, paid, owed, b, iterates = np.zeros(X.shape[1]), np.zeros(X.shape[1]), 0.0, 0.0, []
     for t, i in enumerate(order):
-        eta, bias_eta = step_sizes(t, step, l1 + l2, len(order) if planned else 0)
+        eta, bias_eta = learning_rates(t, step, l1 + l2, len(order) if planned else 0)
         bias_eta *= bias
         h = weights[i] * (eta * X[i] @ X[i] + bias_eta)
         slope = weights[i] * implicit_slope(name, w @ X[i] + b, y[i], h)
@@ -127,7 +127,7 @@ def maxent(X, targets, order, weights, *, l1, l2, step, average):
     W, b = np.zeros((X.shape[1], targets.shape[1])), np.zeros(targets.shape[1])
     paid, owed, iterates = np.zeros_like(W), 0.0, []
     for t, i in enumerate(order):
-        eta, bias_eta = step_sizes(t, step, l1 + l2, 0)
+        eta, bias_eta = learning_rates(t, step, l1 + l2, 0)
         p = softmax(X[i] @ W + b)
         g, hessian = (
             targets[i].sum() * p - targets[i],

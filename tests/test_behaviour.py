@@ -38,8 +38,8 @@ def case(request):
 
 
 def trains_apart(trainer, y):
-    """Classes that train apart share no epochs, and take no single rows."""
-    return not trainer.fused and y.max() > 1
+    """Classes that train apart take no single rows."""
+    return not trainer._has_many_class_loop and y.max() > 1
 
 
 def changed(trainer, **options):
@@ -160,7 +160,7 @@ def test_labels_that_cannot_be_learned(case):
             trainer.train(rows, labels)
 
 
-def test_carrying_on_takes_one_class_or_no_rows(case):
+def test_incremental_training_takes_one_class_or_no_rows(case):
     trainer, X, y = case
     model = trainer.train(X, y)
     before = np.mean(model.predict(X) == 1)
@@ -261,7 +261,7 @@ def test_saving_or_pickling_does_not_change_what_follows(case, backend, dtype, t
 
 def test_another_loss_cannot_carry_on(case):
     trainer, X, y = case
-    with pytest.raises(ValueError, match="cannot carry on"):
+    with pytest.raises(ValueError, match="cannot continue training"):
         bolt.SGD("squared").train(X, y, model=trainer.train(X, y))
 
 
@@ -305,11 +305,6 @@ def test_files_may_differ_in_width_and_bare_arrays_may_not(case, write):
 
 def test_history_callback_and_progress(case):
     trainer, X, y = case
-    if trains_apart(trainer, y):
-        assert [epoch.number for epoch in trainer.train(X, y).history] == [1, 2, 3, 4]
-        with pytest.raises(ValueError, match="train apart"):
-            trainer.train(X, y, callback=print)
-        return
     seen, steps = [], []
     model = trainer.train(
         X,
@@ -334,8 +329,6 @@ def test_stopping_on_a_tolerance(case):
 
 def test_stopping_on_a_validation_set_keeps_the_best_epoch(case):
     trainer, X, y = case
-    if trains_apart(trainer, y):
-        pytest.skip("each class keeps its own best epoch; test_many_classes checks that")
     held, scores = problem(seed=5, classes=y.max() + 1), []
     model = changed(trainer, epochs=5000, tol=1e-4).train(
         X, y, validation=held, callback=lambda model, _: scores.append(model.decision_function(X))

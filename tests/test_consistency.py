@@ -8,16 +8,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 from helpers import chunks_of, command, free_memory, problem
 
 import bolt
 from bolt import OVA, SGD, Pipeline
-from bolt.features import Rescale, Standardize
+from bolt.features import HashText, Rescale, Standardize
 from bolt.metrics import evaluate
 from bolt.trainer.scheduled import ScheduledSGD
 
 pytestmark = pytest.mark.usefixtures("in_a_folder")
-not_yet = pytest.mark.xfail(strict=True, reason="the paths from data to model still differ")
 
 TRAINERS = [
     SGD(epochs=3),
@@ -69,7 +69,6 @@ def train_each_way(run, arguments):
 # Pipelines and trainers nest.
 
 
-@not_yet
 @each([SGD(epochs=3), OVA(SGD(epochs=3)), bolt.LogisticRegression()])
 def test_a_pipeline_in_a_pipeline_is_the_flat_one(trainer):
     X, y = unscaled()
@@ -78,7 +77,6 @@ def test_a_pipeline_in_a_pipeline_is_the_flat_one(trainer):
     assert_same_scores(nested, X, flat.decision_function(X))
 
 
-@not_yet
 @each([SGD(epochs=3), bolt.PEGASOS(reg=0.01, epochs=3), bolt.LinearSVM(tol=1e-10)])
 def test_a_pipeline_in_one_versus_all_is_the_flat_one(trainer):
     X, y = unscaled(classes=3)
@@ -87,7 +85,6 @@ def test_a_pipeline_in_one_versus_all_is_the_flat_one(trainer):
     assert_same_scores(nested, X, flat.decision_function(X))
 
 
-@not_yet
 @each([SGD(epochs=3), OVA(SGD(epochs=3)), bolt.MLP(8, step=0.02, epochs=5)])
 @pytest.mark.parametrize("streams", [False, True])
 def test_a_model_that_a_callback_saves_takes_raw_rows(trainer, streams):
@@ -97,7 +94,6 @@ def test_a_model_that_a_callback_saves_takes_raw_rows(trainer, streams):
     assert evaluate(bolt.load_model("m.bolt"), X, y)["accuracy"] > 0.85
 
 
-@not_yet
 @pytest.mark.parametrize(
     "trainer",
     [
@@ -114,7 +110,6 @@ def test_bolt_train_takes_any_composition(trainer, capsys):
     assert evaluate(reloaded(model), X, y)["accuracy"] > 0.85
 
 
-@not_yet
 @pytest.mark.parametrize(
     ("name", "kind"), [("sgd", "SGD"), ("ftrl", "FTRL"), ("logistic", "LogisticRegression")]
 )
@@ -124,7 +119,6 @@ def test_bolt_train_takes_a_trainers_name(name, kind):
     assert model.training.trainer == kind and evaluate(model, X, y)["accuracy"] > 0.85
 
 
-@not_yet
 def test_an_unknown_trainers_name_lists_the_known():
     with pytest.raises(ValueError, match=r"sgd.*logistic|logistic.*sgd"):
         bolt.train(*problem(), trainer="sdg")
@@ -133,7 +127,6 @@ def test_an_unknown_trainers_name_lists_the_known():
 # A data frame's columns have names.
 
 
-@not_yet
 @each([*TRAINERS, bolt.Ridge(), bolt.LinearSVR(), Pipeline(Rescale(), SGD(epochs=3))])
 def test_a_frames_columns_match_by_name(trainer):
     X, y = problem(600)
@@ -144,7 +137,6 @@ def test_a_frames_columns_match_by_name(trainer):
         model.predict(frame.rename(columns={"x3": "other"}))
 
 
-@not_yet
 def test_columns_match_by_name_in_validation_and_incremental_training():
     X, y = problem(600)
     frame, sgd, models = frame_of(X), SGD("log", epochs=2), []
@@ -160,7 +152,6 @@ def test_columns_match_by_name_in_validation_and_incremental_training():
 # Streaming changes how rows arrive, and nothing else.
 
 
-@not_yet
 def test_free_memory_does_not_decide_the_task(run):
     X, amounts = problem(2000, classes=None)
     bolt.save_svmlight("rings.svm", X * np.logspace(-2, 3, 12), (2 * amounts + 20).round())
@@ -170,7 +161,6 @@ def test_free_memory_does_not_decide_the_task(run):
         assert evaluate(model, bolt.load("rings.svm"))["r2"] > 0.9
 
 
-@not_yet
 def test_free_memory_does_not_decide_the_scaling(run):
     X, y = problem(2000)
     bolt.save_svmlight("rows.svm", X * np.logspace(-3, 3, 12), y)
@@ -179,7 +169,6 @@ def test_free_memory_does_not_decide_the_scaling(run):
         assert evaluate(model, bolt.load("rows.svm"))["accuracy"] > 0.9
 
 
-@not_yet
 def test_free_memory_does_not_decide_the_feature_types(run):
     """A sample of the rows would find `flag` constant."""
     frame = frame_of(problem(6000)[0][:, :2].round(2))
@@ -190,7 +179,6 @@ def test_free_memory_does_not_decide_the_feature_types(run):
     assert types == [types[0]] * len(types)
 
 
-@not_yet
 def test_held_out_rows_are_learned_from_in_the_end(run):
     states = np.random.default_rng(0).integers(50, size=3000)
     frame = pd.DataFrame({"state": [f"s{k}" for k in states], "y": states % 3})
@@ -200,7 +188,6 @@ def test_held_out_rows_are_learned_from_in_the_end(run):
         assert (model.predict(frame) == frame["y"]).all()
 
 
-@not_yet
 @pytest.mark.parametrize("name", ["sgd", "ftrl", "maxent"])
 def test_a_named_trainer_learns_from_every_row_of_a_table(run, name):
     X, y = problem(1000)
@@ -209,7 +196,6 @@ def test_a_named_trainer_learns_from_every_row_of_a_table(run, name):
         assert [epoch.rows for epoch in model.history] == [1000, 1000]
 
 
-@not_yet
 def test_a_stream_stops_at_the_epoch_that_memory_does():
     bolt.save_svmlight("rows.svm", *problem(1000, classes=10))
     trainer = ScheduledSGD("log", tol=0, min_gain=0.002)
@@ -217,7 +203,6 @@ def test_a_stream_stops_at_the_epoch_that_memory_does():
     assert len(streamed.history) == len(whole.history) < 100
 
 
-@not_yet
 def test_a_json_key_may_first_appear_late(run):
     rng = np.random.default_rng(0)
     rows = [{"x": round(rng.normal(), 2), "y": int(rng.integers(2))} for _ in range(3000)]
@@ -228,7 +213,6 @@ def test_a_json_key_may_first_appear_late(run):
         assert model.predict(late).tolist() == [row["y"] for row in late]
 
 
-@not_yet
 @pytest.mark.parametrize("flags", ["", "-c sgd"])
 def test_a_text_label_may_first_appear_late(run, flags):
     Path("rows.csv").write_text("colour,y\n" + "red,1\nblue,2\n" * 4000 + "green,other\n" * 200)
@@ -239,7 +223,6 @@ def test_a_text_label_may_first_appear_late(run, flags):
 # What is printed is true.
 
 
-@not_yet
 @pytest.mark.parametrize("seed", [0, 1])
 def test_rows_that_are_equal_by_chance_are_not_copies(seed):
     rng = np.random.default_rng(0)
@@ -251,7 +234,6 @@ def test_rows_that_are_equal_by_chance_are_not_copies(seed):
     assert evaluate(model, frame, y)["r2"] == pytest.approx(0.96, abs=0.01)
 
 
-@not_yet
 @pytest.mark.parametrize("flags", ["", "-c sgd", "-c sgd --stream", "-c logistic"])
 @pytest.mark.parametrize("name", ["rows.csv", "rows.jsonl"])
 def test_float64_is_honoured_for_tables(run, name, flags):
@@ -270,7 +252,6 @@ def weighted_log_loss(model, X, y, weights):
     return np.average(-np.log(model.predict_proba(X)[np.arange(len(y)), y]), weights=weights)
 
 
-@not_yet
 @each([SGD("log", epochs=1), bolt.FTRL(epochs=1), bolt.MaxentSGD(epochs=1)])
 @pytest.mark.parametrize("streams", [False, True])
 def test_the_loss_of_weighted_rows_is_a_weighted_mean(trainer, streams):
@@ -282,7 +263,6 @@ def test_the_loss_of_weighted_rows_is_a_weighted_mean(trainer, streams):
     assert 0.7 < model.history[0].loss / weighted_log_loss(model, *held, weights) < 2.5
 
 
-@not_yet
 def test_the_progressive_loss_that_is_printed_is_a_weighted_mean(run):
     X, y = problem(8000)
     bolt.save_svmlight("rows.svm", X, y)
@@ -302,7 +282,6 @@ def cutting_short(name):
     return lambda *_: os.truncate(name, text.index(b"\n", len(text) // 2) + 1)
 
 
-@not_yet
 @pytest.mark.parametrize(("name", "label"), [("rows.svm", None), ("rows.csv", "y")])
 @pytest.mark.parametrize("streams", [False, True])
 def test_a_file_that_is_cut_short_while_it_is_read(name, label, streams):
@@ -320,7 +299,6 @@ def test_a_file_that_is_cut_short_while_it_is_read(name, label, streams):
         read()
 
 
-@not_yet
 @pytest.mark.parametrize("line", ["predict m.bolt rows.svm", "sample rows.svm -n 3"])
 def test_a_closed_standard_output(line):
     bolt.save_svmlight("rows.svm", *problem())
@@ -328,3 +306,79 @@ def test_a_closed_standard_output(line):
     result = command(*line.split(), preexec_fn=lambda: os.close(1))
     assert result.returncode == 1
     assert result.stderr.startswith("bolt: error:") and result.stderr.count("\n") == 1
+
+
+@pytest.mark.parametrize("trainer", [None, "sgd", "ftrl", "avgperc"])
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_a_stream_copes_with_columns_of_large_means(form, trainer):
+    rng = np.random.default_rng(0)
+    X = rng.normal([2010, 170, 0], [5, 10, 1], (3000, 3))
+    y = (X - X.mean(axis=0)) @ [1 / 5, 1 / 10, 1] > 0
+    rows = bolt.stream([(form(X), y)])
+    model = bolt.train(rows, trainer=trainer, standardize=True, features="linear", verbose=False)
+    assert not model.features and np.mean(model.predict(X) == y) > 0.97
+
+
+def test_late_keys_and_labels_reach_steps_that_need_no_fitting(run):
+    rows = [{"pad": "p" * 100, "y": str(k % 2)} for k in range(2000)]
+    rows += [{"word": "late", "y": "other"}] * 50
+    Path("rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    trainer = bolt.Pipeline(bolt.features.Columns([("word", HashText())]), bolt.SGD())
+    model = trainer.train(bolt.stream("rows.jsonl", label="y"))
+    assert model.classes.tolist() == ["0", "1", "other"]
+    model.save("m.bolt")
+    assert json.loads(run("eval m.bolt rows.jsonl --json"))["rows"] == len(rows)
+    assert run("predict m.bolt rows.jsonl").split()[-1] == "other"
+    run("train rows.jsonl --from m.bolt --stream -m m.bolt")
+
+
+def test_blank_labels_at_the_top_do_not_make_targets_into_classes(run):
+    x = np.random.default_rng(0).normal(size=3000)
+    lines = [f"{a:.3f},{'p' * 50},{'' if k < 2400 else round(2 * a, 1)}" for k, a in enumerate(x)]
+    Path("rows.csv").write_text("\n".join(["x,pad,y", *lines]))
+    for facts, _ in train_each_way(run, "rows.csv --label y --skip-bad-lines"):
+        assert (facts["task"], facts["rows"]) == ("regression", 600)
+
+
+def test_a_columns_name_may_have_a_comma(run):
+    Path("rows.csv").write_text('"a,b",y\n' + "1,0\n2,1\n" * 30)
+    for facts, _ in train_each_way(run, "rows.csv --label y --category a,b"):
+        assert facts["category"] == ["a,b"]
+
+
+@pytest.mark.parametrize("kind", ["documents", "frames"])
+def test_small_batches_of_any_kind_give_a_holdout(kind):
+    y, trainer = np.arange(200) % 2, bolt.SGD(holdout=0.1)
+    X = pd.DataFrame({"a": y - 0.5, "b": 1.0})
+    if kind == "documents":
+        X, trainer = [f"w{label}" * 2 for label in y], bolt.Pipeline(HashText(), trainer)
+    model = trainer.train(bolt.stream([(X[k : k + 4], y[k : k + 4]) for k in range(0, 200, 4)]))
+    assert model.history[0].rows == 180 and (model.predict(X) == y).all()
+
+
+def test_a_multi_label_cache_is_written_once(run):
+    Path("rows.svm").write_text("1,2 1:1\n2 2:1\n3 3:1\n" * 20)
+    run("train rows.svm --stream --cache c.rows")
+    written = Path("c.rows").stat()
+    run("train rows.svm --stream --cache c.rows")
+    assert Path("c.rows").stat().st_mtime_ns == written.st_mtime_ns
+
+
+def test_one_large_column_among_many_is_scaled_from_any_source():
+    rng = np.random.default_rng(0)
+    words = sp.random_array((4000, 3000), density=0.005, format="csr", rng=rng).ceil()
+    y = words @ rng.normal(size=3000) > 0
+    X = sp.hstack([words, rng.uniform(10, 1000, (4000, 1))], format="csr")
+    whole, streamed = bolt.train(X, y), bolt.train(bolt.stream([(X, y)]))
+    scores = [model.summary.held_out["accuracy"] for model in (whole, streamed)]
+    assert min(scores) > 0.65 and np.ptp(scores) < 0.03
+
+
+def test_a_pipeline_that_was_fitted_on_a_frame_takes_any_form_of_row():
+    X, y = problem()
+    frame = frame_of(X)
+    model = Pipeline(Standardize(), SGD()).train(frame, y)
+    expected, backwards = model.decision_function(frame), frame.iloc[0][::-1]
+    np.testing.assert_allclose(model.decision_function(X), expected, rtol=1e-5)
+    for row in (backwards, dict(backwards), X[0]):
+        assert model.decision_one(row) == pytest.approx(expected[0], rel=1e-5)

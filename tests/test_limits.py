@@ -88,7 +88,7 @@ def test_just_within_and_just_past(limit, tmp_path):
 
 
 def test_a_stream_holds_a_line_to_the_same_limit(write, monkeypatch):
-    monkeypatch.setattr("bolt.io.text_ranges.MAX_LINE_BYTES", 300_000)
+    monkeypatch.setattr("bolt.io.svmlight.ranges.MAX_LINE_BYTES", 300_000)
     paths = [
         write("2 2:1\n1 1:1" + " " * (size - 5) + "\n", str(size)) for size in (300_000, 300_001)
     ]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import assert_same_model, problem
+from helpers import assert_same_model, command, problem
 
 import bolt
 
@@ -120,3 +120,21 @@ def test_the_model_is_saved_before_a_bad_test_file_is_read(run, flags, source, t
     Path(test).write_text(content)
     assert test in run(f"train {source} {flags} -m new.bolt -t {test}", fails=True)
     assert bolt.load_model("new.bolt").classes.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("rows", "other"), [("a,y\n1,0\n2,1\n", "Dear Ann, hello\nBye\n"), ("1 1:1\n", "1,2\n3,4\n")]
+)
+def test_a_sample_does_not_replace_what_only_looks_like_its_format(run, rows, other):
+    source = "rows.csv" if "," in rows else "rows.svm"
+    Path(source).write_text(rows)
+    Path("notes.txt").write_text(other)
+    assert "will not replace" in run(f"sample {source} -n 1 -o notes.txt", fails=True)
+    assert Path("notes.txt").read_text() == other
+
+
+def test_an_output_does_not_replace_redirected_standard_input():
+    Path("rows.svm").write_text("1 1:1\n0 2:1\n")
+    with Path("rows.svm").open() as rows:
+        done = command("sample", "-", "-n", "1", "-o", "rows.svm", stdin=rows)
+    assert "one of the inputs" in done.stderr and Path("rows.svm").read_text().count("\n") == 2

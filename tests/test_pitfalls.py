@@ -18,7 +18,7 @@ import pytest
 from helpers import assert_same_model, command, problem, python
 
 import bolt
-from bolt.data.expanded import through
+from bolt.data.transform import through
 
 ONLINE = ["sgd", "pegasos", "ova", "avgperc", "maxent", "adagrad", "ftrl", "pa", "mlp"]
 TRAINERS = [
@@ -93,7 +93,7 @@ def test_one_class_no_rows_and_no_features(run, flags):
 
 
 @pytest.mark.parametrize("name", ONLINE)
-def test_carrying_on_takes_one_class_a_new_class_and_a_new_column(run, name):
+def test_incremental_training_takes_one_class_a_new_class_and_a_new_column(run, name):
     start = trained(run, f"-c {name} -E 1")
     Path("one.svm").write_text("1 1:1\n")
     Path("new.svm").write_text("7 40:1\n" * 30)
@@ -175,7 +175,7 @@ def test_a_test_file_may_be_wider_or_narrower(run, flags):
     assert Path("m.bolt").read_bytes() == before
 
 
-def test_carrying_on_keeps_a_pipelines_features(run):
+def test_incremental_training_keeps_a_pipelines_features(run):
     Path("a.txt").write_text("__label__a red sky\n__label__b blue sea\n" * 20)
     Path("b.txt").write_text("__label__a red red rose\n__label__b green sea\n" * 20)
     run("train a.txt -c sgd -m a.bolt")
@@ -247,7 +247,7 @@ def test_every_command_names_the_file_the_line_and_the_token(run, token):
     readers = [
         "train {}",
         "train {} --stream",
-        "train train.svm -t {}",
+        "train train.svm -c sgd -t {}",
         "cv {}",
         "convert {} a.rows",
     ]

@@ -22,8 +22,7 @@ from bolt import OVA, Pipeline
 from bolt.features import Columns, HashFeatures, HashText, Rescale, Standardize, TfIdf
 from bolt.metrics import evaluate
 
-not_yet = pytest.mark.xfail(strict=False, reason="the paths from data to model still differ")
-pytestmark = [pytest.mark.usefixtures("in_a_folder", "small_chunks"), not_yet]
+pytestmark = pytest.mark.usefixtures("in_a_folder", "small_chunks")
 
 ROWS, TEST_ROWS, PARTS, EPOCHS = 1800, 1000, 3, 4
 NOISE = 0.05  # in accuracy or R², between runs that differ in their order of rows
@@ -298,7 +297,8 @@ expected_with_no_options = cache(train_with_no_options)
 
 @pytest.mark.parametrize("source", SOURCES[1:])
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("regression", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("regression", [False, True])
+@pytest.mark.slow
 def test_no_options_give_the_same_task_columns_rows_and_score(source, kind, regression):
     model = train_with_no_options(source, kind, regression)
     expected = expected_with_no_options("memory", kind, regression)

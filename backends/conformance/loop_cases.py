@@ -35,7 +35,7 @@ def sgd(samples: Samples) -> Iterator[Case]:
     settings = product(_SINGLE_LOSSES, samples.matrices(), (False, True))
     for loss, rows, flag in [*settings, (int(Loss.LOG), samples.sparse(_WIDE), True)]:
         objective = Objective(loss, 0.1, 0.01 * flag, 0.02, bool(loss % 2 or flag))
-        clock = Clock(planned_steps=0 if flag else 100, first_step=0.2, first_bias_step=0.5)
+        clock = Clock(planned_steps=0 if flag else 100, initial_rate=0.2, initial_bias_rate=0.5)
         weights, order = samples.blank_weights(rows.width, flag), samples.order(rows.height)
         batch = samples.examples(rows, weighted=flag)
         yield Case(sgd_pass, (objective, clock, weights, batch, order, len(order)))
@@ -62,7 +62,7 @@ def pegasos(samples: Samples) -> Iterator[Case]:
         space = np.zeros(room, np.int32), np.zeros(room, samples.precision)
         workspace = Workspace(size, np.zeros(size), Listing(listed, room), *space)
         weights, order = samples.blank_weights(rows.width, True), samples.order(rows.height)[:11]
-        state = (objective, workspace, Clock(first_bias_step=1.0), weights)
+        state = (objective, workspace, Clock(initial_bias_rate=1.0), weights)
         yield Case(pegasos_pass, (*state, samples.examples(rows, True), order, len(order)))
 
 
@@ -72,7 +72,7 @@ def many_classes(samples: Samples) -> Iterator[Case]:
         objective, size = Objective(int(loss), 0.1, 0.01 * flag, 0.02, True), rows.height
         sets, targets = samples.label_sets(size, classes, several=flag)
         state = (objective, samples.class_space(classes), sets)
-        clock = Clock(first_step=0.2, first_bias_step=0.5)
+        clock = Clock(initial_rate=0.2, initial_bias_rate=0.5)
         weights = samples.blank_weights(rows.width, flag, classes)
         batch = samples.examples(rows, weighted=flag)._replace(targets=targets)
         loop = perceptron_pass if loss == Loss.PERCEPTRON else sgd_classes_pass
@@ -97,7 +97,7 @@ def adaptive_steps(samples: Samples) -> Iterator[Case]:
             Adaptive(state, depth, np.zeros(outputs), proximal, 0.5, 0.1, 0.2),
             Objective(int(loss), 0.1, 0.0, 0.0, True),
         )
-        clock = Clock(planned_steps=100 * proximal, first_step=0.5, first_bias_step=1.0)
+        clock = Clock(planned_steps=100 * proximal, initial_rate=0.5, initial_bias_rate=1.0)
         weights, batch = (
             samples.blank_weights(rows.width, False, outputs),
             samples.examples(rows, True),

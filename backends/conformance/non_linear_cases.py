@@ -1,4 +1,4 @@
-"""Cases for the loops of non-linear maps and of neural nets."""
+"""Cases for the loops of non-linear maps and of neural networks."""
 
 from collections.abc import Iterator
 from copy import deepcopy

@@ -1,4 +1,4 @@
-"""A step size for each weight, whatever its column's scale: AdaGrad and FTRL-Proximal.
+"""A learning rate for each weight, whatever its column's scale: AdaGrad and FTRL-Proximal.
 
 Each column is measured in units of the largest value that it has had: x̂ = x·r and ŵ = w/r, with
 r = 1 / max|x|. When a larger value comes, ŵ stays and w shrinks (Ross, Mineiro and Langford,
@@ -125,7 +125,7 @@ def take_scales(
         length += share * share
     clock.steps += weights.copies
     clock.norm_sum += float(weights.copies) * length
-    return clock.first_step * math.sqrt(float(clock.steps) / max(clock.norm_sum, 1.0))
+    return clock.initial_rate * math.sqrt(float(clock.steps) / max(clock.norm_sum, 1.0))
 
 
 def adapt(
@@ -142,9 +142,9 @@ def adapt(
 ) -> Real:
     """Take one output's step. Return its weighted loss."""
     loss, slope = loss_and_slope(objective.loss, objective.epsilon, score, target, 0.0)
-    if abs(slope) * importance <= IDLE_SLOPE * clock.first_bias_step:
+    if abs(slope) * importance <= IDLE_SLOPE * clock.initial_bias_rate:
         return importance * loss
-    state, beta = adaptive.state, adaptive.beta * clock.first_bias_step
+    state, beta = adaptive.state, adaptive.beta * clock.initial_bias_rate
     squared = weights.boost * (importance * slope) ** 2
     last_root = float(adaptive.bias_roots[output])
     bias_root = math.sqrt(last_root * last_root + squared)

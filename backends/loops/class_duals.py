@@ -99,7 +99,7 @@ def respond_by_class(
     for place in range(size):
         i = int(order[place])
         label, cost, start = int(terms.targets[i]), float(terms.costs[i]), i * classes
-        q = line.blur / cost
+        q = line.smoothing / cost
         for k in range(classes):
             p[k] = float(line.scores[start + k]) + t * float(line.slopes[start + k])
         if smooth:

@@ -42,12 +42,12 @@ class Terms(NamedTuple):
 
 
 class Line(NamedTuple):
-    """Scores that move along `scores + t·slopes`, and the loss's smoothing: q = blur / c."""
+    """Scores that move along `scores + t·slopes`, and the loss's smoothing: q = smoothing / c."""
 
     scores: Reals
     slopes: Reals
     centres: Reals  # the α that it is smoothed around
-    blur: Real
+    smoothing: Real
 
 
 def aim_of(loss: Index, target: Real) -> Real:
@@ -135,7 +135,7 @@ def respond(
             dual, curvature = -cost * pull, cost * abs(pull) * (1.0 - abs(pull))
             value += cost * loss
         else:
-            centre, q = float(line.centres[i]), line.blur / cost
+            centre, q = float(line.centres[i]), line.smoothing / cost
             dual, curvature = best_dual(terms, score, target, cost, centre, q)
             moved = dual - centre
             value += worth_of(terms, target, cost, dual) - dual * score - 0.5 * q * moved * moved

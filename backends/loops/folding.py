@@ -1,6 +1,6 @@
 """Folding what `weights.py` keeps pending into the arrays, before their precision runs out.
 
-A step size that falls more slowly than 1/t lets `scale` shrink, and `threshold` grow, without
+A learning rate that falls more slowly than 1/t lets `scale` shrink, and `threshold` grow, without
 bound. A fold visits every weight, and leaves w and its average as they were. Only the pending
 scalars decide when one is due. So it comes at the same step in each thread's copy, and however the
 rows are cut into calls.

@@ -1,4 +1,4 @@
-"""What a neural net does between its matrix products, which are BLAS's.
+"""What a neural network does between its matrix products, which are BLAS's.
 
 With g the gradient of a batch's mean loss plus l2·½‖w‖², a step is either Adam's (Kingma and Ba,
 2015), whose correction for its early steps is in the rate,
@@ -10,7 +10,7 @@ or Nesterov's momentum:
     m ← β₁·m + g,    w ← w - rate·(g + β₁·m).
 
 A sparse first layer takes a batch column by column, so that each column's weights are fetched once,
-and steps only the columns that the batch has. Momentum would carry on moving a column after that,
+and steps only the columns that the batch has. Momentum would keep moving a column after that,
 so there is no m, and the whole of that movement comes at once. The penalty and v wait until the
 column is next seen.
 
@@ -106,7 +106,7 @@ def write_output_slopes(
 ) -> Real:
     """Write `share` of each row's weighted slopes, and return the sum of their losses.
 
-    A net with one output learns the targets less their `centre`, over their `spread`.
+    A network with one output learns the targets less their `centre`, over their `spread`.
     """
     total = 0.0
     for k in range(size):

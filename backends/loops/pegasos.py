@@ -63,7 +63,7 @@ def pegasos_pass(
         batch = min(workspace.batch_size, size - first)
         clock.steps += 1
         t = float(clock.steps)
-        bias_eta = clock.first_bias_step / math.sqrt(t) if objective.bias else 0.0
+        bias_eta = clock.initial_bias_rate / math.sqrt(t) if objective.bias else 0.0
         bias_slope = 0.0
         for k in range(first, first + batch):
             request_examples(examples, order, k, size)

@@ -16,7 +16,7 @@ from .class_losses import ClassSpace, LabelSets, class_slopes
 from .examples import Examples, importance_at, request_examples, request_weights, row_ahead, row_at
 from .folding import fold_when_due
 from .losses import Loss, loss_and_slope
-from .schedule import CONSTANT, Clock, Objective, step_sizes
+from .schedule import CONSTANT, Clock, Objective, learning_rates
 from .weights import (
     Weights,
     add_bias,
@@ -49,7 +49,7 @@ def sgd_pass(
         i = int(order[k])
         row = row_at(examples.rows, i)
         target, importance = float(examples.targets[i]), importance_at(examples, i)
-        eta, bias_eta = step_sizes(objective, clock)
+        eta, bias_eta = learning_rates(objective, clock)
         h = importance * (eta * boost * float(examples.norms[i]) + bias_eta)
 
         score = current_score(weights, row)
@@ -83,7 +83,7 @@ def sgd_classes_pass(
         i = int(order[k])
         row = row_at(examples.rows, i)
         target, importance = float(examples.targets[i]), importance_at(examples, i)
-        eta, bias_eta = step_sizes(objective, clock)
+        eta, bias_eta = learning_rates(objective, clock)
         h = importance * (eta * boost * float(examples.norms[i]) + bias_eta)
 
         current_scores(weights, row, space.products, space.scores)

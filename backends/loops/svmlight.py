@@ -272,7 +272,7 @@ def write_column(out: TextBuffer, size: Index, column: Index) -> Index:
 
 
 def copy_numeral(text: Text, i: Index, out: TextBuffer, size: Index) -> tuple[Index, Index]:
-    """Copy the numeral at text[i], less any final ".0". Return where both texts carry on."""
+    """Copy the numeral at text[i], less any final ".0". Return where both texts continue."""
     start = i
     while int(text[i]) != Byte.COMMA:
         out[size] = text[i]

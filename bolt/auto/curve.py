@@ -7,14 +7,17 @@ import numpy as np
 
 from ..data import Dataset, LabelLists
 from ..data.order import permutation
-from ..data.sampling import sample
-from ..data.stream import Batches
+from ..data.sampling import drawn
+from ..data.source import Expected, Memory, Source
+from ..data.task import REGRESSION
 from ..errors import DataError
+from ..metrics.table import metrics_for
 from ..options import require_count
+from ..trainer.job import Job
 from .choices import Choices
-from .session import Session
-from .training import read
-from .trial import Merits
+from .summary import Summary
+from .training import fit_quietly, held_out, planned, read
+from .tuning import Merits, tuned
 
 MOST_ROWS, POINTS, FEWEST_ROWS, MOST_SCORED = 200_000, 7, 20, 10_000
 WORTHWHILE, STANDARD_ERRORS, WIDE_GAP = 0.002, 2.0, 0.02  # of the metric
@@ -37,6 +40,12 @@ class Curve:
         gain: What the last two doublings added to the held-out metric, on average.
         error: The standard error of that, from the choice of held-out rows.
         flags: The flags for `bolt train` that give the model that was tried.
+
+    Examples:
+        >>> import bolt
+        >>> curve = bolt.learning_curve([[1.0], [-1.0]] * 100, [1, 0] * 100, features="linear")
+        >>> [(point.rows, point.held_out) for point in curve.points]
+        [(20, 1.0), (40, 1.0), (80, 1.0), (160, 1.0)]
     """
 
     metric: str
@@ -62,7 +71,7 @@ class Curve:
         if self.helps is None:
             return f"There are too few rows to tell, which is a reason to get more: {trend}."
         overfits = last.training - last.held_out > WIDE_GAP
-        remedy = "stronger regularisation" if overfits else "richer features or another route"
+        remedy = "stronger regularisation" if overfits else "richer features or a non-linear model"
         return f"Rows beyond {last.rows:,} would help little: {trend}. Try {remedy}."
 
     def plot(self, path: Any) -> None:
@@ -94,34 +103,30 @@ def learning_curve(
         **choices: Any of `bolt.auto.choices.Choices`.
     """
     chosen = Choices(**choices)
-    return curve_of(read(data, label, weight, multilabel, whole=False), chosen, rows)
+    return curve_of(read(data, label, weight, multilabel), chosen, rows)
 
 
-def curve_of(source: Dataset | Batches, choices: Choices, most: int) -> Curve:
+def curve_of(source: Source, choices: Choices, most: int) -> Curve:
     require_count("rows", most)
-    session = Session(sample(source, size=most, seed=choices.seed), choices)
-    rest, held = session.settle()
-    if rest is None or held is None or len(rest) < 4 * FEWEST_ROWS:
+    source = source.read_as(Expected())
+    source, plan = planned(Memory(drawn(source, most, choices.seed)), choices)
+    if (parts := held_out(source, plan)) is None or len(parts.training) < 4 * FEWEST_ROWS:
         raise DataError(
             f"a learning curve needs {5 * FEWEST_ROWS} rows or more, of several classes"
         )
-    order, points, merits = _nested(rest, session.plan.regression, choices.seed), [], []
+    plan = tuned(plan, source, parts)
+    rest, held = (source.take(rows).whole() for rows in (parts.training, parts.held_out))
+    order, points, merits = _nested(rest, plan.task == REGRESSION, choices.seed), [], []
     for halvings in reversed(range(POINTS)):
         if (size := len(rest) >> halvings) >= FEWEST_ROWS:
-            model = session.fit_quietly(rest.take(np.sort(order[:size])))
+            model = fit_quietly(plan, Memory(rest.take(np.sort(order[:size]))), Job())
             merits.append(own := Merits.of(model, held))
             seen = Merits.of(model, rest.take(np.sort(order[: min(size, MOST_SCORED)])))
             error = own.gain_over(Merits(0 * own.each, own.weights))[1]
             points.append(Point(size, seen.score, own.score, error))
     gain, error = merits[-1].gain_over(merits[-3])
-    metric = (
-        "r2"
-        if session.plan.regression
-        else "precision_at_1"
-        if session.plan.several
-        else "accuracy"
-    )
-    return Curve(metric, points, gain / 2, error / 2, session.summary(model, len(rest), None).flags)
+    flags = Summary.of(plan, model, source, {}).flags
+    return Curve(metrics_for(plan.task)[0], points, gain / 2, error / 2, flags)
 
 
 def _nested(data: Dataset, regression: bool, seed: int) -> Any:

@@ -1,278 +1,310 @@
-"""The steps and the trainer for some rows: each choice that the user left open."""
+"""The task, the features and the trainer that suit a profile. `docs/raw-data.md` gives the rules.
 
-import warnings
-from contextlib import suppress
-from dataclasses import replace
-from typing import Any, cast
+Nothing here trains, and only the last choice of trainer depends on whether the rows are in memory.
+"""
 
-import numpy as np
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
-from bolt_backends.datatypes import FLOAT32, Array
+from bolt_backends.datatypes import Array
 
-from ..data import Dataset, LabelLists
-from ..data.multilabel import read_labels
-from ..data.table import Table, as_table, is_raw, is_table
-from ..data.task import are_amounts
-from ..errors import DataError, FitWarning
-from ..features import Winsorize
-from ..features.documents import as_documents
-from ..features.matrix_step import MatrixStep, counted
-from ..features.step import fit_in_turn
-from ..model import Model
-from ..pipeline import Pipeline
-from ..selection import search_C
-from ..selection.splits import MIXER, row_keys
-from ..trainer import MLP, LinearSVM, LogisticRegression
+from .. import trainer as trainers
+from ..data import Dataset
+from ..data.copies import Fingerprints, group_keys, matrix_fingerprints, table_fingerprints
+from ..data.dataset import Layout
+from ..data.profile import Profile
+from ..data.source import Source
+from ..data.split import Apart
+from ..data.table import as_table
+from ..data.task import CLASSIFICATION, MULTILABEL, REGRESSION
+from ..features import Columns, HashFeatures, HashText, Standardize, Step, TfIdf
+from ..features.matrix_step import MatrixStep
+from ..features.scaling import UnitVariance
+from ..names import FEATURE_TYPES, TRAINERS
+from ..options import options_of
+from ..trainer import MLP, OVA, SGD, LinearSVM, LogisticRegression, MaxentSGD, Ridge
+from ..trainer.base import for_labels, recipe_of, with_algorithm
 from .choices import Choices
-from .recipe import NARROW, column_scales, features_for, is_narrow, scaled, trainer_for, unscale
-from .roles import ROLES, Roles, roles_of
-from .routes import (
-    cheap_maps,
-    exact_trainer,
-    is_small,
-    linear_rival,
-    map_of,
-    route_of,
-    steps_on_matrix,
-    steps_on_table,
-    trainer_at,
-)
-from .trial import Merits, Trial
+from .feature_maps import is_small, map_of, steps_on_matrix, steps_on_table
+from .feature_types import FeatureTypes, feature_types_of, mean_words
 
-FEWEST_TRIED, MOST_SEARCHED = 200, 30_000  # rows
+SHORT_WORDS = 60  # on average; beyond, character n-grams cost much and add little
+TEXT_C = 0.6  # for rows of unit length; each block adds 1 to their squared length
+LOOSE_TOL, TOL = 0.05, 1e-3
+NARROW = 2048  # columns
+LARGE_VALUE = 5  # root mean square of sparse values; beyond it, a few columns drown the rest
+FEW_VALUES = 200  # of all categories together
+FEW_WORDS = 300_000  # in all; with more, a pair that only one row has is not worth its weights
+MAP_EPOCHS = 8
 
 
+@dataclass(frozen=True)
 class Plan:
-    """Settled by `prepare`, which trains nothing, and then by `choose_route` and `search`.
+    """What `bolt.train` will do. `plan_for` makes one, and `tuning` improves on it.
 
     Attributes:
-        chosen: The `given` choices, with nothing left open.
-        steps: Those of the pipeline, which are `linear_steps` and then any route's.
-        scales: What a matrix's columns are multiplied by, if there are no steps.
-        route: In words, the non-linear route that won a trial.
+        given: What the user chose.
+        trainer: One that takes the features; if it is Bolt's choice, an exact one or an `MLP`.
+        types: The columns of each feature type, if the rows are a table of Bolt's featurizing.
+        encoder: What makes a table's linear features.
+        is_narrow: Whether a kernel can take all of those.
+        scales: Whether a matrix's columns get unit variance, folded into the weights at the end.
+        map: The non-linear feature map, if there is one.
+        searches: Whether C is still to be chosen.
+        reason: In words, why Bolt chose a non-linear model.
     """
 
-    def __init__(self, given: Choices) -> None:
-        self.given = self.chosen = given
-        self.regression = self.several = self.is_narrow = self.searches = False
-        self.steps = self.linear_steps = list[Any]()
-        self.scales: Array | None = None
-        self.roles: Roles | None = None
-        self.route: str | None = None
-        self.text_blocks = 0  # if there are no others
-
-    def prepare(self, data: Dataset, streams: bool) -> Dataset:
-        """Make every choice that needs no training, by the rows that have any weight."""
-        given, X = self.given, data.raw
-        if is_raw(X):
-            X = _as_table(X)
-        elif any(getattr(given, name) for name in (*ROLES, "crosses", "group", "time")):
-            raise ValueError("a matrix has no named columns to give roles to")
-        if not len(data):
-            raise DataError("there are no rows to learn from")
-        data = data.with_rows(
-            X, read_labels(data.labels(), len(data)), data.sample_weight, data.groups
-        )
-        everything = data if isinstance(X, Table) else data.with_checked_rows()
-        if not len(data := counted(everything)):
-            raise DataError("every row has weight 0")
-        self.several = isinstance(data.y, LabelLists)
-        trainer = self._suited(given.trainer, data)
-        step = None if given.features is None else map_of(given.features, given.seed)
-        if isinstance(X, Table):
-            narrow = self._choose_features(data.raw, (data.layout or {}).get("format"), streams)
-            is_mixed = self.roles is not None and bool(self.roles["number"]) and not self.is_narrow
-            if is_mixed and isinstance(trainer, MLP) and trainer.reg is None and not streams:
-                # Or else the net learns rare words by heart before it has learned the numbers.
-                trainer = replace(trainer, reg=float(f"{1 / len(data):.1g}"))
-        else:
-            self.is_narrow = data.rows().dense or data.rows().width <= NARROW
-            narrow = self.is_narrow and not self.several
-            scales = given.standardize or (given.standardize is None and trainer is None and narrow)
-            if scales and not (step or isinstance(trainer, MLP)):
-                if streams and given.standardize:
-                    raise ValueError(
-                        "standardize needs all the rows, or features; these are streamed"
-                    )
-                self.scales = None if streams else column_scales(data)
-        settled: Any = {"standardize": self.scales is not None or None, "features": None}
-        self.chosen = replace(given, trainer=trainer, **settled | (self.roles or {}))
-        self.linear_steps = self.steps
-        if trainer is None:
-            trainer, self.searches = trainer_for(
-                self.regression, self.text_blocks, narrow, streams, **self._options
-            )
-            self._take_trainer(trainer, isinstance(trainer, LinearSVM))
-        if step is not None:
-            self._take_route(step, 1.0, len(data), streams)
-        return everything
-
-    def _suited(self, trainer: Any, data: Dataset) -> Any:
-        """Settle the task. Return the user's trainer, if any, with what it leaves to the data."""
-        task, standardize = self.given.task, self.given.standardize
-        if trainer is None:
-            self.regression = task == "regression" if task else are_amounts(data.y)
-            return None
-        if isinstance(trainer, MLP):
-            loss = trainer.loss or {"classes": "log", "regression": "squared"}.get(task or "")
-            scales = trainer.standardize if standardize is None else standardize
-            trainer = replace(trainer, loss=loss, standardize=scales).suited_to(data.y)
-        self.regression = getattr(getattr(trainer, "trainer", trainer), "is_regression", False)
-        if task not in (None, "regression" if self.regression else "classes"):
-            raise ValueError(f"the task is {task}, which this trainer's loss is not for")
-        return trainer
+    given: Choices
+    profile: Profile
+    task: str
+    dtype: str
+    trainer: Any = None
+    types: FeatureTypes = field(default_factory=dict)
+    encoder: Columns | None = None
+    is_narrow: bool = False
+    scales: bool = False
+    map: MatrixStep | None = None
+    searches: bool = False
+    reason: str | None = None
 
     @property
-    def _options(self) -> dict[str, Any]:
-        return {name: getattr(self.given, name) for name in ("seed", "backend", "class_weight")}
+    def steps(self) -> list[Step]:
+        encoders: list[Step] = [] if self.encoder is None else [self.encoder]
+        if self.map is None:
+            return [UnitVariance()] if self.scales else encoders
+        if self.encoder is None:
+            return steps_on_matrix(self.map, self.is_narrow, self.given.standardize, self.dtype)
+        numbers = len(self.types.get("number", ()))
+        return [*encoders, *steps_on_table(self.map, numbers, self.is_narrow, self.dtype)]
 
-    def _take_trainer(self, trainer: Any, by_margin: bool) -> None:
+    @property
+    def calibrates(self) -> bool:
+        """By default, a margin that Bolt chose is turned into probabilities."""
         given = self.given
-        calibrates = (by_margin and given.class_weight is None) or None
-        self.chosen = replace(
-            self.chosen,
-            trainer=trainer,
-            class_weight=None,
-            calibrate=calibrates if given.calibrate is None else given.calibrate,
-            threshold_for=given.threshold_for or ("f1" if self.several else None),
-        )
+        if given.calibrate is not None:
+            return given.calibrate
+        return given.trainer is given.class_weight is None and isinstance(self.trainer, LinearSVM)
 
-    def _steps_with(self, step: MatrixStep) -> list[Any]:
-        if not self.linear_steps:
-            return steps_on_matrix(step, self.is_narrow, self.given.standardize)
-        numbers = len(self.roles["number"]) if self.roles else 0
-        return [*self.linear_steps, *steps_on_table(step, numbers, self.is_narrow)]
+    @property
+    def threshold_for(self) -> str | None:
+        is_open = self.task == MULTILABEL and self.given.trainer is None
+        return self.given.threshold_for or ("f1" if is_open else None)
 
-    def _take_route(self, step: MatrixStep, C: float, rows: int, streams: bool) -> None:
-        self.steps, self.scales, self.searches = self._steps_with(step), None, False
-        self.chosen = replace(self.chosen, features=step, standardize=self.given.standardize)
-        if self.given.trainer is None:
-            exact = exact_trainer(self.regression, C=C, **self._options)
-            self._take_trainer(trainer_at(exact, step, rows, streams), not self.regression)
+    def with_map(self, step: MatrixStep, C: float = 1.0) -> "Plan":
+        trainer = self.exact_trainer(C) if self.given.trainer is None else self.trainer
+        return replace(self, trainer=trainer, map=step, scales=False, searches=False)
 
-    def choose_route(self, data: Dataset, rows: int, streams: bool) -> None:
-        """Choose C for the user's map; or try cheap maps, and take one that is clearly better."""
-        given, step = self.given, self.chosen.features
-        has_numbers = bool(self.roles and self.roles["number"])
-        may_try = given.features is None and not self.several and (self.is_narrow or has_numbers)
-        if given.trainer is not None or not (step or (may_try and len(data) >= FEWEST_TRIED)):
-            return
-        with suppress(DataError):  # too few rows of each class
-            trial = Trial(data, given.seed, self.regression, given.time)
-            if step is None:
-                self._try_routes(trial, rows, streams)
-            else:
-                exact = exact_trainer(self.regression, **self._options)
-                self._take_route(step, trial.run(self.steps, exact)[0], rows, streams)
+    def exact_trainer(self, C: float = 1.0) -> Ridge | LinearSVM:
+        """Return the trainer for wide or non-linear features."""
+        options = self.given.trainer_options
+        if self.task == REGRESSION:
+            return Ridge(C, tol=TOL, **options)
+        return LinearSVM(C, tol=LOOSE_TOL, **options)
 
-    def _try_routes(self, trial: Trial, rows: int, streams: bool) -> None:
-        exact, seed = exact_trainer(self.regression, **self._options), self.given.seed
-        linear = trial.run(self.steps or [Winsorize()], linear_rival(exact))[1]
-        tried: list[tuple[float, Merits, Any]] = [
-            (*trial.run(self._steps_with(cheap), exact), full)
-            for cheap, full in cheap_maps(seed)
-            if is_small(full, rows, streams)
-            or not (full.expands and self.is_narrow)  # a net is cheaper
-        ]
-        if self.is_narrow:
-            net = self._suited(
-                MLP(loss="squared" if self.regression else "log", **self._options), trial.training
+    def trainer_on(self, source: Source) -> Any:
+        """Return the trainer. Where Bolt's own choice lacks the rows in memory, SGD stands in."""
+        exact, rows = self.trainer, self.profile.rows
+        are_at_hand = source.holds_all_rows and (self.map is None or is_small(self.map, rows))
+        if are_at_hand or self.given.trainer is not None or isinstance(exact, MLP):
+            return exact
+        options: Any = self.given.trainer_options | {"reg": float(f"{1 / (exact.C * rows):.2g}")}
+        if self.map is not None:
+            options["epochs"] = max(MAP_EPOCHS, SGD()._epochs_for(rows, False, False))
+        classes = self.profile.labels.rows
+        loss = exact._goal(self.task == CLASSIFICATION and len(classes) > 2).loss
+        return MaxentSGD(**options) if loss == "softmax" else SGD(loss, **options)
+
+
+def plan_for(profile: Profile, given: Choices, layout: Layout | None, dtype: str) -> Plan:
+    """Make every choice that needs no training."""
+    task, trainer = _task_and_trainer(profile, given)
+    plan = Plan(given, profile, task, dtype, trainer)
+    if takes_raw_rows(trainer):
+        if settled := given.about_features():
+            raise ValueError(
+                f"{settled[0]} does not apply to a pipeline that makes its own features"
             )
-            tried.append((0.0, trial.run_once(self.steps, net), net))
-        C, merits, best = max(tried, key=lambda each: each[1].score)
-        if not merits.clearly_beats(linear):
-            return
-        if isinstance(best, MLP):
-            self.scales, self.searches = None, False
-            self.chosen = replace(self.chosen, standardize=None)
-            self._take_trainer(best, False)
-        else:
-            self._take_route(best, C, rows, streams)
-        self.route = (
-            f"{'mlp' if isinstance(best, MLP) else route_of(best, seed)}, which scored "
-            f"{merits.score:.3f} on a sample against a linear model's {linear.score:.3f}; "
-            "--features linear keeps the model linear"
+        return plan
+    plan = (
+        _for_matrix(plan)
+        if profile.shape
+        else _for_table(plan, layout["format"] if layout else None)
+    )
+    step = None if given.features is None else map_of(given.features, given.seed)
+    return plan if step is None else plan.with_map(step)
+
+
+def takes_raw_rows(trainer: Any) -> bool:
+    """Tell whether a user's trainer is a pipeline that needs no features from Bolt."""
+    steps = () if trainer is None or isinstance(trainer, str) else recipe_of(trainer).steps
+    return bool(steps) and not steps[0].takes_matrix
+
+
+def _task_and_trainer(profile: Profile, given: Choices) -> tuple[str, Any]:
+    """Settle the task. Also return the user's trainer, with what it leaves to the data."""
+    labels, trainer = profile.labels, given.trainer
+    is_regression = given.task == REGRESSION if given.task else labels.suggest_regression
+    if isinstance(trainer, str):
+        trainer = named_trainer(trainer, is_regression, given.trainer_options)
+    if trainer is not None:
+        trainer = with_algorithm(trainer, partial(_network_as_chosen, given))
+        trainer = for_labels(trainer, lambda: labels)
+        is_regression = recipe_of(trainer).is_regression
+        if given.task is not None and is_regression != (given.task == REGRESSION):
+            raise ValueError(f"the task is {given.task}, which this trainer's loss is not for")
+    return (
+        REGRESSION if is_regression else MULTILABEL if labels.multilabel else CLASSIFICATION,
+        trainer,
+    )
+
+
+def named_trainer(name: str, is_regression: bool, options: dict[str, Any]) -> Any:
+    """Return a trainer by its name, with a loss for the task if it has the choice."""
+    kind = getattr(trainers, TRAINERS[name])
+    losses = next((each.bounds for each in options_of(kind) if each.name == "loss"), None)
+    if is_regression and losses is not None and name != "ova":
+        suited = [loss for loss in ("squared", "epsilon_insensitive") if losses.allows(loss)]
+        options = options | ({"loss": suited[0]} if suited and name != "svr" else {})
+    return OVA(kind(**options)) if name == "ova" else kind(**options)
+
+
+def _network_as_chosen(given: Choices, algorithm: Any) -> Any:
+    """A neural network tells its own task and scales its own inputs, unless the user has said."""
+    if not isinstance(algorithm, MLP):
+        return algorithm
+    loss = given.task and ("squared" if given.task == REGRESSION else "log")
+    scales = algorithm.standardize if given.standardize is None else given.standardize
+    return replace(algorithm, loss=algorithm.loss or loss, standardize=scales)
+
+
+def _is_network(trainer: Any) -> bool:
+    return trainer is not None and isinstance(recipe_of(trainer).algorithm, MLP)
+
+
+def _for_matrix(plan: Plan) -> Plan:
+    given, shape = plan.given, plan.profile.shape
+    assert shape is not None
+    if any(getattr(given, name) for name in (*FEATURE_TYPES, "crosses", "group", "time")):
+        raise ValueError("a matrix has no named columns to give feature types to")
+    is_narrow = shape.is_dense or shape.width <= NARROW
+    suits_logistic = is_narrow and plan.task != MULTILABEL
+    needs_scaling = suits_logistic or shape.squares > LARGE_VALUE**2 * shape.entries
+    scales = given.standardize or (given.standardize is plan.trainer is None and needs_scaling)
+    plan = replace(plan, is_narrow=is_narrow, scales=scales and not _is_network(plan.trainer))
+    return _with_linear_trainer(plan, suits_logistic, 0)
+
+
+def _for_table(plan: Plan, syntax: str | None) -> Plan:
+    given, profile = plan.given, plan.profile
+    if given.standardize is not None:
+        raise ValueError("standardize is for a matrix; a table's numbers are always scaled")
+    named = {kind: getattr(given, kind) for kind in FEATURE_TYPES}
+    if syntax == "vw":
+        if any(named.values()):
+            raise ValueError("Vowpal Wabbit's rows have no columns to give feature types to")
+        hasher = HashFeatures(tuple(given.crosses), n_features=1 << 22, syntax="vw")
+        encoder = Columns([("features", [hasher, _seen_values()])], dtype=plan.dtype)
+        return _with_linear_trainer(replace(plan, encoder=encoder), plan.task != MULTILABEL, 0)
+
+    used = {name for names in named.values() for name in names}
+    named["ignore"] = [*named["ignore"], *({given.group, given.time} - used - {None})]
+    if syntax == "fasttext" and not named["text"]:
+        named["text"] = ["text"]
+    types = feature_types_of(profile, named)
+    only_text = not (types["number"] or types["category"])
+    encoder = _encoder(plan, types, contrast=only_text and plan.task == CLASSIFICATION)
+    plan = replace(plan, types=types, encoder=encoder, is_narrow=_is_narrow(profile, types))
+    if types["number"] and not plan.is_narrow and _is_network(plan.trainer):
+        # Or else the network overfits rare words before it has learned the numbers.
+        reg = float(f"{1 / profile.rows:.1g}")
+        trainer = with_algorithm(
+            plan.trainer, lambda mlp: replace(mlp, reg=reg) if mlp.reg is None else mlp
         )
-
-    def _choose_features(self, table: Table, syntax: str | None, streams: bool) -> bool:
-        """Set the steps. Tell whether they suit logistic regression better than a margin."""
-        given = self.given
-        if given.standardize is not None:
-            raise ValueError("standardize is for a matrix; a table's numbers are always scaled")
-        named = {role: getattr(given, role) for role in ROLES}
-        if syntax == "vw" and any(named.values()):
-            raise ValueError("Vowpal Wabbit's rows have no columns to give roles to")
-        used = {name for names in named.values() for name in names}
-        named["ignore"] = [*named["ignore"], *({given.group, given.time} - used - {None})]
-        named["text"] = named["text"] or ["text"] * (syntax == "fasttext")
-        self.roles = None if syntax == "vw" else roles_of(table, named)
-        only_text = self.roles is not None and not (self.roles["number"] or self.roles["category"])
-        contrast = only_text and not (self.regression or self.several or streams)
-        self.steps = [features_for(table, self.roles or {}, given.crosses, syntax, contrast)]
-        self.text_blocks = len(self.steps[0].blocks) * only_text
-        self.is_narrow = self.roles is not None and is_narrow(table, self.roles)
-        return not (self.several or (self.roles and self.roles["text"]))
-
-    def hashed(self, data: Dataset) -> Dataset:
-        """Read a table's numbers and hash the rest once, for all the fits to come."""
-        if not self.linear_steps:
-            return data
-        table = self.linear_steps[0].hashed(data.raw)
-        table.columns |= self._numbers(data.raw)
-        return data.with_rows(table, data.y, data.sample_weight, data.groups)
-
-    def keys(self, data: Dataset) -> Array:
-        """Return a number for each row, which its copies share."""
-        if not self.linear_steps:
-            return row_keys(data, ())
-        data = data.with_X(_as_table(data.raw))
-        numbers = self._numbers(data.raw)
-        keys = row_keys(data, [name for name in self.steps[0].inputs if name not in numbers])
-        for values in numbers.values():  # spelling them out would take far longer
-            bits = (values + 0.0).view(np.uint64).byteswap()  # a round number's low bits are zeros
-            keys = ((keys ^ keys >> np.uint64(32)) + bits) * MIXER
-        return keys
-
-    def _numbers(self, table: Table) -> dict[str, Array]:
-        from ..data.cells import numbers  # only tables need Arrow
-
-        return {name: numbers(table, name) for name in (self.roles or {}).get("number", ())}
-
-    def search(self, data: Dataset) -> None:
-        """Choose C. A sample will do, since the best C changes little with the number of rows."""
-        if not self.searches:
-            return
-        if len(data) > MOST_SEARCHED:
-            data = data.take(np.linspace(0, len(data) - 1, MOST_SEARCHED).astype(int))
-        [rows] = fit_in_turn(self.steps, [scaled(data, self.scales)].copy, True)[1]()
-        by_loss = isinstance(self.chosen.trainer, LogisticRegression)
-        metric = "rmse" if self.regression else "log_loss" if by_loss else None
-        with (
-            warnings.catch_warnings(action="ignore", category=FitWarning),
-            suppress(DataError),
-        ):  # too few rows
-            found = search_C(self.chosen.trainer, rows, metric=metric, seed=self.given.seed)
-            self.chosen = replace(self.chosen, trainer=found.trainer)
-
-    def fit(self, data: Any, hooks: dict[str, Any], names: bool = True) -> Model:
-        trainer = self.chosen.trainer
-        if self.given.task == "classes" and isinstance(data, Dataset) and not self.several:
-            hooks = hooks | {"classes": np.unique(data.y)}  # however much they look like amounts
-        if self.steps:
-            model = Pipeline(*self.steps, trainer).train(data, names=names, **hooks)
-            if model.solution is not None:
-                model.weights = model.weights.in_precision(FLOAT32)
-        else:
-            model = trainer.train(scaled(data, self.scales), **hooks)
-            unscale(model, self.scales)
-        if model.solution is not None and (
-            self.steps or self.given.trainer is None or self.scales is not None
-        ):
-            model.training.solution = replace(model.solution, places=None, duals=None)
-        model.training.classes_fixed = False
-        return cast(Model, model)
+        plan = replace(plan, trainer=trainer)
+    suits_logistic = not (plan.task == MULTILABEL or types["text"])
+    return _with_linear_trainer(plan, suits_logistic, len(encoder.blocks) if only_text else 0)
 
 
-def _as_table(X: Any) -> Table:
-    named = is_table(X) or isinstance(next(iter(X), None), dict)
-    return as_table(X) if named else Table({"text": as_documents(X)})
+def _with_linear_trainer(plan: Plan, suits_logistic: bool, text_blocks: int) -> Plan:
+    """C is left to a search, unless all the features are so many blocks of text."""
+    if plan.trainer is not None:
+        return plan
+    if text_blocks and plan.task != REGRESSION:
+        return replace(plan, trainer=plan.exact_trainer(round(TEXT_C / text_blocks, 3)))
+    if suits_logistic and plan.task != REGRESSION:
+        logistic = LogisticRegression(tol=TOL, **plan.given.trainer_options)
+        return replace(plan, trainer=logistic, searches=True)
+    return replace(plan, trainer=plan.exact_trainer(), searches=True)
+
+
+def _seen_values() -> TfIdf:
+    """Return the step that keeps one column for each hashed value that training saw."""
+    return TfIdf(idf=False, sublinear=False, norm=None, min_rows=1)
+
+
+def _encoder(plan: Plan, types: FeatureTypes, contrast: bool) -> Columns:
+    crosses, categories = plan.given.crosses, types["category"]
+    if not all(set(pair) <= set(categories) for pair in crosses):
+        raise ValueError(f"crosses are of categories, which are {', '.join(categories) or 'none'}")
+    blocks: list[tuple[Any, Any]] = []
+    if types["number"]:
+        blocks.append((types["number"], Standardize(dtype=plan.dtype)))
+    if categories:
+        blocks.append(
+            (categories, [HashFeatures(tuple(crosses), n_features=1 << 22), _seen_values()])
+        )
+    for name in types["text"]:
+        blocks += _text_blocks(plan, name, contrast)
+    return Columns(blocks, dtype=plan.dtype)
+
+
+def _text_blocks(plan: Plan, name: str, contrast: bool) -> list[tuple[Any, Any]]:
+    """Return blocks of a column's words, its pairs of words and, if it is short, its characters."""
+    rows, column = plan.profile.rows, plan.profile.columns[name]
+    words = mean_words(column)
+    is_short = words <= SHORT_WORDS
+
+    def block(min_rows: int, *ngrams: Any) -> tuple[Any, Any]:
+        weighting = TfIdf(min_rows=min_rows, contrast=contrast and not is_short)
+        return name, [HashText(*ngrams, dtype=plan.dtype), weighting]
+
+    blocks = [block(1), block(1 if words * column.filled < FEW_WORDS else 2, (2, 2))]
+    if is_short:
+        blocks.append(block(1 if rows < 1000 else 2, (3, 5), "char_wb"))
+    return blocks
+
+
+def _is_narrow(profile: Profile, types: FeatureTypes) -> bool:
+    """Tell whether a table has no text, and so few categories that a kernel can take them all."""
+    from ..data.column_profile import CellType  # only tables need Arrow
+
+    categories = [profile.columns[name] for name in types["category"]]
+    if types["text"] or any(column.type == CellType.LIST for column in categories):
+        return False
+    return sum(column.distinct + bool(column.blank) for column in categories) <= FEW_VALUES
+
+
+def kept_apart(plan: Plan) -> Apart:
+    """Return what must not cross a split of a plan's rows."""
+    given, profile = plan.given, plan.profile
+    copies: Callable[[Dataset], Fingerprints] | None = None
+    if profile.shape is not None:
+        copies = partial(matrix_fingerprints, width=profile.shape.width)
+    elif plan.encoder is not None:
+        numbers = {name: profile.columns[name].distinct for name in plan.types.get("number", ())}
+        others: dict[str, int | None] = {
+            name: None for name in plan.encoder.input_columns if name not in numbers
+        }
+        for name in plan.types.get("category", ()):  # a list has no count, and goes by its length
+            others[name] = profile.columns[name].distinct or None
+        copies = partial(table_fingerprints, numbers=numbers, others=others)
+    groups = None if given.group is None else partial(group_keys, name=given.group)
+    return Apart(groups, copies, None if given.time is None else partial(_times, name=given.time))
+
+
+def _times(data: Dataset, name: str) -> Array:
+    from ..data.cells import times  # only tables need Arrow
+
+    return times(as_table(data.raw), name)

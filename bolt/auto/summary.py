@@ -8,29 +8,34 @@ import numpy as np
 
 from bolt_backends.datatypes import Array
 
-from ..data import Dataset, LabelLists
-from ..data.multilabel import as_lists
+from ..data.checks import checked_importance
+from ..data.dataset import Layout
+from ..data.profile import Profile
+from ..data.source import Source
+from ..data.task import REGRESSION
 from ..io.formats import OWN_LABELS
-from ..metrics import evaluate, precision_at_k, r2
+from ..metrics import evaluate
+from ..metrics.inputs import weighted_mean
+from ..metrics.table import main_by_row, metrics_for
 from ..model import Model
 from ..trainer.flags import flags_of
-from .roles import ROLES
-from .routes import route_of
+from .feature_maps import name_of_map
+from .plan import Plan
 
 RARE = 0.4  # of an even share; the recall of such classes is shown
 _SHOWN = 5
 
 
-def held_out_scores(model: Model, held: Dataset, trained_on: Any) -> dict[str, Any]:
+def held_out_scores(model: Model, held: Source, training: Profile) -> dict[str, Any]:
     """Return the main metric beside a constant's, and those that a rare class would hide."""
-    found, weights = evaluate(model, held), held.sample_weight
-    if model.classes is None:
-        constant = r2(held.y, np.full(len(held), np.mean(trained_on)), weights)
-        return {"rows": len(held), "r2": found["r2"], "constant": constant, "rmse": found["rmse"]}
-    labels, counts = np.unique(as_lists(trained_on).labels, return_counts=True)
-    constant = precision_at_k(held.y, np.full((len(held), 1), labels[counts.argmax()]), weights)
-    main = "precision_at_1" if isinstance(held.y, LabelLists) else "accuracy"
-    scores = {"rows": len(held), main: found[main], "constant": constant}
+    found, data, task = evaluate(model, held), held.unexpanded().whole(), model.task.name
+    labels, counts, main = training.labels.classes, training.labels.rows, metrics_for(task)[0]
+    guess = training.mean_label if task == REGRESSION or labels is None else labels[counts.argmax()]
+    weights = checked_importance(data.sample_weight, len(data))
+    constant = weighted_mean(main_by_row(task, data.y, np.full(len(data), guess), weights), weights)
+    scores = {"rows": len(data), main: found[main], "constant": constant}
+    if task == REGRESSION or labels is None:
+        return scores | {"rmse": found["rmse"]}
     for name in ("auc", "pr_auc", "macro_f1"):
         if found.get(name) is not None:
             scores[name] = found[name]
@@ -53,10 +58,16 @@ class Summary:
     Attributes:
         rows: How many there were.
         task: In words.
-        columns: The columns in each role.
+        columns: The columns of each feature type.
         held_out: Scores on rows that the choices and the scored model never saw; None if too few.
         flags: The flags for `bolt train` that repeat the run.
-        route: If Bolt chose a non-linear route, which and why.
+        non_linear: If Bolt chose a non-linear model, which and why.
+
+    Examples:
+        >>> import bolt
+        >>> summary = bolt.train([[1.0], [-1.0]] * 20, [1, 0] * 20, verbose=False).summary
+        >>> summary.task, summary.held_out["accuracy"]
+        ('2 classes', 1.0)
     """
 
     rows: int
@@ -64,28 +75,28 @@ class Summary:
     columns: dict[str, list[str]]
     held_out: dict[str, Any] | None
     flags: list[str]
-    route: str | None = None
+    non_linear: str | None = None
 
     @classmethod
-    def of(cls, chosen: Any, model: Model, rows: int, scores: Any, streamed: bool) -> Self:
-
-        flags = column_flags(chosen, model.layout)
-        flags += flags_of(chosen.trainer, model, len(model.history))
+    def of(cls, plan: Plan, model: Model, source: Source, scores: dict[str, Any] | None) -> Self:
+        given = plan.given
+        flags = column_flags(plan, source.layout, scores is not None)
+        flags += flags_of(plan.trainer_on(source), model, len(model.history))
         switches = {
-            "standardize": chosen.standardize,
-            "calibrate": chosen.calibrate,
-            "stream": streamed,
+            "standardize": plan.scales or (plan.map and given.standardize),
+            "no-standardize": plan.map and given.standardize is False,
+            "calibrate": plan.calibrates and scores is not None,
+            "stream": not source.holds_all_rows,
         }
         flags += [f"--{name}" for name, is_on in switches.items() if is_on]
-        if chosen.standardize is False and chosen.features:
-            flags.append("--no-standardize")
-        return cls(rows, _task_in_words(model), _columns(chosen), scores, flags)
+        columns = _columns(plan)
+        return cls(plan.profile.rows, _task_in_words(model), columns, scores, flags, plan.reason)
 
     def __str__(self) -> str:
         lines = [f"{self.rows:,} rows, {self.task}"]
-        lines += [f"{role}: {', '.join(names)}" for role, names in self.columns.items()]
-        if self.route:
-            lines.append(f"non-linear: {self.route}")
+        lines += [f"{kind}: {', '.join(names)}" for kind, names in self.columns.items()]
+        if self.non_linear:
+            lines.append(f"non-linear: {self.non_linear}")
         if held := self.held_out:
             scores = (f"{name.replace('_', ' ')} {_rounded(value)}" for name, value in held.items())
             lines.append(f"held out: {', '.join(scores)}")
@@ -99,23 +110,26 @@ def _task_in_words(model: Model) -> str:
     return f"{count:,} labels, any number a row" if model.multilabel else f"{count:,} classes"
 
 
-def _columns(chosen: Any) -> dict[str, list[str]]:
-    return {role: getattr(chosen, role) for role in ROLES if getattr(chosen, role)}
+def _columns(plan: Plan) -> dict[str, list[str]]:
+    return {kind: names for kind, names in plan.types.items() if names}
 
 
-def column_flags(chosen: Any, layout: dict[str, Any] | None) -> list[str]:
-    named = {}
+def column_flags(plan: Plan, layout: Layout | None, has_held_out: bool) -> list[str]:
+    given, named = plan.given, {}
     if layout is not None and layout["format"] not in OWN_LABELS:
         named = {"label": layout["label"], "weight": layout["weight"]}
-    named |= {"task": chosen.task, "group": chosen.group, "time": chosen.time}
-    named["features"] = chosen.features and route_of(chosen.features, chosen.seed)
-    named |= {"threshold-for": chosen.threshold_for, "abstain": chosen.abstain}
+    named |= {"task": given.task, "group": given.group, "time": given.time}
+    named["features"] = plan.map and name_of_map(plan.map, given.seed)
+    named |= {
+        "threshold-for": plan.threshold_for if has_held_out else None,
+        "abstain": given.abstain,
+    }
     flags = [f"--{key}={value}" for key, value in named.items() if value is not None]
-    for role, names in _columns(chosen).items():
+    for kind, names in _columns(plan).items():
         has_commas = any("," in name for name in names)  # then each takes a flag of its own
         values = names if has_commas else [",".join(names)]
-        flags += [f"--{role}={value}" for value in values]
-    return flags + [f"--cross={a},{b}" for a, b in chosen.crosses]
+        flags += [f"--{kind}={value}" for value in values]
+    return flags + [f"--cross={a},{b}" for a, b in given.crosses]
 
 
 def _rounded(value: Any) -> Any:

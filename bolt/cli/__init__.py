@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 import click
 
 from .. import __version__
+from .common import standard_output
 from .convert import convert
 from .curve import curve
 from .cv import cv
@@ -37,8 +38,11 @@ Examples:
   bolt predict model.bolt new.csv""",
 )
 @click.version_option(__version__, prog_name="bolt")
-def bolt() -> None:
+@click.pass_context
+def bolt(context: click.Context) -> None:
     """Fast online learning of linear predictors on large, sparse data."""
+    if context.invoked_subcommand not in ("train", "convert", "sample"):  # which write files
+        standard_output()
 
 
 def main() -> NoReturn:

@@ -1,48 +1,43 @@
 """The flags for raw data, and for what `bolt train` would otherwise choose."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import click
 
-from ..names import ROUTES
-from .common import options
+from ..names import FEATURE_MAPS, FEATURE_TYPES
+from .common import described, flag_for
 from .inputs import FlagGroup
+from .trainer_flags import trainer_flags
+
+_COLUMNS = {"multiple": True, "metavar": "COLUMN,..."}
+_SETTINGS: dict[str, dict[str, Any]] = {
+    **dict.fromkeys(FEATURE_TYPES, _COLUMNS),
+    **dict.fromkeys(("group", "time"), {"metavar": "COLUMN"}),  # noqa: RUF024 (it is never changed)
+    "cross": {"multiple": True, "metavar": "A,B"},
+    "features": {"metavar": "MAP[:KEY=VALUE,...]"},
+    "abstain": {"metavar": "ACCURACY"},
+}
+FEATURE_CHOICES = ("task", *FEATURE_TYPES, "cross", "group", "features")
+ALL_CHOICES = (*FEATURE_CHOICES, "time", "standardize", "calibrate", "threshold_for", "abstain")
 
 
-def _role(name: str, help_text: str) -> Any:
-    return click.option(f"--{name}", multiple=True, metavar="COLUMN,...", help=help_text)
+def flags_with(choices: tuple[str, ...]) -> Callable[[], list[click.Parameter]]:
+    """Return what makes the flags of some of `bolt.train`'s choices, and then the trainers'."""
 
+    def flags() -> list[click.Parameter]:
+        from ..auto.choices import Choices
+        from ..options import options_of
 
-feature_options = options(
-    click.option("--task", type=click.Choice(["classes", "regression"]), help="What labels are."),
-    _role("number", "Take these columns as numbers."),
-    _role("category", "Take these as categories."),
-    _role("text", "Take these as text."),
-    _role("ignore", "Do not learn from these."),
-    click.option(
-        "--cross", multiple=True, metavar="A,B", help="Multiply two categories or namespaces."
-    ),
-    click.option("--group", metavar="COLUMN", help="Keep its equal cells on one side of a split."),
-    click.option(
-        "--features",
-        metavar="ROUTE[:KEY=VALUE,...]",
-        help=f"linear, or a non-linear map: {', '.join(ROUTES)}. As in poly:degree=3.",
-    ),
-)
-time_option = click.option("--time", metavar="COLUMN", help="Score only on rows later by this.")
-automatic_options = options(
-    feature_options,
-    time_option,
-    click.option("--standardize/--no-standardize", default=None, help="Scale svmlight's columns."),
-    click.option(
-        "--calibrate/--no-calibrate", default=None, help="Fit probabilities on held-out rows."
-    ),
-    click.option("--threshold-for", metavar="METRIC", help="f1, accuracy or balanced_accuracy."),
-    click.option(
-        "--abstain", type=float, metavar="ACCURACY", help="Answer only where this accurate."
-    ),
-)
+        options = {each.name: each for each in options_of(Choices)}
+        options["cross"] = options["crosses"]._replace(name="cross")
+        helps = {name: described(each) for name, each in options.items()}
+        helps["features"] = f"linear, or a map: {', '.join(FEATURE_MAPS)}. As in poly:degree=3."
+        own = [flag_for(options[name], helps[name], **_SETTINGS.get(name, {})) for name in choices]
+        return [*own, *trainer_flags()]
+
+    return flags
 
 
 @dataclass
@@ -70,11 +65,13 @@ class Automatic(FlagGroup):
 
     def choices(self, data: Any, **more: Any) -> Any:
         from ..auto.choices import Choices
-        from ..auto.roles import ROLES
 
-        known = getattr(getattr(data, "raw", None), "columns", ())
+        known = ()
+        if data and data.layout and any("," in "".join(getattr(self, k)) for k in FEATURE_TYPES):
+            data.make_restartable()
+            known = next((chunk.raw.columns for chunk in data), ())
         settings: Any = vars(self) | {
-            role: column_list(getattr(self, role), known) for role in ROLES
+            kind: column_list(getattr(self, kind), known) for kind in FEATURE_TYPES
         }
         crosses: Any = [tuple(pair.split(",")) for pair in settings.pop("cross")]
         return Choices(**settings, crosses=crosses, **more)

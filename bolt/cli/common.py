@@ -1,12 +1,13 @@
 """Options and output that several commands share."""
 
 import json
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import click
 
@@ -79,7 +80,7 @@ def evaluation(model: Any, data: Any, page: str | None = None) -> dict[str, Any]
 
         return write_report(model, data, page, f"Report on {Path(data.name).name}")
     except DataError as error:
-        name = getattr(data, "name", None) or data.source
+        name = data.name
         named = str(error).startswith(name) or ", line " in str(error)
         raise DataError(error if named else f"in {name}, {error}") from None
 
@@ -131,3 +132,50 @@ def _text(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.5g}"
     return f"{value:,}" if type(value) is int else str(value)
+
+
+class LazyCommand(click.Command):
+    """A command whose flags are made from the library's options, only when it is used."""
+
+    def __init__(
+        self, *arguments: Any, flags: Callable[[], list[click.Parameter]], **more: Any
+    ) -> None:
+        super().__init__(*arguments, **more)
+        self._pending: Callable[[], list[click.Parameter]] | None = flags
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        if self._pending is not None:
+            self.params, self._pending = [*self.params, *self._pending()], None
+        return super().get_params(ctx)
+
+
+def flag_for(option: Any, help: str, **settings: Any) -> click.Option:
+    """Return an option's flag. It is None unless given, so that the library keeps the default."""
+    from ..options import SWITCH, Choice, Count, Number
+
+    flag, bounds = option.name.replace("_", "-"), option.bounds
+    names = [f"--{flag}/--no-{flag}" if bounds is SWITCH else f"--{flag}"]
+    if isinstance(bounds, Count | Number):
+        settings.setdefault("type", int if isinstance(bounds, Count) else float)
+    elif isinstance(bounds, Choice) and bounds is not SWITCH:
+        settings.setdefault("metavar", "|".join(bounds.values))
+    if not settings.get("multiple"):
+        settings["default"] = None
+    return click.Option([*filter(None, [option.short_flag]), *names], help=help, **settings)
+
+
+def described(option: Any) -> str:
+    """Return the first sentence of an option's help, and its default if that is a plain value."""
+    text = re.split(r"(?<=\.) (?=[A-Z\"])", option.help.replace("`", ""))[0]
+    default = (
+        {True: "on", False: "off"}[option.default]
+        if type(option.default) is bool
+        else option.default
+    )
+    return text if default in (None, ()) else f"{text} [default: {default}]"
+
+
+def standard_output() -> BinaryIO:
+    if sys.stdout is None:
+        raise click.ClickException("standard output is closed, so there is nowhere to print")
+    return sys.stdout.buffer

@@ -28,7 +28,7 @@ def convert(
     sources: tuple[str, ...], destination: str, zero_based: bool, as_json: bool, **flags: Any
 ) -> None:
     """Turn data into a binary row cache, or a LIBLINEAR model into a Bolt model, or the reverse."""
-    from ..store.container import MAGIC
+    from ..model.container import MAGIC
     from ..store.liblinear import FIRST_WORD
 
     inputs, start = Inputs(**flags), _first_bytes(sources)
@@ -56,8 +56,8 @@ def _first_bytes(sources: tuple[str, ...]) -> bytes:
 def _convert_model(
     source: str, destination: Path, exporting: bool, zero_based: bool
 ) -> dict[str, Any]:
+    from ..model.container import MODEL_FILE
     from ..store import liblinear, load_model
-    from ..store.container import MODEL_FILE
 
     if exporting:
         check_output(destination, liblinear.LIBLINEAR_FILE)

@@ -7,16 +7,18 @@ from typing import Any
 import click
 
 from ..outputs import check_output
-from .automatic import Automatic, feature_options
-from .common import backend_option, json_option, report
+from .automatic import FEATURE_CHOICES, Automatic, flags_with
+from .common import LazyCommand, backend_option, json_option, report
 from .inputs import Inputs, reading_options
-from .recipe import FLAGS, leaves_trainer, trainer_factory
+from .trainer_flags import leaves_trainer, trainer_factory
 
 _BAR = 30  # characters
 
 
 @click.command(
-    params=[click.Argument(["files"], nargs=-1, required=True, metavar="FILE..."), *FLAGS],
+    cls=LazyCommand,
+    flags=flags_with(FEATURE_CHOICES),
+    params=[click.Argument(["files"], nargs=-1, required=True, metavar="FILE...")],
     epilog="""\b
 Examples:
   bolt curve reviews.csv --label sentiment --plot curve.svg
@@ -30,14 +32,14 @@ Examples:
     show_default=True,
     help="Sample larger data down to this many.",
 )
-@feature_options
 @reading_options
 @backend_option
 @json_option
 def curve(files: tuple[str, ...], plot: str | None, rows: int, as_json: bool, **flags: Any) -> None:
     """Tell whether more rows would help, by training on ever more of FILEs."""
     from ..auto.curve import curve_of
-    from ..data.sampling import sample
+    from ..data.sampling import drawn
+    from ..data.source import Memory
     from ..report.learning_curve import PLOT_FILE
 
     if plot is not None:
@@ -46,8 +48,8 @@ def curve(files: tuple[str, ...], plot: str | None, rows: int, as_json: bool, **
         check_output(plot, PLOT_FILE)
     inputs, automatic = Inputs.taken_from(flags), Automatic.taken_from(flags)
     make_trainer = trainer_factory(flags, None, False)
-    data = sample(inputs.stream(files), size=rows, seed=flags["seed"] or 0)
-    trainer = None if leaves_trainer(flags) else make_trainer(len(data))
+    data = Memory(drawn(inputs.stream(files), rows, flags["seed"] or 0))
+    trainer = None if leaves_trainer(flags) else make_trainer(data.count())
     found = curve_of(data, automatic.choices_with(data, trainer, flags), rows)
     if plot is not None:
         found.plot(plot)

@@ -1,19 +1,22 @@
 """`bolt cv`."""
 
+import math
 import shlex
 from time import perf_counter
 from typing import Any
 
 import click
 
-from .automatic import Automatic, feature_options, time_option
-from .common import backend_option, json_option, progress_bar, report
+from .automatic import FEATURE_CHOICES, Automatic, flags_with
+from .common import LazyCommand, backend_option, json_option, progress_bar, report
 from .inputs import Inputs, reading_options
-from .recipe import FLAGS, trainer_factory
+from .trainer_flags import trainer_factory
 
 
 @click.command(
-    params=[click.Argument(["files"], nargs=-1, required=True, metavar="FILE..."), *FLAGS],
+    cls=LazyCommand,
+    flags=flags_with((*FEATURE_CHOICES, "time")),
+    params=[click.Argument(["files"], nargs=-1, required=True, metavar="FILE...")],
     epilog="""\b
 Examples:
   bolt cv train.svm                            # choose C for an SVM
@@ -28,38 +31,33 @@ Examples:
     metavar="NAME",
     help="accuracy, log_loss, auc or f1; precision_at_1; r2 or rmse.  [default: the first of each]",
 )
-@feature_options
-@time_option
 @reading_options
 @backend_option
 @json_option
 def cv(files: tuple[str, ...], folds: int, metric: str | None, as_json: bool, **flags: Any) -> None:
     """Cross-validate on FILEs, choose C unless it is given, and print the best flags.
 
-    The trainer is an exact SVM, or ridge for amounts, unless -c, --solver or -l calls for another.
+    The trainer is an exact SVM, or ridge for regression, unless -c, --solver or -l needs another.
     """
-    from ..selection.search import has_C
-    from ..selection.validation import bare
+    from ..trainer.base import recipe_of
     from ..trainer.flags import flags_of
 
     options = {"folds": folds, "metric": metric, "seed": flags["seed"] or 0}
     options["threads"], flags["threads"] = flags["threads"], None
     inputs, automatic = Inputs.taken_from(flags), Automatic.taken_from(flags)
     make_trainer = trainer_factory(flags, model=None, validates=False, exact=True)
-    data = inputs.for_training(files, streams=False, whole=True)
+    source = inputs.loaded(files, math.inf)
+    data = source.whole()
     is_open = flags["trainer"] is flags["solver"] is flags["loss"] is None
-    if is_open and _is_regression(data, automatic.task, metric):
+    if is_open and _is_regression(source, automatic.task, metric):
         make_trainer = trainer_factory(flags | {"trainer": "ridge"}, model=None, validates=False)
     trainer, extras, began = make_trainer(max(len(data), 1)), inputs.flags(), perf_counter()
     if data.layout is not None or automatic.given():
-        from ..auto.session import Session
-        from ..data.cells import times
-
-        session = Session(data, automatic.choices(data, trainer=trainer))
-        trainer, data = session.for_folds()
-        extras += session.column_flags()
-        options["times"] = times(data.raw, automatic.time) if automatic.time else None
-    searches = flags["cost"] is flags["reg"] is None and has_C(trainer)
+        trainer, data, options["times"], more = _featured(
+            source, automatic.choices(source, trainer=trainer)
+        )
+        extras += more
+    searches = flags["cost"] is flags["reg"] is None and recipe_of(trainer).needs.C
     trainer, best, table = _scores(trainer, data, searches, options)
     facts = {
         "rows": len(data),
@@ -68,18 +66,36 @@ def cv(files: tuple[str, ...], folds: int, metric: str | None, as_json: bool, **
         best.metric: best.mean,
         "std": best.std,
         "seconds": perf_counter() - began,
-        "flags": shlex.join([*flags_of(bare(trainer)), *extras]),
+        "flags": shlex.join([*flags_of(trainer), *extras]),
     }
     report(facts, as_json)
 
 
-def _is_regression(data: Any, task: str | None, metric: str | None) -> bool:
-    from ..data.task import are_amounts
-    from ..selection.validation import REGRESSION_METRICS
+def _is_regression(source: Any, task: str | None, metric: str | None) -> bool:
+    from ..data.profile import Profile
+    from ..data.task import REGRESSION
+    from ..metrics.table import metrics_for
 
     if task or metric:
-        return task == "regression" if task else metric in REGRESSION_METRICS
-    return bool(len(data)) and are_amounts(data.labels())
+        return task == REGRESSION if task else metric in metrics_for(REGRESSION)
+    return Profile.of(source).labels.suggest_regression
+
+
+def _featured(source: Any, choices: Any) -> tuple[Any, Any, Any, list[str]]:
+    """Return the pipeline that `bolt train` would take, the grouped rows, their times and flags."""
+    from ..auto.plan import kept_apart
+    from ..auto.summary import column_flags
+    from ..auto.training import planned
+    from ..data.split import groups_of
+    from ..data.task import REGRESSION
+    from ..pipeline import Pipeline
+
+    source, plan = planned(source, choices)
+    data, apart = source.whole(), kept_apart(plan)
+    data.groups = groups_of(source, plan.profile, plan.task == REGRESSION, apart)
+    trainer = Pipeline(*plan.steps, plan.trainer) if plan.steps else plan.trainer
+    times = None if apart.times is None else apart.times(data)
+    return trainer, data, times, column_flags(plan, source.layout, False)
 
 
 def _scores(trainer: Any, data: Any, searches: bool, options: Any) -> tuple[Any, Any, Any]:

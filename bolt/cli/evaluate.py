@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from ..outputs import check_output
-from .cluster import connected, evaluation_on, scheduler_option, source_on
+from .cluster import connected, evaluation_on, partitions_on, scheduler_option
 from .common import (
     backend_option,
     evaluation,
@@ -63,5 +63,5 @@ def evaluate(
         facts, skipped = evaluation(model, data, page), data.skipped_lines
     else:
         with connected(scheduler) as cluster:
-            facts, skipped = evaluation_on(model, source_on(cluster, files, inputs))
+            facts, skipped = evaluation_on(model, partitions_on(cluster, files, inputs))
     report(facts | ({"skipped_lines": skipped} if inputs.skip_bad_lines else {}), as_json)

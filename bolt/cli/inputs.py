@@ -57,13 +57,15 @@ class Inputs(FlagGroup):
         if self.format:
             self._given.append(f"--format={self.format}")
         self.layout: dict[str, Any] | None = None  # a model's, or the training rows'
+        self._columns: Sequence[str] | None = None  # that a model reads
 
     def flags(self) -> list[str]:
         return self._given
 
     def suit(self, model: Any, name: str) -> None:
-        """Read as a model that is carried on from was read."""
-        from ..io.layouts import layout_of
+        """Read rows as a model's own were read."""
+        from ..io.opening import layout_of
+        from ..model.scoring import expected_by
 
         if self.float64 and model.weights.precision != "float64":
             raise click.UsageError(f"--float64 cannot change {name}, which is in float32")
@@ -71,7 +73,7 @@ class Inputs(FlagGroup):
             raise click.UsageError(
                 f"--multilabel cannot change {name}, which takes one label a row"
             )
-        self.layout = layout_of(model)
+        self.layout, self._columns = layout_of(model), expected_by(model).columns
         self.float64 = model.weights.precision == "float64"
         self.multilabel = model.multilabel
 
@@ -82,35 +84,17 @@ class Inputs(FlagGroup):
         return {name: getattr(self, name) for name in names} | {"dtype": dtype}
 
     def stream(self, files: Sequence[str], labelled: bool = True, **more: Any) -> Any:
-        from ..io.layouts import stream_like
+        from ..data.source import Expected
+        from ..io.opening import stream_like
 
         if "-" in files and sys.stdin is None:
             raise click.UsageError("standard input is closed; name a file")
-        return stream_like(self.layout, files, labelled, **self.reading() | more)
+        source = stream_like(self.layout, files, labelled, **self.reading() | more)
+        return source if self._columns is None else source.read_as(Expected(columns=self._columns))
 
-    def for_training(
-        self,
-        files: Sequence[str],
-        streams: bool,
-        whole: bool,
-        cache: str | None = None,
-        **more: Any,
-    ) -> Any:
-        """Return a dataset; or a stream if told to, or if rows need not be `whole` and are many."""
-        from ..io.fitting import whole_if_it_fits
-
-        source = self.stream(files, cache=cache, **more)
-        if streams:
-            return source
+    def loaded(self, files: Sequence[str], budget: float, **more: Any) -> Any:
+        """Return the rows in memory if they take at most so many bytes, and otherwise a stream."""
+        source = self.stream(files, **more)
         with progress_bar(f"reading {source.name}", "B") as progress:
-            return whole_if_it_fits(source, progress, whole)
-
-    def beside(self, data: Any, file: str, whole: bool) -> Any:
-        """Read rows to score a model of these training rows on."""
-        from ..data import LabelLists
-
-        self.layout = data.layout
-        several = self.multilabel or isinstance(getattr(data, "y", None), LabelLists)
-        return self.for_training(
-            [file], streams=not whole, whole=True, multilabel=several, weight=None
-        )
+            found = source.reporting_to(progress).loaded(budget)
+        return found if found.holds_all_rows else source

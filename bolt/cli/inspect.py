@@ -105,16 +105,17 @@ def explain(
 ) -> None:
     """Show what drove one prediction: each feature's part in its score."""
 
+    from ..model.scoring import takes_raw
     from ..store import load_model
 
     model, inputs = load_model(model_path), Inputs(**flags)
-    if (file is None) == (text is None) or (text is not None and not model.takes_raw):
+    if (file is None) == (text is None) or (text is not None and not takes_raw(model)):
         raise click.UsageError("give either a FILE or, to a model of text, --text")
     x: Any = text
     if file is not None:
         inputs.suit(model, model_path)
         one = _row_of(inputs, file, row)
-        x = one.raw if model.takes_raw else (one.rows().columns, one.rows().values)
+        x = one.raw if takes_raw(model) else (one.rows().columns, one.rows().values)
     found = model.explain(x, top)
     if not as_json:
         found["features"] = {name: f"{part:+.4f}" for name, part in found["features"]}
@@ -126,7 +127,7 @@ def _row_of(inputs: Inputs, file: str, row: int) -> Any:
     import numpy as np
 
     seen = 0
-    for batch in inputs.stream([file], labelled=False).batches():
+    for batch in inputs.stream([file], labelled=False):
         if row <= seen + len(batch):
             return batch.take(np.array([row - 1 - seen]))
         seen += len(batch)

@@ -10,8 +10,8 @@ from typing import Any
 import click
 
 from .automatic import column_list
-from .cluster import connected, scheduler_option, source_on
-from .common import backend_option, label_weights_option, progress_bar
+from .cluster import connected, partitions_on, scheduler_option
+from .common import backend_option, label_weights_option, progress_bar, standard_output
 from .inputs import Inputs, format_option
 
 
@@ -72,18 +72,18 @@ def predict(
     with connected(scheduler) as cluster:
         from ..distributed.scoring import in_order
 
-        source = source_on(cluster, files, inputs, labelled=False)
+        source = partitions_on(cluster, files, inputs, labelled=False)
         _write(chain.from_iterable(in_order(source, _texts_of_file, printer)))
 
 
 def _write(texts: Iterable[tuple[bytes, bytes]]) -> None:
     for number, (header, lines) in enumerate(texts):
-        sys.stdout.buffer.write(lines if number else header + lines)
-        sys.stdout.buffer.flush()
+        standard_output().write(lines if number else header + lines)
+        standard_output().flush()
 
 
 def _texts_of_file(source: Any, printer: "Printer") -> list[tuple[bytes, bytes]]:
-    return list(printer.texts(source)) if source.is_text else []
+    return list(printer.texts(source)) if hasattr(source, "paths") else []
 
 
 @dataclass
@@ -97,7 +97,7 @@ class Printer:
         """Yield the lines of a stream's rows as they come, each lot with the output's header."""
         from ..data import LabelLists
         from ..io.formats import OWN_LABELS
-        from ..io.output_lines import OutputLines
+        from ..io.formatting import OutputLines
 
         model, layout = self.wanted.model, source.layout
         if self.keep and layout is None:
@@ -105,7 +105,7 @@ class Printer:
         has_columns = bool(self.keep) or (layout and layout["format"] not in OWN_LABELS)
         as_csv = self.as_csv or (has_columns and not self.as_json)
         lines = OutputLines(model.classes, self.as_json)
-        for batch in source.batches(progress=progress):
+        for batch in source.reporting_to(progress):
             if isinstance(batch.y, LabelLists) and not (model.multilabel or batch.rows().width):
                 raise ValueError(f"{batch.source} has commas and no features; CSV is not svmlight")
             for kept, found in self._predictions(batch):
@@ -115,12 +115,15 @@ class Printer:
                     yield b"", _as_lines(lines, kept, found)
 
     def _predictions(self, batch: Any) -> Iterator[tuple[dict[str, list[Any]], dict[str, Any]]]:
+        from ..data.source import Memory
+        from ..model.scoring import features_for, scored
+
         wanted, kept = self.wanted, _kept(batch, self.keep)
         first = 0
-        for block in wanted.model.datasets(batch):
-            parts = wanted.model.scored(block.rows(), lambda z, span: (wanted.of(z), span))
-            for found, span in parts:
-                own = slice(first + span.start, first + span.stop)
+        for block in features_for(wanted.model, Memory(batch)):
+            parts = scored(wanted.model, block.rows(), lambda z, chunk: (wanted.of(z), chunk))
+            for found, chunk in parts:
+                own = slice(first + chunk.start, first + chunk.stop)
                 yield {name: cells[own] for name, cells in kept.items()}, found
             first += len(block)
 
@@ -134,8 +137,10 @@ class Wanted:
     proba: bool
 
     def __post_init__(self) -> None:
+        from ..model.decision import require_probabilities
+
         if self.proba:
-            self.model.require_probabilities()
+            require_probabilities(self.model)
         if self.top and (self.model.classes is None or self.threshold is not None):
             raise click.UsageError("--top takes a model of classes, and no --threshold")
         if self.threshold is not None and not self.model.task.per_class:
@@ -145,12 +150,14 @@ class Wanted:
         """Return arrays by name. A prediction is values, classes' places, or those and counts."""
         from numpy import take_along_axis
 
+        from ..model.decision import by_class, probabilities
+
         model, prediction = self.model, self._prediction(scores)
         extras = {}
         if self.scores:
-            extras["score"] = model.by_class(scores) if self.top else scores
+            extras["score"] = by_class(scores) if self.top else scores
         if self.proba:
-            extras["probabilities"] = model.probabilities_from(scores)
+            extras["probabilities"] = probabilities(model, scores)
         if self.top:
             extras = {name: take_along_axis(each, prediction, 1) for name, each in extras.items()}
         return {"prediction": prediction} | extras
@@ -158,14 +165,16 @@ class Wanted:
     def _prediction(self, scores: Any) -> Any:
         from numpy import where
 
+        from ..model.decision import are_unsure, best_class, classes_above, top_classes
+
         model = self.model
         if model.classes is None:
             return scores
         if self.top:
-            return model.ranking(scores, self.top)
+            return top_classes(scores, self.top)
         if model.multilabel or self.threshold is not None:
-            return model.chosen(scores, self.threshold)
-        return where(model.unsure(scores), -1, model.best(scores))
+            return classes_above(model, scores, self.threshold)
+        return where(are_unsure(model, scores), -1, best_class(model, scores))
 
 
 def _kept(batch: Any, keep: tuple[str, ...]) -> dict[str, list[Any]]:
@@ -194,7 +203,7 @@ def _as_lines(lines: Any, kept: dict[str, list[Any]], found: dict[str, Any]) -> 
 
 def _as_csv(model: Any, kept: dict[str, list[Any]], found: dict[str, Any]) -> tuple[bytes, bytes]:
     """Return the header and the rows."""
-    from ..io.csv_lines import as_text, csv_lines
+    from ..io.formatting import as_text, csv_lines
 
     columns = [(name, list(map(as_text, cells))) for name, cells in kept.items()]
     columns += _csv_columns(model, found)
@@ -208,7 +217,7 @@ def _csv_columns(model: Any, found: dict[str, Any]) -> Iterator[tuple[str, list[
     import numpy as np
 
     from ..data import LabelLists
-    from ..io.csv_lines import as_text
+    from ..io.formatting import as_text
 
     labels = [] if model.classes is None else model.classes.tolist()
     names = np.array([*map(as_text, labels), ""], object)  # an abstention is class -1

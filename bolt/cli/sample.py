@@ -3,7 +3,6 @@
 import operator
 import re
 import shutil
-import sys
 import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +12,7 @@ import click
 
 from ..errors import DataWarning
 from ..outputs import check_output
-from .common import label_weights_option, progress_bar
+from .common import label_weights_option, progress_bar, standard_output
 from .inputs import Inputs, format_option, skip_option
 
 _FORMATS = {
@@ -69,13 +68,15 @@ def sample(
     for suffix in Path(output or "").suffixes[-2:]:
         if _FORMATS.get(suffix.lower(), format) != format:
             raise click.UsageError(f"the sample is in {format} format, so do not name it {suffix}")
-    if output not in (None, "-"):
+    if output in (None, "-"):
+        standard_output()
+    else:
         check_output(output, data_file(format), source.paths)
     strata = "balanced" if balance else "proportional" if stratify else None
     if strata and source.layout is not None and source.layout["label"] is None:
         raise click.UsageError("name the column of classes with --label")
     with progress_bar(f"reading {source.name}", "B") as progress:
-        data = drawn(source.batches(progress=progress), rows, seed, strata, _labels)
+        data = drawn(source.reporting_to(progress), rows, seed, strata, _labels)
     if format == "csv" and not verbatim:
         data = data.with_X(_marked(data.raw))
     if output not in (None, "-"):
@@ -84,11 +85,11 @@ def sample(
     with TemporaryDirectory() as folder:
         _write(data, source, path := Path(folder, "sample"))
         with path.open("rb") as file:
-            shutil.copyfileobj(file, sys.stdout.buffer)
+            shutil.copyfileobj(file, standard_output())
 
 
 def _labels(data: Any) -> Any:
-    from ..io.raw_streams import with_labels
+    from ..io.tables.stream import with_labels
 
     if data.layout is None:
         return data.labels()
@@ -102,7 +103,7 @@ def _labels(data: Any) -> Any:
 def _marked(table: Any) -> Any:
     """Return a table in which text that a spreadsheet would run stays text, and say if any did."""
     from ..data.table import Table, as_arrow
-    from ..io.csv_lines import as_text
+    from ..io.formatting import as_text
 
     columns, count = {}, 0
     for name, cells in table.columns.items():
@@ -118,13 +119,13 @@ def _marked(table: Any) -> Any:
 
 def _write(data: Any, source: Any, path: Path) -> None:
     if source.layout is None:
-        from ..io.svmlight_writer import save_svmlight
+        from ..io.svmlight.writer import save_svmlight
 
         if data.is_partly_labelled:
             data.labels()  # says which row has none
         save_svmlight(path, data)
         return
-    from ..io.row_writer import write_table
+    from ..io.tables.writer import write_table
 
     named = path if path.suffix else Path(next(iter(source.paths), ""))
     write_table(data.raw, source.layout["format"], path, "\t" if ".tsv" in named.suffixes else ",")

@@ -1,24 +1,25 @@
 """`bolt train`."""
 
+import math
+from contextlib import nullcontext
 from time import perf_counter
 from typing import Any
 
 import click
 
 from ..errors import DataError
-from ..outputs import check_output
-from .automatic import automatic_options
-from .cluster import scheduler_option, train_on_cluster
-from .common import backend_option, evaluation, json_option, report
+from .automatic import ALL_CHOICES, flags_with
+from .cluster import connected, evaluation_on, partitions_on, scheduler_option
+from .common import LazyCommand, backend_option, evaluation, json_option, report
 from .inputs import reading_options
-from .recipe import FLAGS
-from .streaming import streaming_options
+from .streaming import streaming_options, watching
 from .training_run import Outcome, TrainingRun
-from .watching import watching
 
 
 @click.command(
-    params=[click.Argument(["files"], nargs=-1, required=True, metavar="FILE..."), *FLAGS],
+    cls=LazyCommand,
+    flags=flags_with(ALL_CHOICES),
+    params=[click.Argument(["files"], nargs=-1, required=True, metavar="FILE...")],
     epilog="""\b
 Examples:
   bolt train reviews.csv --label sentiment -m model.bolt
@@ -34,11 +35,12 @@ Examples:
 @click.option("-m", "--model", "model_path", metavar="MODEL", help="Save the model here.")
 @click.option("-t", "--test", metavar="FILE", help="Score the model on this file.")
 @click.option("--validation", metavar="FILE", help="Stop on this file's loss.")
-@click.option("--from", "start", metavar="MODEL", help="Carry on from this model and its options.")
+@click.option(
+    "--from", "start", metavar="MODEL", help="Continue training this model, with its options."
+)
 @click.option(
     "--prune", type=click.IntRange(1), metavar="N", help="Keep only the N largest weights."
 )
-@automatic_options
 @streaming_options
 @reading_options
 @scheduler_option
@@ -50,59 +52,88 @@ def train(scheduler: str | None, as_json: bool, **flags: Any) -> None:
     With no trainer's flags, Bolt chooses everything and scores it on held-out rows.
     Data that would not fit in memory is streamed.
     """
-    from ..store.container import MODEL_FILE
-
-    if flags["model_path"] is not None:
-        check_output(flags["model_path"], MODEL_FILE)
     run = TrainingRun.from_flags(flags)
-    outcome = _train_here(run) if scheduler is None else train_on_cluster(run, scheduler)
+    with nullcontext() if scheduler is None else connected(scheduler) as cluster:
+        outcome = _train(run, cluster)
+        run.save(outcome)  # before anything else can fail
+        outcome.test = _tested(run, cluster, outcome.saved) if run.test else None
+    outcome.flags += [] if scheduler is None else [f"--scheduler={scheduler}"]
     report(run.facts(outcome, as_json), as_json)
 
 
-def _train_here(run: TrainingRun) -> Outcome:
-    from ..data import Dataset
+def _train(run: TrainingRun, cluster: Any) -> Outcome:
+    from ..trainer.job import Hooks, Job
 
-    inputs, streaming = run.inputs, run.streaming
-    checkpoint, began = streaming.checkpoint_for(run.model_path, run.is_exact), perf_counter()
-    data = inputs.for_training(run.files, streaming.is_asked_for, run.is_exact, streaming.cache)
-    whole = isinstance(data, Dataset)
-    if whole and not len(data) and run.model is None:
-        raise DataError("there are no rows to learn from")
-    test_data = run.test and inputs.beside(data, run.test, False)  # read once the model is saved
-    hooks = {"validation": inputs.beside(data, run.validation, True)} if run.validation else {}
+    began = perf_counter()
+    source = _read_here(run) if cluster is None else _read_on(cluster, run)
+    run.inputs.layout, is_in_memory = source.layout, source.in_memory is not None
+    validation = None
+    if run.validation:
+        if source.layout is not None:
+            source.make_restartable()  # which settles whether labels are text
+        validation = run.inputs.loaded([run.validation], math.inf, weight=None)
+    if run.test and cluster is None:
+        run.inputs.stream([run.test])  # a name that is wrong is found out now
     was_read = perf_counter()
 
-    trainer = run.make_trainer(max(len(data) if whole else _rows_for_cost(run, data), 1))
-    with watching(not whole, streaming.progress) as watchers:
-        hooks |= watchers | ({} if whole else {"checkpoint": checkpoint})
-        model = _fit(run, trainer, data, whole, hooks)
-    outcome = Outcome(model, trainer, was_read - began, perf_counter() - was_read)
-    outcome.rows = len(data) if whole else None
-    run.save(outcome)
-    if run.model_path is not None and checkpoint and not whole and streaming.checkpoint is None:
-        checkpoint.path.unlink()
-
-    outcome.skipped_lines = data.skipped_lines
-    outcome.flags = ["--stream"] * (not (whole or model.summary))
-    outcome.test = evaluation(outcome.saved, test_data) if run.test else None
+    is_counted = source.holds_all_rows or run.options["cost"]  # --cost must become a reg
+    rows = source.count() if is_counted else None
+    if rows == 0 and run.model is None:
+        raise DataError("there are no rows to learn from")
+    trainer = run.make_trainer(rows or 1)
+    has_chunks = not (is_in_memory or run.is_exact)
+    with watching(has_chunks, run.streaming.progress) as watchers:
+        hooks = Hooks(**watchers, checkpoint=run.checkpoint if has_chunks else None)
+        model = _fit(run, trainer, source, cluster, Job(run.model, None, validation, hooks))
+    outcome = Outcome(model, trainer, was_read - began, perf_counter() - was_read, rows)
+    outcome.skipped_lines, outcome.has_checkpoint = (
+        source.skipped_lines,
+        hooks.checkpoint is not None,
+    )
+    outcome.flags = [] if source.holds_all_rows or model.summary else ["--stream"]
     return outcome
 
 
-def _rows_for_cost(run: TrainingRun, stream: Any) -> int:
-    """A stream is counted only where `--cost` must become a `reg`."""
-    if run.options["cost"] and stream.layout:
-        raise click.UsageError("a stream of raw rows takes --reg, and not --cost")
-    return int(stream.count()) if run.options["cost"] else 1
+def _read_here(run: TrainingRun) -> Any:
+    from ..data.source import memory_for_rows
+
+    if run.streaming.stream or (run.streaming.is_asked_for and not run.is_exact):
+        return run.inputs.stream(run.files, cache=run.streaming.cache)
+    budget = math.inf if run.is_exact else memory_for_rows()
+    return run.inputs.loaded(run.files, budget, cache=run.streaming.cache)
 
 
-def _fit(run: TrainingRun, trainer: Any, data: Any, whole: bool, hooks: dict[str, Any]) -> Any:
-    model = run.model
-    if model is None and (data.layout or run.automatic.given() or (run.chooses and whole)):
-        from ..auto.session import Session
+def _read_on(cluster: Any, run: TrainingRun) -> Any:
+    from ..distributed.shards import Shards
+    from ..distributed.training import check_for_cluster
+    from ..trainer.job import Job
 
-        return Session(data, run.choices(data, trainer), hooks).run()
-    if model is not None and model.features:
-        from ..pipeline import Pipeline
+    if run.streaming.stream or run.streaming.cache:
+        raise click.UsageError("workers keep their rows in memory, so --scheduler takes no stream")
+    check_for_cluster(run.choices(None, run.make_trainer(1)), Job(run.model))
+    if run.test:
+        partitions_on(cluster, [run.test], run.inputs)  # a name that is wrong is found out now
+    return Shards(partitions_on(cluster, run.files, run.inputs))
 
-        trainer = Pipeline(*model.features, trainer)
-    return trainer.train(data, model=model, **hooks)
+
+def _fit(run: TrainingRun, trainer: Any, source: Any, cluster: Any, job: Any) -> Any:
+    from ..trainer import running
+    from ..trainer.base import recipe_of
+
+    if cluster is not None:
+        from ..distributed.training import train_on_shards
+
+        return train_on_shards(source, run.choices(source, trainer), job)
+    is_open = run.chooses or run.automatic.given() or source.layout
+    if is_open and run.model is None and not run.resumes_plainly:
+        from ..auto.training import train_on
+
+        return train_on(source, run.choices(source, trainer), job)
+    return running.run(recipe_of(trainer), source, job)
+
+
+def _tested(run: TrainingRun, cluster: Any, model: Any) -> dict[str, Any]:
+    reading: Any = {"multilabel": model.multilabel, "weight": None}
+    if cluster is None:
+        return evaluation(model, run.inputs.stream([str(run.test)], **reading))
+    return evaluation_on(model, partitions_on(cluster, [str(run.test)], run.inputs, **reading))[0]

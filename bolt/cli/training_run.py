@@ -2,14 +2,16 @@
 
 import shlex
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Self
 
 import click
 
+from ..outputs import check_output
 from .automatic import Automatic
 from .inputs import Inputs
-from .recipe import leaves_trainer, trainer_factory
 from .streaming import Streaming
+from .trainer_flags import leaves_trainer, trainer_factory
 
 
 @dataclass
@@ -20,6 +22,7 @@ class Outcome:
     train_seconds: float
     rows: int | None = None  # a stream's are in the model's history
     skipped_lines: int = 0
+    has_checkpoint: bool = False
     saved: Any = None  # the model, pruned if that was asked for
     flags: list[str] = field(default_factory=list)  # that say where and how it ran
     test: dict[str, Any] | None = None
@@ -53,19 +56,53 @@ class TrainingRun:
 
     def __post_init__(self) -> None:
         from ..store import load_model
-        from ..trainer.flags import is_exact
+        from ..trainer.base import recipe_of
 
-        for flag in self.automatic.given() * (self.start is not None):
-            raise click.UsageError(f"{flag} does not apply to a model that is carried on from")
+        self._check_outputs()
+        if self.start is not None and (given := self.automatic.given()):
+            raise click.UsageError(f"{given[0]} does not apply to a model that is continued")
         self.model = model = None if self.start is None else load_model(self.start)
         self.make_trainer = trainer_factory(self.options, model, self.validation is not None)
-        self.is_exact = is_exact(self.make_trainer(1))
+        self.is_exact = recipe_of(self.make_trainer(1)).needs.all_rows
         if self.prune and hasattr(self.make_trainer(1), "hidden"):
             raise click.UsageError("--prune does not apply to MLP")
+        self.checkpoint = self.streaming.checkpoint_for(self.model_path, self.is_exact)
+        self.resumes_plainly = False
+        if (saved := self._given_checkpoint()) is not None:
+            self.make_trainer, self.resumes_plainly = (
+                trainer_factory(self.options, saved, False),
+                True,
+            )
         self._inherited = dict(model.training.options) if model else {}
         self._epochs_before = model.training.epochs if model else 0
         if model is not None and (not self.is_exact or model.features):
             self.inputs.suit(model, str(self.start))
+
+    def _check_outputs(self) -> None:
+        from ..io.files import paths_of
+        from ..model.container import MODEL_FILE
+
+        cache, saved = self.streaming.cache, (self.model_path, self.streaming.checkpoint)
+        for path in filter(None, saved):
+            check_output(path, MODEL_FILE)
+        if cache is not None:
+            others = [*saved, *paths_of(list(filter(None, (self.test, self.validation))))]
+            if any(
+                Path(cache).resolve() == Path(other).resolve() for other in filter(None, others)
+            ):
+                raise click.UsageError(f"{cache} is named twice, so it cannot be the cache")
+
+    def _given_checkpoint(self) -> Any:
+        """Return the run to resume, if no flag names its trainer and Bolt did not choose that.
+
+        An unfinished run that is not to be resumed is an error now, and not after a search.
+        """
+        from ..trainer.streaming import Position
+
+        if not (self.chooses and self.checkpoint and self.streaming.is_asked_for):
+            return None
+        saved = self.checkpoint.load(self.options["backend"])
+        return None if saved is None or Position.of(saved).recipe.get("chosen") else saved
 
     @property
     def chooses(self) -> bool:
@@ -82,6 +119,8 @@ class TrainingRun:
         outcome.saved = outcome.model.pruned(self.prune) if self.prune else outcome.model
         if self.model_path is not None:
             outcome.saved.save(self.model_path)
+            if outcome.has_checkpoint and self.streaming.checkpoint is None:
+                self.checkpoint.path.unlink(missing_ok=True)
 
     def facts(self, outcome: Outcome, as_json: bool) -> dict[str, Any]:
         from bolt_backends.registry import get_backend
@@ -106,7 +145,7 @@ class TrainingRun:
             "test": outcome.test,
         }
         if as_json and not solution:
-            facts["history"] = [each._asdict() for each in model.history[-epochs:] * bool(epochs)]
+            facts["history"] = [each._asdict() for each in model.history[-epochs:] if epochs]
         return facts
 
     def _flags(self, outcome: Outcome, epochs: int) -> list[str]:
@@ -124,10 +163,10 @@ class TrainingRun:
 
 
 def _of_summary(summary: Any, as_json: bool) -> dict[str, Any]:
-    roles = {
-        role: names if as_json else ", ".join(names) for role, names in summary.columns.items()
+    columns = {
+        kind: names if as_json else ", ".join(names) for kind, names in summary.columns.items()
     }
-    return {"task": summary.task, **roles, "non_linear": summary.route}
+    return {"task": summary.task, **columns, "non_linear": summary.non_linear}
 
 
 def _of_epochs(model: Any, epochs: int) -> dict[str, Any]:
@@ -142,4 +181,4 @@ def _of_epochs(model: Any, epochs: int) -> dict[str, Any]:
 
 def _of_solution(solution: Any, briefly: bool) -> dict[str, Any]:
     names = ("solver", "iterations", "objective", "gap", "relative_gap", "converged")
-    return {name: getattr(solution, name) for name in names * (not briefly)}
+    return {} if briefly else {name: getattr(solution, name) for name in names}

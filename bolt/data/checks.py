@@ -10,10 +10,19 @@ from bolt_backends.loops.checks import NO_ROW, check_rows, repeats_a_column
 
 from ..errors import DataError
 from ..parallel import map_in_order
-from .matrix import as_numbers, as_rows, as_scipy, converted, flat, rows_between, rows_worth, spans
+from .matrix import (
+    as_numbers,
+    as_rows,
+    as_scipy,
+    chunk_slices,
+    converted,
+    flat,
+    rows_between,
+    rows_worth,
+)
 
 LARGEST_WEIGHT = 1e15
-_SPAN_WORK = 1 << 21
+_CHUNK_WORK = 1 << 21
 
 
 def checked_rows(rows: Rows, backend: Backend, threads: int | None = None) -> tuple[Rows, Array]:
@@ -21,18 +30,18 @@ def checked_rows(rows: Rows, backend: Backend, threads: int | None = None) -> tu
     norms = np.empty(rows.height, rows.values.dtype)
     check = backend.bind(check_rows, norms.dtype)
 
-    def repeats(span: slice) -> bool:
-        part = rows_between(rows, span)
-        bad_row, _, longest_unsorted = check(part, norms[span])
+    def repeats(chunk: slice) -> bool:
+        part = rows_between(rows, chunk)
+        bad_row, _, longest_unsorted = check(part, norms[chunk])
         if bad_row != NO_ROW:
-            refuse_row(rows, span.start + bad_row)
+            refuse_row(rows, chunk.start + bad_row)
         return longest_unsorted > 0 and has_repeats(part, longest_unsorted, backend)
 
-    size = rows_worth(rows, _SPAN_WORK)
+    size = rows_worth(rows, _CHUNK_WORK)
     if rows.height <= size:
         found = repeats(slice(0, rows.height))
     else:
-        found = any(list(map_in_order(repeats, spans(rows.height, size), threads)))
+        found = any(list(map_in_order(repeats, chunk_slices(rows.height, size), threads)))
     return checked_rows(summed(rows), backend) if found else (rows, norms)
 
 

@@ -15,7 +15,7 @@ from bolt_backends.loops.columns import (
 )
 from bolt_backends.registry import fastest
 
-from .matrix import INT32, INT64, as_matrix, as_rows, rows_between, spans, take_rows
+from .matrix import INT32, INT64, as_matrix, as_rows, chunk_slices, rows_between, take_rows
 
 BLOCK_CELLS = 1 << 18  # fit in the cache
 FURTHEST, CLIPPED_AT = 12.0, 24.0  # in sizes from the centre
@@ -95,14 +95,14 @@ class Moments:
             self.counts[-more:] = self.rows  # they were zeros
             self._kept = np.hstack([self._kept, np.zeros((len(self._kept), more))])
         width, add = len(self.counts), fastest(add_to_sums, rows.values.dtype)
-        for span in spans(rows.height, BLOCK_CELLS // max(width, 1) + 1):
-            cells = in_full(with_width(rows_between(rows, span), width))
+        for chunk in chunk_slices(rows.height, BLOCK_CELLS // max(width, 1) + 1):
+            cells = in_full(with_width(rows_between(rows, chunk), width))
             if len(new := np.flatnonzero(self.counts == 0)):  # measured from near their means,
                 filled = ~np.isnan(cells[:, new])  # variances lose no digits
                 totals = cells[:, new].sum(axis=0, where=filled, dtype=float)
                 self._sums.origins[new] = totals / np.maximum(filled.sum(axis=0), 1)
             add(cells.ravel(), len(cells), width, self._sums)
-            self._keep(cells[-(self.rows + span.start) % self._every :: self._every])
+            self._keep(cells[-(self.rows + chunk.start) % self._every :: self._every])
         self.rows += rows.height
         return self
 

@@ -1,8 +1,9 @@
-"""Rows together with their labels and weights."""
+"""Rows together with their labels and weights, and cutting and joining them."""
 
 import copy
 import os
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,31 +12,40 @@ from bolt_backends.datatypes import Array, Rows
 from bolt_backends.registry import fastest_backend
 
 from ..errors import DataError
-from .checks import checked_rows
-from .matrix import as_rows, as_scipy, take_rows
-from .multilabel import read_labels
-from .table import as_table, is_raw, is_table, take
+from .checks import checked_importance, checked_rows
+from .labels import require_alike
+from .matrix import as_rows, as_scipy, rows_between, stacked, take_rows
+from .multilabel import LabelLists, as_lists, read_labels
+from .table import Table, as_table, is_raw, is_table, take
 
-
-class BatchSource:
-    """A stream: not a dataset, though some functions take either."""
+Layout = dict[str, Any]  # how raw rows were read, so that a model can read more of them
+ROW_BYTES = 48  # what training keeps for each row, beside its entries
 
 
 class Dataset:
     """Examples to train on or to score. `bolt.load` makes one from a file.
 
-    Attributes:
+    Args:
+        X: A matrix with a row for each example, or raw rows such as a table or documents.
         y: A label or target for each row, or a list of labels for each. None if any row has none.
         sample_weight: A weight for each row, or None.
         groups: A group for each row (svmlight's `qid`), or None.
         source: The name of the file that the rows came from, or None.
-        skipped_lines: How many bad lines of that file were passed over.
+        why_unlabelled: The error to give where labels are needed and `y` is None.
+
+    Attributes:
+        skipped_lines: How many bad lines of the file were passed over.
+
+    Examples:
+        >>> import bolt
+        >>> bolt.Dataset([[0.0, 1.0], [1.0, 0.0]], ["ham", "spam"])
+        <Dataset of 2 rows by 2 columns, float64>
     """
 
     skipped_lines = 0
-    layout: dict[str, Any] | None = None  # how raw rows were read, so that a model can read more
+    layout: Layout | None = None
     is_partly_labelled = False  # `y` is None, but only some rows are to blame
-    is_featured = False  # whether a model's features made these rows
+    is_featured = False  # whether a step made these rows, so that none repeats a column
 
     def __init__(
         self,
@@ -50,7 +60,7 @@ class Dataset:
         self._X = X
         self.y, self.sample_weight, self.groups = y, sample_weight, groups
         self.source = source
-        self._why_unlabelled = why_unlabelled
+        self.why_unlabelled = why_unlabelled
         self.norms: Array | None = None  # squared, of each row; only in a checked private copy
 
     @property
@@ -64,7 +74,7 @@ class Dataset:
     def X(self, X: Any) -> None:
         self._X, self.norms = X, None
 
-    def with_rows(self, rows: Rows, y: Any, sample_weight: Any, groups: Any) -> "Dataset":
+    def with_rows(self, rows: Any, y: Any, sample_weight: Any, groups: Any) -> "Dataset":
         """Return other rows from the same source."""
         data = copy.copy(self)
         data.X, data.y, data.sample_weight, data.groups = rows, y, sample_weight, groups
@@ -107,11 +117,15 @@ class Dataset:
     def labels(self) -> Any:
         """Return `y`, or raise an error that says why there is none."""
         if self.y is None:
-            why = self._why_unlabelled
+            why = self.why_unlabelled
             raise DataError(why() if callable(why) else why)
         return self.y
 
     def __len__(self) -> int:
+        if len(getattr(self._X, "shape", ())) == 2:  # a matrix or a frame, left as it is
+            return int(self._X.shape[0])
+        if isinstance(self._X, list) and not self._X:
+            return 0
         if not is_raw(self._X):
             return self.rows().height
         return len(as_table(self._X) if is_table(self._X) else self._X)
@@ -130,8 +144,6 @@ def as_dataset(X: Any, y: Any = None, sample_weight: Any = None) -> Dataset:
             f"X is a path, not a matrix; read it with bolt.load({os.fspath(X)[:200]!r}), "
             "or if it is a document, put it in a list"
         )
-    if isinstance(X, BatchSource):
-        raise DataError("this needs all the rows at once, so it takes no stream; use bolt.load")
     if not isinstance(X, Dataset):
         return Dataset(X, y, sample_weight)
     if y is None and sample_weight is None:
@@ -140,3 +152,67 @@ def as_dataset(X: Any, y: Any = None, sample_weight: Any = None) -> Dataset:
     data.y = X.y if y is None else y
     data.sample_weight = X.sample_weight if sample_weight is None else sample_weight
     return data
+
+
+def counted(data: Dataset) -> Dataset:
+    """Return the rows whose weight is not 0."""
+    if data.sample_weight is None:
+        return data
+    weights: Any = checked_importance(data.sample_weight, len(data))
+    return data if weights.all() else data.take(np.flatnonzero(weights))
+
+
+def size_of(data: Dataset) -> int:
+    """Return about how many bytes a chunk takes, with the few numbers a row that training adds."""
+    if isinstance(data.raw, Table):  # its features take about ten times its text
+        columns = data.raw.columns.values()
+        return 10 * sum(getattr(cells, "nbytes", 8 * len(cells)) for cells in columns)
+    if is_raw(data.raw):
+        return 10 * sum(map(sys.getsizeof, [data.raw] if is_table(data.raw) else data.raw))
+    rows = data.rows()
+    return rows.values.nbytes + rows.columns.nbytes + ROW_BYTES * rows.height
+
+
+def between(data: Dataset, start: int, stop: int) -> Dataset:
+    """Return consecutive rows of a chunk whose labels have been read."""
+    own, columns = np.arange(start, stop), (data.y, data.sample_weight, data.groups)
+    parts = (None if each is None else each.take(own) for each in columns)
+    return data.with_rows(rows_between(data.rows(), slice(start, stop)), *parts)
+
+
+def joined(parts: Sequence[Dataset]) -> Dataset:
+    """Return parts whose labels have been read, end to end."""
+    if len(parts) == 1:
+        return parts[0]
+    unlabelled = next((each for each in parts if each.y is None), None)
+    y: Any = None
+    if any(isinstance(each.y, LabelLists) for each in parts):
+        y = LabelLists.joined([as_lists(each.labels()) for each in parts])
+    elif unlabelled is None:
+        y = joined_labels([each.y for each in parts])
+    X = _joined_X(parts)
+    weights = _joined_column(parts, "sample_weight", 1.0)
+    groups = _joined_column(parts, "groups", 0)
+    return (unlabelled or parts[0]).with_rows(X, y, weights, groups)
+
+
+def _joined_X(parts: Sequence[Dataset]) -> Any:
+    if is_table(parts[0].raw):
+        return Table.joined([as_table(each.raw) for each in parts])
+    if is_raw(parts[0].raw):
+        return [x for each in parts for x in each.raw]
+    return stacked([each.rows() for each in parts])
+
+
+def joined_labels(parts: list[Any]) -> Any:
+    for part in parts:
+        require_alike(parts[0], part)
+    return np.concatenate(parts)
+
+
+def _joined_column(parts: Sequence[Dataset], name: str, fill: float) -> Any:
+    columns = [getattr(each, name) for each in parts]
+    if all(own is None for own in columns):
+        return None
+    pairs = zip(columns, parts, strict=True)
+    return np.concatenate([np.full(len(each), fill) if own is None else own for own, each in pairs])

@@ -54,11 +54,11 @@ def classes_and_codes(
     codes = encode(labels, known)
     if not ((codes if rows is None else codes[rows]) == UNKNOWN).any():
         return known, codes
-    classes = joined(known, find_classes(labels, rows, row_of)[0])
+    classes = union_of_classes(known, find_classes(labels, rows, row_of)[0])
     return classes, encode(labels, classes)
 
 
-def joined(known: Array, new: Array) -> Array:
+def union_of_classes(known: Array, new: Array) -> Array:
     """Return the sorted union of two sets of classes of one type."""
     require_alike(known, new)
     return np.union1d(known, new)
@@ -66,7 +66,9 @@ def joined(known: Array, new: Array) -> Array:
 
 def require_alike(known: Array, new: Array) -> None:
     if len(known) and len(new) and is_text(known) != is_text(new):
-        raise DataError(f"labels such as {new.item(0)!r} cannot join the classes {describe(known)}")
+        raise DataError(
+            f"labels such as {new.item(0)!r} cannot join the classes {describe(np.unique(known))}"
+        )
 
 
 def find_classes(
@@ -159,7 +161,7 @@ def _row(position: int, row_of: Array | None) -> int:
 
 def describe(classes: Array) -> str:
     """Return the first few classes, for a message."""
-    return ", ".join(map(repr, classes[:6].tolist())) + ", ..." * (len(classes) > 6)
+    return ", ".join(map(repr, classes[:6].tolist())) + (", ..." if len(classes) > 6 else "")
 
 
 def signs(codes: Array) -> Array:

@@ -55,9 +55,9 @@ def as_held(X: Any) -> Rows:
     return Rows(as_numbers(X.data, "X"), X.indices, X.indptr, height, width, False)
 
 
-def converted(held: Rows, span: slice = slice(None), precision: Precision | None = None) -> Rows:
-    """Return consecutive rows as loops take them. The copy of a short span stays in the cache."""
-    first, stop, _ = span.indices(held.height)
+def converted(held: Rows, chunk: slice = slice(None), precision: Precision | None = None) -> Rows:
+    """Return consecutive rows as loops take them. The copy of a short chunk stays in the cache."""
+    first, stop, _ = chunk.indices(held.height)
     precision = precision or precision_of(held.values)
     if held.dense:
         cells = held.values.reshape(held.height, held.width)[first:stop]
@@ -164,9 +164,9 @@ def with_precision(rows: Rows, precision: Precision) -> Rows:
     return rows._replace(values=flat(rows.values, precision))
 
 
-def rows_between(rows: Rows, span: slice) -> Rows:
+def rows_between(rows: Rows, chunk: slice) -> Rows:
     """Return a view of consecutive rows."""
-    first, stop, _ = span.indices(rows.height)
+    first, stop, _ = chunk.indices(rows.height)
     if stop - first == rows.height:
         return rows
     if rows.dense:
@@ -198,6 +198,22 @@ def rows_worth(rows: Rows, work: int, outputs: int = 1) -> int:
     return max(1, work // per_row)
 
 
-def spans(count: int, size: int) -> Iterator[slice]:
+def chunk_slices(count: int, size: int) -> Iterator[slice]:
     """Cut range(count) into slices of at most `size`."""
     return (slice(first, min(first + size, count)) for first in range(0, count, size))
+
+
+def stacked(parts: list[Rows]) -> Rows:
+    """Return rows end to end."""
+    if len(parts) == 1:
+        return parts[0]
+    height, width = sum(part.height for part in parts), max(part.width for part in parts)
+    if all(part.dense and part.width == width for part in parts):
+        values = np.concatenate([part.values for part in parts])
+        return Rows(values, NO_COLUMNS, NO_STARTS, height, width, True)
+    parts = list(map(as_sparse, parts))
+    starts = np.zeros(height + 1, INT64)
+    np.cumsum(np.concatenate([np.diff(part.starts) for part in parts]), out=starts[1:])
+    values = np.concatenate([part.values for part in parts])
+    columns = np.concatenate([part.columns for part in parts])
+    return Rows(values, columns, starts, height, width, False)

@@ -18,8 +18,16 @@ COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 class LabelLists(Sequence[list[Any]]):
     """A list of labels for each row. Row i has `labels[starts[i]:starts[i + 1]]`.
 
-    Attributes:
+    Args:
+        labels: All the rows' labels, end to end.
+        starts: Where each row's begin, and then where the last row's end.
         classes: Every class, if the lists came from an indicator matrix, and otherwise None.
+
+    Examples:
+        >>> import numpy as np
+        >>> from bolt.data import LabelLists
+        >>> list(LabelLists(np.array([3, 5, 3]), np.array([0, 2, 3])))
+        [[3, 5], [3]]
     """
 
     def __init__(self, labels: Array, starts: Array, classes: Array | None = None) -> None:
@@ -72,7 +80,7 @@ class LabelLists(Sequence[list[Any]]):
         return isinstance(other, Sequence) and list(self) == list(other)
 
     def __repr__(self) -> str:
-        return f"LabelLists({str(self[:5])[:-1]}{', ...' * (len(self) > 5)}])"
+        return f"LabelLists({str(self[:5])[:-1]}{', ...' if len(self) > 5 else ''}])"
 
 
 def read_labels(y: Any, height: int | None = None, name: str = "y") -> Array | LabelLists:

@@ -4,7 +4,7 @@ Each row gets a random key, and a sample is the rows with the lowest. So the row
 too high can be dropped as they pass, and the result does not depend on how they were batched.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,12 @@ from bolt_backends.datatypes import Array
 
 from ..errors import DataError
 from ..options import require_choice, require_count
-from .dataset import Dataset
+from .dataset import Dataset, joined, joined_labels
 from .labels import find_classes
+from .matrix import chunk_slices
 from .multilabel import LabelLists, read_labels
-from .stream import Batches, as_source, joined, joined_labels
-from .task import are_amounts
+from .profile import LabelCounts
+from .source import Source, as_source
 
 STRATA = (None, "proportional", "balanced")
 _SPARE_ROWS = 64  # of each class; with these, twice its share falls short once in a billion
@@ -40,17 +41,20 @@ def sample(
         sample_weight: Weights, which stay with their rows and do not affect the draw.
         size: How many rows.
         stratify: "proportional" gives each class its share to within a row, and at least one.
-            Amounts are drawn evenly over their range. "balanced" gives each class the same
-            number, or all that it has.
+            Regression targets are drawn evenly over their range. "balanced" gives each class the
+            same number, or all that it has.
         seed: Decides the draw.
+
+    Examples:
+        >>> import bolt
+        >>> bolt.sample([[k] for k in range(100)], [0, 1] * 50, size=4, stratify="balanced").y.sum()
+        np.int64(2)
     """
-    source = as_source(X, y, sample_weight)
-    batches = source.batches() if isinstance(source, Batches) else [source]
-    return drawn(batches, size, seed, stratify)
+    return drawn(as_source(X, y, sample_weight), size, seed, stratify)
 
 
 def drawn(
-    batches: Iterable[Dataset],
+    source: Source,
     size: int,
     seed: int,
     stratify: str | None = None,
@@ -61,7 +65,9 @@ def drawn(
     require_choice("stratify", stratify, STRATA)
     pool = {None: Pool, "proportional": Proportional, "balanced": Balanced}[stratify](size)
     random = np.random.default_rng(seed)
-    for data in batches:
+    if source.holds_all_rows and not stratify and (rows := source.count()):
+        return source.take(_rows_with_lowest_keys(rows, size, random)).whole()
+    for data in source:
         if len(data):
             labels = read_labels(labels_of(data), len(data)) if stratify else None
             if isinstance(labels, LabelLists):
@@ -71,6 +77,18 @@ def drawn(
         raise DataError("there are no rows to draw from")
     pool.keep(pool.chosen)
     return pool.parts[0]
+
+
+def _rows_with_lowest_keys(rows: int, size: int, random: "np.random.Generator") -> Array:
+    """Return the rows that a pass would draw, without visiting them."""
+    chosen, keys = np.empty(0, np.int64), np.empty(0)
+    for chunk in chunk_slices(rows, max(size, 1 << 20)):
+        chosen = np.append(chosen, np.arange(chunk.start, chunk.stop))
+        keys = np.append(keys, random.random(chunk.stop - chunk.start))
+        if len(keys) > size:
+            kept = np.sort(np.argpartition(keys, size)[:size])
+            chosen, keys = chosen[kept], keys[kept]
+    return chosen
 
 
 class Pool:
@@ -148,7 +166,7 @@ class Proportional(Pool):
         return kept
 
     def chosen(self, keys: Array, labels: Array) -> Array:
-        if self.counts is None or are_amounts(labels):
+        if self.counts is None or LabelCounts.of(labels).suggest_regression:
             self.counts = None
             pool = np.flatnonzero(self.candidates(keys, labels))
             pool = pool[np.lexsort((keys[pool], find_classes(labels)[1][pool]))]

@@ -1,7 +1,7 @@
 """Raw rows with named columns. A column is a list, a NumPy array or an Arrow array."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any, Self
 
@@ -54,9 +54,25 @@ class Table:
     def __repr__(self) -> str:
         return f"<Table of {len(self):,} rows: {', '.join(self.columns)}>"
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A CSV's columns are slices of one Arrow array, and each would pickle all of it."""
+        import pyarrow as pa
+
+        def compact(cells: Any) -> Any:
+            return pa.concat_arrays([cells]) if isinstance(cells, pa.Array) else cells
+
+        return vars(self) | {"columns": {k: compact(v) for k, v in self.columns.items()}}
+
     def only(self, names: Sequence[str]) -> Self:
         columns = {name: self[name] for name in names}
         return type(self)(columns, len(self), self.first_row, self.decimal_comma)
+
+    def with_columns(self, names: Iterable[str]) -> Self:
+        """Return a table that has these columns first. One that it lacks is all missing values."""
+        import pyarrow as pa
+
+        columns = {name: self.columns.get(name, pa.nulls(len(self))) for name in names}
+        return type(self)(columns | self.columns, len(self), self.first_row, self.decimal_comma)
 
     def take(self, rows: Array) -> Self:
         columns = {name: take(cells, rows) for name, cells in self.columns.items()}
@@ -99,7 +115,7 @@ def _in_shared_types(parts: list[Any]) -> list[Any]:
 
 def take(cells: Any, rows: Array) -> Any:
     """Return some rows of a table, a column or a list."""
-    if is_table(cells) and hasattr(cells, "__array__"):  # a data frame, which may serve as a matrix
+    if is_frame(cells):
         return cells.take(rows) if hasattr(cells, "take") else cells[rows]
     if is_table(cells):
         return as_table(cells).take(rows)
@@ -117,6 +133,16 @@ def is_table(X: Any) -> bool:
         or type(X) is dict
         or (hasattr(X, "columns") and not hasattr(X, "starts"))
     )
+
+
+def is_frame(X: Any) -> bool:
+    """Tell whether X is a pandas, Polars or Arrow data frame, which may also serve as a matrix."""
+    return hasattr(X, "columns") and hasattr(X, "__array__") and not hasattr(X, "starts")
+
+
+def column_names(X: Any) -> list[Any]:
+    """Return the keys of a data frame or a dict of columns, which need not be text."""
+    return list(X if isinstance(X, Mapping) else getattr(X, "column_names", None) or X.columns)
 
 
 def is_raw(X: Any) -> bool:
@@ -143,7 +169,7 @@ def as_table(X: Any) -> Table:
         X = {key: [row.get(key) for row in X] for key in seen}
     if not is_table(X):
         raise DataError(f"expected a table with named columns, not {type(X).__name__}")
-    keys = list(X if isinstance(X, Mapping) else getattr(X, "column_names", None) or X.columns)
+    keys = column_names(X)
     names = [str(key).strip() for key in keys]
     require_distinct(names)
     given = (X[key] for key in keys)
@@ -203,3 +229,51 @@ def _in_arrow(cells: Any) -> Any:
     except (pa.ArrowException, OverflowError):
         texts = [None if cell is None or cell != cell else str(cell) for cell in cells]
         return pa.array(texts, pa.large_string())
+
+
+class ColumnOrder:
+    """Matches data frames' columns by name, for a model that takes them as a matrix.
+
+    Attributes:
+        names: The columns in the model's order. If not given, those of the first frame.
+    """
+
+    def __init__(self, names: list[str] | None = None) -> None:
+        self.names = names
+
+    def applied(self, X: Any) -> Any:
+        """Return a frame with the model's columns, or anything unnamed as it is."""
+        if not is_frame(X) or not _are_text(own := column_names(X)):
+            return X
+        if self.names is None and len(set(own)) == len(own):
+            self.names = own
+        if self.names in (None, own):
+            return X
+        self._require_all(own)
+        return X.select(self.names) if hasattr(X, "column_names") else X[self.names]
+
+    def applied_to_row(self, x: Any) -> Any:
+        """Likewise for one row: a frame, a pandas Series or a dict with the columns' names."""
+        if is_frame(x) or not hasattr(x, "keys") or not _are_text(own := list(x.keys())):
+            return self.applied(x)
+        self._require_all(own)
+        return [x[name] for name in self.names or ()]
+
+    def _require_all(self, own: list[str]) -> None:
+        present = Table(dict.fromkeys(own, ()))
+        present.only(self.names or ())  # names one that is missing, and the nearest
+        wanted = set(self.names or ())
+        require_distinct([name for name in own if name in wanted])
+
+
+def _are_text(names: list[Any]) -> bool:
+    return bool(names) and all(isinstance(name, str) for name in names)
+
+
+def flattened(table: Any) -> Any:
+    """Return an Arrow table in which each field of a nested column is a column, as in `a.b`."""
+    import pyarrow as pa
+
+    while any(pa.types.is_struct(field.type) for field in table.schema):
+        table = table.flatten()
+    return table

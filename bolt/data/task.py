@@ -1,7 +1,8 @@
 """What a model predicts, and labels in the form that its loops take."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,12 +12,13 @@ from bolt_backends.loops.class_losses import LabelSets
 from ..errors import DataError
 from .checks import checked_importance, checked_targets
 from .dataset import Dataset
-from .importance import counted_rows, weighted_by_class
-from .labels import UNKNOWN, encode, encode_known, signs
+from .labels import UNKNOWN, describe, encode, encode_known, signs
 from .matrix import INT32, NO_COLUMNS, NO_STARTS
 from .multilabel import LabelLists, as_lists, as_single, read_labels
 from .order import distinct
 
+CLASSIFICATION, MULTILABEL, REGRESSION = "classification", "multilabel", "regression"
+ClassWeight = Mapping[Any, float] | str | None
 ONE_LABEL_EACH = LabelSets(False, NO_STARTS, NO_COLUMNS, np.empty(0))
 
 
@@ -41,6 +43,10 @@ class Truth(NamedTuple):
         return (
             len(self.targets) if self.importance is None else int(np.count_nonzero(self.importance))
         )
+
+    @property
+    def total_weight(self) -> float:
+        return len(self.targets) if self.importance is None else float(self.importance.sum())
 
     def has(self, classes: Array | int) -> Array:
         """Tell whether each row has a class: its own entry of an array, or the same for all."""
@@ -79,6 +85,12 @@ class Task:
     @property
     def outputs(self) -> int:
         return len(self.classes) if self.per_class and self.classes is not None else 1
+
+    @property
+    def name(self) -> str:
+        if self.classes is None:
+            return REGRESSION
+        return MULTILABEL if self.multilabel else CLASSIFICATION
 
     def over(self, classes: Array, class_weights: list[float] | None = None) -> "Task":
         """Return this task with these classes. One score serves only for one label out of two."""
@@ -133,17 +145,41 @@ class Task:
         return truth
 
 
-def are_amounts(labels: Array | LabelLists) -> bool:
-    """Tell whether labels are amounts. Many whole numbers are, unless they number classes."""
-    if isinstance(labels, LabelLists) or labels.dtype.kind not in "iuf":
-        return False
-    values, counts = np.unique(labels, return_counts=True)
-    if (values % 1).any():
-        return len(values) > 2
-    if len(values) <= 20:
-        return bool(len(values) > max(len(labels) / 2, 5))
-    if np.ptp(values) > 2 * len(values) or len(labels) < 3 * len(values):
-        return True
-    # Neighbouring amounts are about equally common, and rise to a peak. Classes are not.
-    logs = np.log(counts) - np.log(counts).mean()
-    return bool(logs[1:] @ logs[:-1] > 0.7 * (logs @ logs) and counts[0] < counts.max() / 2)
+def counted_rows(importance: Array | None) -> Array | None:
+    """Return the rows whose weight is not zero, or None if that is all of them."""
+    if importance is None or importance.all():
+        return None
+    return np.flatnonzero(importance).astype(np.int32)
+
+
+def weights_of_classes(
+    option: ClassWeight, classes: Array, totals: Array, strict: bool
+) -> list[float] | None:
+    """Return each class's weight. "balanced" evens out `totals`, each class's summed sample weight.
+
+    Unless `strict`, a dict may name classes that are yet to come.
+    """
+    if option is None:
+        return None
+    if isinstance(option, Mapping):
+        labels = dict.fromkeys(classes.tolist())
+        for label in option:
+            if strict and label not in labels:
+                raise DataError(
+                    f"class_weight names {label!r}, which is not among the classes "
+                    f"{describe(classes)}"
+                )
+        return [float(option.get(label, 1.0)) for label in labels]
+    present = totals > 0
+    weights = np.ones(len(classes))
+    weights[present] = totals.sum() / (present.sum() * totals[present])
+    return [float(weight) for weight in weights]
+
+
+def weighted_by_class(
+    importance: Array | None, weights: list[float] | None, codes: Array
+) -> Array | None:
+    if weights is None:
+        return importance
+    by_class = np.array(weights).take(codes)
+    return by_class if importance is None else by_class * importance

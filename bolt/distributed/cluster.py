@@ -7,18 +7,73 @@ makes again from the tasks that made it. Bolt has no code for that, and no trans
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
+from uuid import uuid4
+from weakref import WeakValueDictionary
 
 import dask
+from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 from dask.utils import parse_timedelta
 from distributed import Client, default_client
 
 from .. import __version__
-from ..data.matrix import spans
+from ..data.matrix import chunk_slices
 from ..errors import DataError
-from .graph import Graph, Ticket
-from .parcel import Parcel, opened
+from .serialization import Payload, opened
 
+_QUIETLY = {"distributed.admin.large-graph-warning-threshold": "1 TB"}  # it holds a model
 BRANCHES = 8  # of each node in a tree; no worker sends or receives more models than this at a level
+
+
+class Ticket:
+    """A claim on a task's result. Workers keep the result for as long as the ticket lives."""
+
+    def __init__(self, graph: "Graph", key: str, future: Any = None) -> None:
+        self.graph, self.key, self.sent = graph, key, future
+
+    @property
+    def future(self) -> Any:
+        if self.sent is None:
+            self.graph.send()
+        return self.sent
+
+
+class Graph:
+    """Tasks wait here until a result is wanted, and then go to the scheduler as one graph.
+
+    That costs the client and the scheduler less than half of what sending each alone would.
+    """
+
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        self._tasks: dict[str, tuple[Any, ...]] = {}
+        self._homes: dict[str, list[str]] = {}
+        self._tickets: WeakValueDictionary[str, Ticket] = WeakValueDictionary()
+
+    def add(
+        self, title: str, work: Callable[..., Any], inputs: Sequence[Ticket], home: str | None
+    ) -> Ticket:
+        """Plan work(*inputs), on the worker `home` if that is still there."""
+        key = f"{title}-{uuid4().hex}"
+        self._tasks[key] = (
+            work,
+            *(each.key if each.sent is None else each.sent for each in inputs),
+        )
+        self._homes[key] = [] if home is None else [home]
+        ticket = self._tickets[key] = Ticket(self, key)
+        return ticket
+
+    def send(self) -> None:
+        tickets, tasks, homes = list(self._tickets.values()), self._tasks, self._homes
+        self._tickets, self._tasks, self._homes = WeakValueDictionary(), {}, {}
+        if not tickets:
+            return
+        placing = {"workers": homes.get, "allow_other_workers": True}
+        name = f"bolt-{uuid4().hex}"
+        graph = HighLevelGraph({name: MaterializedLayer(tasks, placing)}, {name: set()})
+        with dask.config.set(_QUIETLY):
+            futures = self._client.get(graph, [each.key for each in tickets], sync=False)
+        for ticket, future in zip(tickets, futures, strict=True):
+            ticket.sent = future
 
 
 class Held(NamedTuple):
@@ -121,7 +176,7 @@ class Cluster:
         """Combine results in a tree, in a fixed order. Only the last comes to the client."""
         parts = [part for group in by_home(parts) for part in group]
         while len(parts) > 1:
-            groups = (parts[span] for span in spans(len(parts), BRANCHES))
+            groups = (parts[chunk] for chunk in chunk_slices(len(parts), BRANCHES))
             parts = [self.submit(combine, *group, home=group[0].home) for group in groups]
         return parts[0].result()
 
@@ -139,15 +194,15 @@ def by_home(parts: Sequence[Held]) -> Iterator[list[Held]]:
 
 def task(work: Callable[..., Any], name: str | None) -> Callable[..., Any]:
     """Return work that names its rows in errors, and checks a worker that has joined since."""
-    return partial(_run, __version__, Parcel(work), name)
+    return partial(_run, __version__, Payload(work), name)
 
 
-def _run(version: str, work: Parcel, name: str | None, *inputs: Any) -> Parcel:
+def _run(version: str, work: Payload, name: str | None, *inputs: Any) -> Payload:
     import bolt
 
     _require_version(version, bolt.__version__, "a worker")
     try:
-        return Parcel(work.content(*map(opened, inputs)))
+        return Payload(work.content(*map(opened, inputs)))
     except DataError as error:
         raise DataError(
             error if name is None or name in str(error) else f"in {name}, {error}"

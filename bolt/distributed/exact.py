@@ -1,7 +1,6 @@
 """Exact trainers: rows stay where they were read, and each round sums their answers in a tree."""
 
 from collections.abc import Callable, Coroutine, Iterable, Iterator
-from dataclasses import dataclass
 from itertools import count, islice
 from typing import Any, NamedTuple
 
@@ -14,13 +13,13 @@ from ..model.weights import WeightStore
 from ..solvers.design import Design
 from ..solvers.newton import minimise
 from ..solvers.problem import Point, Problem
-from ..trainer.batch import Batch, Request
-from ..trainer.epochs import Progress
-from ..trainer.exact_fit import ExactOptions, ExactSetup, ProblemSpec
-from .census import survey
+from ..trainer.batch import Batch
+from ..trainer.exact_fit import ExactSetup, ProblemSpec
+from ..trainer.goal import ExactAlgorithm
+from ..trainer.job import Job
 from .cluster import Held, by_home
-from .parts import SAMPLE_ROWS, Parts
-from .slots import Encoding, at_full_width, spare_unused
+from .preparing import Encoding, Prepared, at_full_width
+from .shards import Shards
 from .sums import Question, SummedLoss, numbers_kept
 
 SMOOTH_LOSSES = ("log", "softmax", "squared", "squared_hinge", "squared_epsilon_insensitive")
@@ -43,61 +42,52 @@ class ShardProblems(NamedTuple):
         return self.spec.problem(design, shard, self.C, k)
 
 
-@dataclass
-class ExactRun:
-    trainer: ExactOptions
-    request: Request
-    progress: Progress | None = None
+def solve_on_cluster(trainer: ExactAlgorithm, rows: Shards, job: Job) -> Model:
+    """Return a new model. The warm start stays as it is."""
+    cluster, rounds, request = rows.cluster, count(1), trainer._request(job)
+    prepared = Prepared.of(rows, request, None)
+    task, height = prepared.task, prepared.shards.count()
+    profile = prepared.profile
+    spec = ProblemSpec.of(trainer, task, request.per_class, lambda: profile.mean_label)
+    store = WeightStore(FLOAT64, task.outputs)
+    encoding = prepared.make_room(store, False)
+    setup = ExactSetup(spec, task, request.classes_fixed, height, height, store, slice(store.slots))
+    sample, shards = (
+        encoding.batch(prepared.sample(0)),
+        _joined_by_worker(prepared.shards, encoding),
+    )
+    del prepared  # so that workers can free what they have joined
+    starts = None if job.model is None else setup.starts(job.model)
+    problems = ShardProblems(spec, float(trainer.C), trainer.backend, trainer.threads)
+    shape = problems.problem(sample, 0)
 
-    def train(self, parts: Parts, warm: Model | None) -> Model:
-        """Return a new model. The warm start stays as it is."""
-        trainer, cluster, rounds = self.trainer, parts.cluster, count(1)
-        setup, sample, shards = self._prepared(parts)
-        spec, starts = setup.spec, None if warm is None else setup.starts(warm)
-        problems = ShardProblems(spec, float(trainer.C), trainer.backend, trainer.threads)
-        shape = problems.problem(sample, 0)
+    def solver(k: int) -> Solver:
+        W = shape.zeros(shape.design.width) if starts is None else spec.part(starts, k)
+        return minimise(SummedLoss(shape, W), spec.goal.tol, trainer.max_iter)
 
-        def solver(k: int) -> Solver:
-            W = shape.zeros(shape.design.width) if starts is None else spec.part(starts, k)
-            return minimise(SummedLoss(shape, W), spec.goal.tol, trainer.max_iter)
+    def ask(questions: dict[int, Question]) -> list[Any]:
+        asked = cluster.map(_answer, shards, (problems, list(questions.items())))
+        answers: list[Any] = cluster.reduce(_add_answers, asked)
+        if job.hooks.progress is not None:
+            job.hooks.progress(next(rounds), 0)
+        return answers
 
-        def ask(questions: dict[int, Question]) -> list[Any]:
-            asked = cluster.map(_answer, shards, (problems, list(questions.items())))
-            answers: list[Any] = cluster.reduce(_add_answers, asked)
-            if self.progress is not None:
-                self.progress(next(rounds), 0)
-            return answers
+    at_once = max(ROUND_NUMBERS // numbers_kept(shape), 1)
+    solved = in_shared_rounds(map(solver, range(spec.problems)), at_once, ask)
+    model = setup.model(trainer, shape, solved)
+    setup.warn(model, sample, trainer.max_iter)
+    model.weights = at_full_width(model.weights)
+    return model
 
-        at_once = max(ROUND_NUMBERS // numbers_kept(shape), 1)
-        solved = in_shared_rounds(map(solver, range(spec.problems)), at_once, ask)
-        model = setup.model(trainer, shape, solved)
-        setup.warn(model, sample, trainer.max_iter)
-        model.weights = at_full_width(model.weights)
-        return model
 
-    def _prepared(self, parts: Parts) -> tuple[ExactSetup, Batch, list[Held]]:
-        """Survey the rows. Return the setup, a sample of the rows, and each worker's shard."""
-        request, cluster = self.request, parts.cluster
-        census, task = survey(parts, request, None)
-        spec = ProblemSpec.of(
-            self.trainer, task, request.per_class, lambda: census.totals[1] / census.totals[0]
-        )
-        store = WeightStore(FLOAT64, task.outputs)
-        spare_unused(store, census)
-        store.make_room(census.one_row(), census.width, False, task.outputs)
-        fixed, rows = request.classes is not None, census.height
-        setup = ExactSetup(spec, task, fixed, rows, rows, store, slice(store.slots))
-
-        encoding = Encoding.of(task, census.precision, store)
-        sample = encoding.batch(parts.sample(parts.affordable(SAMPLE_ROWS), 0))
-        # Each worker's parts are joined, so that a round is one task a worker however many files.
-        held = parts.release()
-        encodings = cluster.shared_with(encoding, [part.home for part in held])
-        shards = [
-            cluster.submit(_shard, encodings[own[0].home], *own, home=own[0].home)
-            for own in by_home(held)
-        ]
-        return setup, sample, shards
+def _joined_by_worker(shards: Shards, encoding: Encoding) -> list[Held]:
+    """Join each worker's shards, so that a round is one task a worker however many files."""
+    cluster = shards.cluster
+    encodings = cluster.shared_with(encoding, [part.home for part in shards.held])
+    return [
+        cluster.submit(_shard, encodings[own[0].home], *own, home=own[0].home)
+        for own in by_home(shards.held)
+    ]
 
 
 def in_shared_rounds(

@@ -12,11 +12,12 @@ from bolt_backends.datatypes import Array
 from ..data import LabelLists
 from ..metrics.models import Tally
 from ..model import Model
+from ..model.decision import require_probabilities
 from ..options import require_choice
 from .cluster import Cluster, Held
-from .parcel import opened
-from .parts import warn_of_skipped
-from .sources import Source, source_of
+from .partitions import Partitions, partitions_of
+from .serialization import opened
+from .shards import warn_of_skipped
 
 METHODS = ("predict", "predict_proba", "decision_function")
 
@@ -35,9 +36,9 @@ def predict(model: Model, data: Any, *, method: str = "predict", client: Any = N
     require_choice("method", method, METHODS)
     _require_model(model)
     if method == "predict_proba":
-        model.require_probabilities()
+        require_probabilities(model)
     cluster = Cluster(client)
-    source = source_of(cluster, data, model=model, labelled=False)
+    source = partitions_of(cluster, data, model=model, labelled=False)
     parts = list(source.start(partial(_predict, method=method), model))
     forms = cluster.gather(cluster.map(_form, parts))
     blocks = [
@@ -52,18 +53,20 @@ def evaluate(
 ) -> dict[str, Any]:
     """Return what `bolt.metrics.evaluate` does. The arguments are those of `train`."""
     _require_model(model)
-    tally, skipped = tallied(model, source_of(Cluster(client), data, label, weight, model=model))
+    tally, skipped = tallied(
+        model, partitions_of(Cluster(client), data, label, weight, model=model)
+    )
     warn_of_skipped(skipped)
     return tally.results(model)
 
 
-def tallied(model: Model, source: Source) -> tuple[Tally, int]:
+def tallied(model: Model, source: Partitions) -> tuple[Tally, int]:
     """Return the tally of all the rows, and the count of lines that were passed over."""
     tally, skipped = source.cluster.reduce(_add_tallies, list(source.start(_tally, model)))
     return tally, skipped
 
 
-def in_order(source: Source, work: Callable[..., Any], *shared: Any) -> Iterator[Any]:
+def in_order(source: Partitions, work: Callable[..., Any], *shared: Any) -> Iterator[Any]:
     """Yield each part's result, keeping the workers only a little ahead of the reader."""
     running: deque[Held] = deque()
     for part in source.start(work, *shared):

@@ -1,30 +1,27 @@
 """`bolt.distributed.train`."""
 
+import copy
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
-from bolt_backends.datatypes import FLOAT32
-
 from ..auto.choices import Choices
-from ..auto.recipe import scaled, unscale
-from ..auto.summary import Summary
-from ..data import Dataset, as_dataset
-from ..data.expanded import through_steps
+from ..auto.plan import named_trainer, takes_raw_rows
+from ..auto.training import train_on
+from ..data.source import Progress
 from ..model import Model
-from ..pipeline import Pipeline, name_strongest
-from ..trainer import FTRL, OVA, SGD, AdaGrad, AveragedPerceptron, MaxentSGD, PassiveAggressive
-from ..trainer.batch import Request, given_classes
-from ..trainer.epochs import Callback, Progress
+from ..model.state import become
+from ..trainer import FTRL, SGD, AdaGrad, AveragedPerceptron, MaxentSGD, PassiveAggressive
+from ..trainer.base import recipe_of
 from ..trainer.exact import ExactTrainer
-from .census import classes_of
-from .choosing import Recipe, choose, features_chosen, require_possible
+from ..trainer.job import Callback, Hooks, Job
+from ..trainer.running import run
+from ..trainer.streaming import Checkpoints, Status
 from .cluster import Cluster
-from .exact import SMOOTH_LOSSES, ExactRun
-from .fitting import fitted
-from .online import OnlineRun
-from .parts import SAMPLE_ROWS, Parts, warn_of_skipped
-from .sources import source_of
+from .exact import SMOOTH_LOSSES, solve_on_cluster
+from .online import ClusterExecutor
+from .partitions import partitions_of
+from .shards import Shards, warn_of_skipped
 
 _MERGEABLE = (SGD, MaxentSGD, AdaGrad, FTRL, PassiveAggressive, AveragedPerceptron)
 
@@ -42,8 +39,10 @@ def train(
     validation: Any = None,
     callback: Callback | None = None,
     progress: Progress | None = None,
+    monitor: Callable[[Status], object] | None = None,
+    checkpoint: Checkpoints | None = None,
     **choices: Any,
-) -> Any:
+) -> Model:
     """Train on a Dask cluster, and return an ordinary model.
 
     Args:
@@ -53,104 +52,82 @@ def train(
         client: A Dask `Client`. By default the current one.
         weight: Sample weights, given as the labels are.
         multilabel: Whether rows have any number of labels.
-        model: A model to carry on from, in place. It changes only once the whole run is done.
-        classes: As in a trainer's `train`, and so are `callback` and `progress`.
+        model: A model to continue training, in place. It changes only once the whole run is done.
+        classes: Fixes the classes.
         validation: A `Dataset` or `(X, y)` in this process, for an online trainer to stop on.
-        **choices: As in `bolt.train`, but for those that need held-out rows.
+        callback: As in a trainer's `train`.
+        progress: Likewise.
+        monitor: Likewise.
+        checkpoint: Likewise. The client writes it.
+        **choices: As in `bolt.train`.
     """
-    job = Job(Choices(trainer=trainer, **choices), model, classes, validation, callback, progress)
-    parts = Parts(source_of(Cluster(client), data, label, weight, multilabel, model))
-    warn_of_skipped(parts.skipped_lines)
-    return job.run(parts)
+    hooks, chosen = (
+        Hooks(callback, progress, monitor, checkpoint),
+        Choices(trainer=trainer, **choices),
+    )
+    job = Job.of(model, classes, validation, hooks)
+    check_for_cluster(chosen, job)
+    shards = Shards(partitions_of(Cluster(client), data, label, weight, multilabel, model))
+    warn_of_skipped(shards.skipped_lines)
+    return train_on_shards(shards, chosen, job)
 
 
-@dataclass
-class Job:
-    """A call's arguments, which are checked before any row is read."""
+class _Dask:
+    """A `Remote` for the rows of `Shards`."""
 
-    choices: Choices
-    model: Model | None = None
-    classes: Any = None
-    validation: Any = None
-    callback: Callback | None = None
-    progress: Progress | None = None
+    def executor(self, trainer: Any, source: Any, job: Job) -> ClusterExecutor:
+        return ClusterExecutor(trainer, source, job)
 
-    def __post_init__(self) -> None:
-        require_possible(self.choices)
-        self.trainer = self.choices.trainer
-        settled = features_chosen(self.choices)
-        if not isinstance(self.model, Model | None):
-            raise TypeError(f"model must be one of Bolt's, not {type(self.model).__name__}")
-        if self.model is not None and self.trainer is None:
-            raise ValueError("give the trainer that is to carry on from the model")
-        if settled and (self.model is not None or isinstance(self.trainer, Pipeline)):
-            raise ValueError(f"{settled[0]} does not apply to a pipeline or a model")
-        if self.trainer is not None:
-            self._runner(self._given().trainer, ())
+    def solve(self, trainer: Any, source: Any, job: Job) -> Model:
+        return solve_on_cluster(trainer, source, job)
 
-    def run(self, parts: Parts) -> Model:
-        chooses = self.trainer is None or features_chosen(self.choices) or parts.is_raw
-        recipe, fixed = self._given(), self.classes is not None
-        if chooses and self.model is None and not recipe.steps:
-            recipe = choose(parts, self.choices)
-        steps, rows = fitted(recipe.steps, parts), sum(parts.heights)
-        sample = [parts.sample(parts.affordable(SAMPLE_ROWS), 0)] if steps else []
-        if steps:
-            parts.transform(steps)
-        if recipe.scales is not None:
-            parts.apply(scaled, recipe.scales)
-        if self.choices.task == "classes" and not fixed:
-            self.classes = classes_of(parts)  # however much they look like amounts
-        model = self._runner(recipe.trainer, steps)(parts, self.model)
-        unscale(model, recipe.scales)
-        model.training.classes_fixed &= fixed or self.model is not None
-        if steps:
-            model.features, model.layout = steps, (self.model or parts).layout or parts.layout
-        if steps and model.is_linear:
-            name_strongest(model, sample)
-        if recipe.chosen is not None:
-            model.weights = model.weights.in_precision(FLOAT32) if steps else model.weights
-            model.summary = Summary.of(recipe.chosen, model, rows, None, False)
-        if self.model is not None:
-            self.model.become(model)
-        return self.model or model
 
-    def _given(self) -> Recipe:
-        is_pipeline = isinstance(self.trainer, Pipeline)
-        steps = self.trainer.steps if is_pipeline else ()
-        if self.model is not None and steps and not self.model.features:
-            raise ValueError("the model has no features, so a pipeline cannot carry on from it")
-        steps = steps if self.model is None else self.model.features
-        return Recipe(steps, self.trainer.trainer if is_pipeline else self.trainer)
+def check_for_cluster(choices: Choices, job: Job) -> None:
+    """Refuse what a cluster cannot do, before any row is read."""
+    if job.model is not None:
+        if choices.trainer is None or isinstance(choices.trainer, str):
+            raise ValueError("give the trainer, such as SGD(), that is to continue the model")
+        if choices.decides or choices.group or choices.time:
+            raise ValueError(
+                "a model that is continued holds no rows out, to calibrate or to score"
+            )
+    if choices.trainer is None:
+        if job.validation is not None or any(job.hooks._replace(progress=None)):
+            raise ValueError("validation, callback, monitor and checkpoint need an online trainer")
+        return
+    trainer = choices.trainer
+    recipe = recipe_of(named_trainer(trainer, False, {}) if isinstance(trainer, str) else trainer)
+    settled = [*choices.about_features(), *(["task"] if choices.task else [])]
+    if settled and (job.model is not None or recipe.steps):
+        raise ValueError(f"{settled[0]} does not apply to a pipeline or a model")
+    _require_supported(recipe.algorithm)
+    if not isinstance(trainer, str):
+        recipe.algorithm._check(job)
 
-    def _runner(self, given: Any, steps: Any) -> Callable[[Parts, Model | None], Model]:
-        """Return what trains by this trainer, or refuse it."""
-        trainer = given.trainer if isinstance(given, OVA) else given
-        _require_supported(trainer)
-        if self.classes is not None and trainer.is_regression:
-            raise ValueError("the trainer's loss is for regression, so it takes no classes")
-        request = Request(
-            trainer.is_regression,
-            isinstance(given, OVA) or trainer.compares_classes,
-            trainer.class_weight,
-            None if self.classes is None else given_classes(self.classes),
-        )
-        if isinstance(trainer, ExactTrainer):
-            if self.validation is not None or self.callback is not None:
-                raise ValueError("validation and callback are for online trainers")
-            return ExactRun(trainer, request, self.progress).train
-        if self.model is not None:
-            trainer._check_can_continue(self.model, request.classes)
-        request = replace(request, feed=trainer.is_feed(self.model is not None))
-        held = self.validation
-        if steps and held is not None:
-            held = through_steps(steps, held if isinstance(held, Dataset) else as_dataset(*held))
-        return OnlineRun(trainer, request, held, self.callback, self.progress).train
+
+def train_on_shards(shards: Shards, choices: Choices, job: Job) -> Model:
+    """A model that is continued changes only once the whole run is done."""
+    given, trainer = job.model, choices.trainer
+    job = replace(job, remote=_Dask(), model=given and copy.copy(given))
+    is_open = (
+        trainer is None or isinstance(trainer, str) or choices.task or choices.about_features()
+    )
+    needs_features = shards.is_raw and not (is_open or recipe_of(trainer).steps)
+    holds_out = choices.decides or choices.group or choices.time
+    if given is None and (is_open or needs_features or holds_out):
+        # Linear unless a map is asked for, since a search might choose an `MLP`.
+        is_raw_pipeline = takes_raw_rows(trainer)
+        features = choices.features or (None if is_raw_pipeline else "linear")
+        return train_on(shards, replace(choices, features=features), job)
+    model = run(recipe_of(trainer), shards, job)
+    if given is not None:
+        become(given, model)
+    return given or model
 
 
 def _require_supported(trainer: Any) -> None:
     if isinstance(trainer, ExactTrainer):
-        goal = trainer.goal(False)
+        goal = trainer._plain_goal
         if goal.loss not in SMOOTH_LOSSES:
             raise ValueError(
                 f"a cluster solves smooth losses, which {goal.loss} is not; "
@@ -165,8 +142,4 @@ def _require_supported(trainer: Any) -> None:
             "gradients; use SGD, or an exact trainer such as LogisticRegression"
         )
     elif trainer.hogwild or not trainer.shuffle:
-        raise ValueError(
-            "a cluster deals rows at random to copies; it needs shuffle, and no hogwild"
-        )
-    elif trainer.holdout is not None:
-        raise ValueError("a cluster has no holdout; give a validation set, or tol")
+        raise ValueError("a cluster shuffles rows among copies; it needs shuffle, and no hogwild")

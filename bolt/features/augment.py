@@ -6,11 +6,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from bolt_backends.datatypes import FLOAT32, Array, Rows
+from bolt_backends.datatypes import Array, Rows
 
 from ..data import Dataset
 from ..data.columns import only_columns
 from ..data.matrix import INT32, as_sparse, with_precision
+from ..data.source import Memory, fit_steps
+from ..data.transform import Names
 from ..options import (
     Count,
     configurable,
@@ -19,7 +21,7 @@ from ..options import (
 from .building import side_by_side
 from .matrix_step import MatrixStep, hold_array
 from .scaling import Winsorize
-from .step import Names, Step, fit_in_turn, step_from_parts
+from .step import Step, dtype_option, step_from_parts
 
 
 @configurable(eq=False)
@@ -27,7 +29,7 @@ class Augment(MatrixStep):
     """Keeps every column, and adds a feature map of the strongest, winsorized.
 
     A table's numbers and common categories have the greatest mean squares. Its words and rare
-    categories would only blur a kernel, and so stay linear. The result is float32.
+    categories would only blur a kernel, and so stay linear.
 
     `width`, `columns` and `scaler` are set by `fit`.
 
@@ -40,6 +42,7 @@ class Augment(MatrixStep):
 
     map: MatrixStep = option(MISSING, "A feature map, such as `RandomFourier()`.")
     strongest: int = option(64, "The most columns that the feature map takes.", Count())
+    dtype: str = dtype_option()
     columns: Array | None = field(default=None, repr=False, kw_only=True)
     scaler: Winsorize = field(default=Winsorize(), repr=False, kw_only=True)  # of those columns
 
@@ -66,15 +69,15 @@ class Augment(MatrixStep):
         squares = np.bincount(places, np.append(np.square(rows.values, dtype=float), 0))
         columns = np.sort(used[np.argsort(-squares, kind="stable")[: self.strongest]])
         some = sample.with_X(only_columns(rows, columns))
-        steps = Winsorize(seed=self.seed), replace(self.map, width=None)
-        scaler, fitted = fit_in_turn(steps, [some].copy, False)[0]
+        steps = Winsorize(seed=self.seed, dtype=self.dtype), replace(self.map, width=None)
+        scaler, fitted = fit_steps(steps, Memory(some)).features
         return {"columns": columns, "scaler": scaler, "map": fitted}
 
     def mapped(self, rows: Rows) -> Rows:
         assert self.columns is not None
-        rows = with_precision(rows, FLOAT32)
+        rows = with_precision(rows, np.dtype(self.dtype))
         some = self.scaler.mapped(only_columns(rows, self.columns))
-        return side_by_side([rows, self.map.mapped(some)])
+        return side_by_side([rows, self.map.mapped(some)], rows.values.dtype)
 
     def described(self, wanted: Array, describe_inputs: Callable[[Array], Names]) -> Names:
         assert self.width is not None and self.columns is not None

@@ -10,8 +10,7 @@ from bolt_backends.loops.hashing import Building, Built
 from bolt_backends.loops.reweigh import Weighing, append_block, reweigh, sort_rows
 from bolt_backends.registry import fastest
 
-from ..data.matrix import INT32, INT64, MAX_WIDTH, NO_COLUMNS, NO_STARTS, with_precision
-from ..data.stream import stacked
+from ..data.matrix import INT32, INT64, MAX_WIDTH, NO_COLUMNS, NO_STARTS, stacked, with_precision
 from ..errors import DataError
 from ..parallel import map_in_order
 
@@ -91,22 +90,24 @@ def with_sorted_columns(rows: Rows) -> Rows:
     return Rows(values, columns, rows.starts, rows.height, rows.width, False)
 
 
-def side_by_side(blocks: Sequence[Rows]) -> Rows:
-    """Return the same examples' blocks of columns as one float32 matrix."""
+def side_by_side(blocks: Sequence[Rows], precision: Precision) -> Rows:
+    """Return the same examples' blocks of columns as one matrix. One block is never narrowed."""
     if len(blocks) == 1:
-        return blocks[0]
+        return with_precision(blocks[0], max(precision, blocks[0].values.dtype))
     height, width = blocks[0].height, sum(block.width for block in blocks)
     if width > MAX_WIDTH:
         raise DataError(f"the blocks have {width:,} columns in all, and the limit is {MAX_WIDTH:,}")
     starts = sum(np.arange(height + 1) * b.width if b.dense else b.starts for b in blocks)
     assert isinstance(starts, np.ndarray)
     values, columns, ends, shift = (
-        np.empty(starts[-1], FLOAT32),
+        np.empty(starts[-1], precision),
         np.empty(starts[-1], INT32),
         starts.copy(),
         0,
     )
     for block in blocks:
-        fastest(append_block)(with_precision(block, FLOAT32), shift, ends, values, columns)
+        fastest(append_block, precision)(
+            with_precision(block, precision), shift, ends, values, columns
+        )
         shift += block.width
     return Rows(values, columns, starts, height, width, False)

@@ -1,6 +1,6 @@
 """Features of a table: each block takes some columns by name through its own steps."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
@@ -10,9 +10,10 @@ import numpy as np
 from bolt_backends.datatypes import Array, Rows
 
 from ..data import Dataset
-from ..data.expanded import through
 from ..data.matrix import take_rows
+from ..data.source import Memory, Source, fit_steps
 from ..data.table import Table, as_table, is_table
+from ..data.transform import Names, names_through, through
 from ..options import (
     configurable,
     option,
@@ -20,7 +21,7 @@ from ..options import (
 from .building import side_by_side
 from .documents import as_cells
 from .hash_features import HashFeatures
-from .step import Names, Source, Step, applied, fit_in_turn, names_through, step_from_parts
+from .step import Step, dtype_option, step_from_parts
 from .text import BagOfWords, HashText
 
 
@@ -64,6 +65,7 @@ class Columns(Step):
     blocks: Sequence[tuple[Any, Any]] = option(
         MISSING, "Pairs of a column's name, or several, and a step, or several."
     )
+    dtype: str = dtype_option()
 
     def __post_init__(self) -> None:
         blocks = tuple(
@@ -79,34 +81,38 @@ class Columns(Step):
         """The names of the columns that it reads."""
         return list({name: None for names, _ in self.blocks for name in names})
 
-    @property
-    def learns_labels(self) -> bool:
-        return any(step.learns_labels for _, steps in self.blocks for step in steps)
+    input_columns = inputs
 
     @property
     def is_fitted(self) -> bool:
         return all(step.is_fitted for _, steps in self.blocks for step in steps)
 
     def fitted(self, source: Source) -> Self:
-        return self.fitted_with_rows(source, False)[0]
+        return self._fitted_blocks(source)[0]
 
-    def fitted_with_rows(self, source: Source, in_memory: bool) -> tuple[Self, Source]:
+    def fit_through(self, source: Source) -> Source:
         """In memory, keep each block's rows from fitting, so as not to make them twice."""
+        step, outputs = self._fitted_blocks(source)
+        blocks = [output.in_memory for output in outputs if output.in_memory is not None]
+        if len(blocks) < len(outputs):
+            return source.through([step])
+        rows = self._side_by_side([data.raw for data in blocks])
+        return Memory(blocks[0].with_X(rows), (*source.features, step))
+
+    def _fitted_blocks(self, source: Source) -> tuple[Self, list[Source]]:
+        source.make_restartable()
         blocks, outputs = [], []
         for given, rest in self._split_blocks:
-            own = partial(self._narrowed, source, given)
-            rest, output = fit_in_turn(rest, list(own()).copy if in_memory else own, in_memory)
-            blocks.append((given.names, (*given.hashers, *rest)))
-            outputs.append(output)
-        step = replace(self, blocks=blocks)
-        if not in_memory:
-            return step, applied(step, source, False)
-        parts = zip(*(output() for output in outputs), strict=True)
-        joined = [each[0].with_X(side_by_side([data.raw for data in each])) for each in parts]
-        return step, joined.copy
+            own = source.map(partial(self._narrowed, given)).with_features(())
+            outputs.append(fit_steps(rest, own))
+            blocks.append((given.names, (*given.hashers, *outputs[-1].features)))
+        return replace(self, blocks=blocks), outputs
 
-    def _narrowed(self, source: Source, given: _Input) -> Iterator[Dataset]:
-        return (data.with_X(given.of(self._table(data.raw))) for data in source())
+    def _narrowed(self, given: _Input, data: Dataset) -> Dataset:
+        return data.with_X(given.of(self._table(data.raw)))
+
+    def _side_by_side(self, blocks: list[Rows]) -> Rows:
+        return side_by_side(blocks, np.dtype(self.dtype))
 
     @cached_property
     def _split_blocks(self) -> list[tuple[_Input, tuple[Step, ...]]]:
@@ -122,7 +128,9 @@ class Columns(Step):
 
     def rows(self, X: Any) -> Rows:
         table = self._table(X)
-        return side_by_side([through(rest, given.of(table)) for given, rest in self._split_blocks])
+        return self._side_by_side(
+            [through(rest, given.of(table)) for given, rest in self._split_blocks]
+        )
 
     def names(self, X: Any, wanted: Array) -> Names:
         table = self._table(X)
@@ -134,14 +142,14 @@ class Columns(Step):
         for names, steps in self.blocks:
             width = through(steps, table.take(np.zeros(1, int)).only(names)).width
             own = wanted[(wanted >= first) & (wanted < first + width)] - first
-            prefix = f"{names[0]}: " if names in texts and len(self.inputs) > 1 else ""
+            prefix = f"{names[0]}: " if names in texts and len(self.input_columns) > 1 else ""
             for k, name in names_through(steps, table.only(names), own).items():
                 found[first + k] = prefix + name
             first += width
         return found
 
     def _table(self, X: Any) -> Table:
-        if not is_table(X) and len(inputs := self.inputs) == 1:
+        if not is_table(X) and len(inputs := self.input_columns) == 1:
             cells = X if type(X) is list else as_cells(X)
             if not (cells and isinstance(cells[0], Mapping)):
                 return Table({inputs[0]: cells})
@@ -150,6 +158,7 @@ class Columns(Step):
     def to_parts(self) -> dict[str, Any]:
         return {
             "step": "Columns",
+            "dtype": self.dtype,
             "blocks": [[names, [s.to_parts() for s in steps]] for names, steps in self.blocks],
         }
 
@@ -157,7 +166,8 @@ class Columns(Step):
     def from_parts(cls, parts: dict[str, Any]) -> Step:
         if not all(isinstance(name, str) for names, _ in parts["blocks"] for name in names):
             raise TypeError("a column's name is not text")
-        return cls([(names, list(map(step_from_parts, steps))) for names, steps in parts["blocks"]])
+        blocks = [(names, list(map(step_from_parts, steps))) for names, steps in parts["blocks"]]
+        return cls(blocks, dtype=parts.get("dtype", "float32"))
 
 
 def _several(given: Any, kind: type) -> tuple[Any, ...]:

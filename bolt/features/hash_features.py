@@ -15,8 +15,9 @@ from bolt_backends.loops.hashing import Building, write_hashes
 from bolt_backends.loops.items import RowForm
 from bolt_backends.registry import fastest
 
-from ..data.matrix import INT64, MAX_WIDTH, spans
+from ..data.matrix import INT64, MAX_WIDTH, chunk_slices
 from ..data.table import Table, as_arrow, as_table, is_table
+from ..data.transform import Names
 from ..errors import DataError
 from ..options import (
     Choice,
@@ -26,7 +27,7 @@ from ..options import (
 )
 from .building import MOST_ENTRIES, building, built, first_origins, in_parallel
 from .documents import as_cells, as_documents, encoded, hashed_items, in_chunks, plain_items
-from .step import Names, Step
+from .step import Step
 
 Namer = Callable[[int], str]  # of the feature with this number
 Coded = tuple[list[str], Array, Array | float]  # a column's names, and each row's name and value
@@ -103,12 +104,12 @@ class HashFeatures(Step):
                 [*as_table(X).columns, *(name for pair in self.crosses for name in pair)]
             )
             size = _CHUNK_CELLS // max(len(table.columns), 1) + 1
-            for chunk in list(spans(len(table), size)) or [slice(0, 0)]:
+            for chunk in list(chunk_slices(len(table), size)) or [slice(0, 0)]:
                 part = {name: cells[chunk] for name, cells in table.columns.items()}
                 yield partial(_from_categories, Table(part, chunk.stop - chunk.start))
         else:
             rows = X if type(X) is list else as_cells(X)
-            for chunk in list(spans(len(rows), CHUNK_ROWS)) or [slice(0, 0)]:
+            for chunk in list(chunk_slices(len(rows), CHUNK_ROWS)) or [slice(0, 0)]:
                 yield partial(_from_objects, rows[chunk], chunk.start, bool(self.crosses))
 
 

@@ -13,7 +13,8 @@ from bolt_backends.registry import fastest
 
 from ..data import Dataset
 from ..data.columns import BLOCK_CELLS
-from ..data.matrix import INT32, MAX_WIDTH, as_rows, spans
+from ..data.matrix import INT32, MAX_WIDTH, as_rows, chunk_slices
+from ..data.transform import Names
 from ..errors import DataError
 from ..model.layers import ACTIVATIONS, activate
 from ..options import (
@@ -27,7 +28,6 @@ from ..options import (
 from ..parallel import map_in_order
 from .matrix_step import DenseMap, MatrixStep
 from .projection import STRUCTURED_BEYOND, Projection, gamma_for, inverse_length, projection
-from .step import Names
 
 RBF_REACH = 2.0
 RBF_GAMMA_HELP = (
@@ -225,7 +225,7 @@ class AdditiveChi2(MatrixStep):
         if rows.width * each > MAX_WIDTH:
             raise DataError(f"{rows.width:,} columns would make over {MAX_WIDTH:,} features")
         out = np.empty((len(rows.values), each), rows.values.dtype)
-        jobs = spans(len(out), BLOCK_CELLS // each + 1)
+        jobs = chunk_slices(len(out), BLOCK_CELLS // each + 1)
         list(map_in_order(lambda chunk: self._write(rows.values[chunk], out[chunk]), jobs))
         columns = (each * rows.columns[:, None] + np.arange(each, dtype=INT32)).ravel()
         starts = each * rows.starts

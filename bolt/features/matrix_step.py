@@ -1,7 +1,7 @@
 """What the steps that take a matrix share: its width, its checks, a sample, and threads."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import field, replace
 from typing import Any, ClassVar, Self
@@ -12,11 +12,14 @@ from bolt_backends.datatypes import Array, Rows
 from bolt_backends.registry import fastest_backend
 
 from ..data import Dataset
-from ..data.checks import checked_importance, checked_rows
+from ..data.checks import checked_rows
 from ..data.columns import BLOCK_CELLS, with_width
-from ..data.matrix import MAX_WIDTH, as_rows, rows_between, spans
+from ..data.dataset import counted
+from ..data.matrix import MAX_WIDTH, as_rows, chunk_slices, rows_between
 from ..data.sampling import drawn
+from ..data.source import Source
 from ..data.table import is_raw
+from ..data.transform import Names
 from ..errors import DataError
 from ..memory import memory_limit
 from ..options import (
@@ -26,7 +29,7 @@ from ..options import (
     require_count,
 )
 from ..parallel import map_in_order, serial_blas
-from .step import Names, Source, Step
+from .step import Step
 
 MOST_FEATURES = 1 << 20
 _JOB_CELLS = 1 << 21
@@ -38,6 +41,8 @@ class MatrixStep(Step):
 
     `width` is set by `fit`.
     """
+
+    skips_weightless_rows: ClassVar[bool] = True
 
     seed: int = option(
         0, "The random seed, which also draws the sample that it is fitted on.", Count(0, 2**32 - 1)
@@ -75,22 +80,17 @@ class MatrixStep(Step):
     def fitted(self, source: Source) -> Self:
         widths = [0]
 
-        def checked() -> Iterator[Dataset]:
-            for data in source():
-                rows = self._checked(data.raw, None if data.source else widths[-1] or None)
-                widths.append(rows.width)
-                yield counted(data.with_rows(rows, data.y, data.sample_weight, None))
+        def checked(data: Dataset) -> Dataset:
+            rows = self._checked(data.raw, None if data.source else widths[-1] or None)
+            widths.append(rows.width)
+            return counted(data.with_rows(rows, data.y, data.sample_weight, None))
 
-        if self.sample_size:
-            sample = drawn(checked(), self.sample_size, self.seed)
-        elif sum(map(len, checked())):
-            sample = Dataset(as_rows(np.empty((0, max(widths)))))
-        else:
-            raise DataError("there are no rows to learn from")
+        sample = drawn(source.map(checked), self.sample_size or 1, self.seed)
+        widths.append(sample.rows().width)  # a cluster's workers note theirs out of sight
         if not max(widths):
             raise DataError("there are no features to learn from")
         sample.X = with_width(sample.rows(), max(widths))
-        with serial_blas() if len(sample) else nullcontext():
+        with serial_blas() if self.sample_size else nullcontext():
             return replace(self, width=max(widths), **self.learned(sample))
 
     @abstractmethod
@@ -145,21 +145,13 @@ class DenseMap(MatrixStep):
                     chunk = slice(first, min(first + size, job.stop))
                     self.write(rows_between(rows, chunk), out[chunk])
 
-        jobs = spans(rows.height, max(_JOB_CELLS // self.n_features, size))
+        jobs = chunk_slices(rows.height, max(_JOB_CELLS // self.n_features, size))
         with serial_blas() if rows.height > 1 else nullcontext():
             list(map_in_order(write, jobs))
         return as_rows(out)
 
     def described(self, wanted: Array, describe_inputs: Callable[[Array], Names]) -> Names:
         return {column: f"{type(self).__name__} {column}" for column in wanted.tolist()}
-
-
-def counted(data: Dataset) -> Dataset:
-    """Return the rows whose weight is not 0."""
-    if data.sample_weight is None:
-        return data
-    weights: Any = checked_importance(data.sample_weight, len(data))
-    return data if weights.all() else data.take(np.flatnonzero(weights))
 
 
 def matrix_from(data: Dataset, width: int) -> Any:

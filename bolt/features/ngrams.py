@@ -12,8 +12,7 @@ from bolt_backends.loops.items import RowForm
 from bolt_backends.loops.text import Grams, count_characters, count_tokens, count_words
 from bolt_backends.registry import fastest
 
-from ..data.matrix import INT64
-from ..data.stream import stacked
+from ..data.matrix import INT64, stacked
 from ..errors import DataError
 from ..options import require_count
 from .building import building, built

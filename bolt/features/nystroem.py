@@ -25,11 +25,11 @@ from ..data.matrix import (
     NO_COLUMNS,
     as_scipy,
     as_sparse,
-    spans,
+    chunk_slices,
     take_rows,
     with_precision,
 )
-from ..model.column_map import ColumnMap
+from ..model.slots import ColumnMap
 from ..options import (
     Count,
     Number,
@@ -136,7 +136,9 @@ class Nystroem(DenseMap):
         landmarks, whitening = self._prepared[out.dtype]
         landmarks.write_kernel(rows, out)
         size = min(max(self.n_features // 32 * 8, _NARROWEST_PANEL), _WIDEST_PANEL)
-        for panel in reversed(list(spans(self.n_features, size))):  # none reads those after it
+        for panel in reversed(
+            list(chunk_slices(self.n_features, size))
+        ):  # none reads those after it
             out[:, panel] = out[:, : panel.stop] @ whitening[panel, : panel.stop].T
 
 

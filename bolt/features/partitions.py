@@ -18,9 +18,18 @@ from bolt_backends.registry import fastest
 from ..data import Dataset, LabelLists
 from ..data.columns import BLOCK_CELLS, in_full, only_columns
 from ..data.labels import find_classes
-from ..data.matrix import INT32, INT64, as_matrix, rows_between, rows_worth, spans, with_precision
+from ..data.matrix import (
+    INT32,
+    INT64,
+    as_matrix,
+    chunk_slices,
+    rows_between,
+    rows_worth,
+    with_precision,
+)
 from ..data.multilabel import read_labels
-from ..data.task import are_amounts
+from ..data.profile import LabelCounts
+from ..data.transform import Names
 from ..options import (
     Count,
     configurable,
@@ -29,7 +38,6 @@ from ..options import (
 from ..parallel import available_cores, map_in_order
 from .building import in_parallel
 from .matrix_step import MatrixStep, hold_array
-from .step import Names
 
 MOST_BINS = 1 << 16
 _JOB_WORK, _FEWEST_BINS = 1 << 18, 4
@@ -102,7 +110,7 @@ class Bins(MatrixStep):
             ones = np.ones(starts[-1], rows.values.dtype)
             return Rows(ones, bins[: len(ones)], starts, part.height, max(len(edges), 1), False)
 
-        jobs = list(spans(rows.height, rows_worth(rows, _JOB_WORK)))
+        jobs = list(chunk_slices(rows.height, rows_worth(rows, _JOB_WORK)))
         return in_parallel(binned, jobs or [slice(0, 0)])
 
     def described(self, wanted: Array, describe_inputs: Callable[[Array], Names]) -> Names:
@@ -111,7 +119,7 @@ class Bins(MatrixStep):
         found, names = describe_inputs(self.inputs[wanted]), {}
         for column, own in zip(wanted.tolist(), self.inputs[wanted].tolist(), strict=True):
             first, count = firsts[own], firsts[own + 1] - firsts[own]
-            place = f", bin {column - first + 1} of {count}" * int(count > 1)
+            place = f", bin {column - first + 1} of {count}" if count > 1 else ""
             names[column] = found.get(own, f"column {own}") + place
         return names
 
@@ -171,10 +179,6 @@ class Forest(MatrixStep):
 
     expands: ClassVar[bool] = True
     mixes: ClassVar[bool] = True
-
-    @property
-    def learns_labels(self) -> bool:
-        return True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -255,7 +259,7 @@ class Forest(MatrixStep):
                 find(cells.ravel(), len(cells), len(used), trees, nodes.ravel())
                 leaves[chunk] = features.take(nodes).T
 
-        list(map_in_order(descend, spans(rows.height, _JOB_ROWS)))
+        list(map_in_order(descend, chunk_slices(rows.height, _JOB_ROWS)))
         values = np.full(leaves.size, 1 / math.sqrt(self.trees), rows.values.dtype)
         starts, width = np.arange(rows.height + 1) * self.trees, int(features[-1]) + 1
         return Rows(values, leaves.ravel(), starts, rows.height, width, False)
@@ -270,7 +274,7 @@ def _targets(y: Array | LabelLists, seed: int) -> tuple[Array, bool]:
     Very many classes, and several labels, become a few sums of random signs: trees that tell those
     apart tell the labels apart too.
     """
-    if not isinstance(y, LabelLists) and are_amounts(y):
+    if not isinstance(y, LabelLists) and LabelCounts.of(y).suggest_regression:
         return y, False
     classes, codes = find_classes(y.labels if isinstance(y, LabelLists) else y)
     if not isinstance(y, LabelLists) and len(classes) <= min(_MOST_OUTPUTS, len(y) // 2):

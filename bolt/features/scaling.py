@@ -1,12 +1,11 @@
 """Feature scaling: by mean and standard deviation, robustly, or by range."""
 
-from collections.abc import Iterable
 from dataclasses import field, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
-from bolt_backends.datatypes import FLOAT32, FLOAT64, Array, Rows
+from bolt_backends.datatypes import FLOAT64, Array, Rows
 from bolt_backends.registry import fastest_backend
 
 from ..data import Dataset
@@ -19,17 +18,31 @@ from ..data.columns import (
     only_columns,
     robust_scaling,
 )
-from ..data.matrix import INT32, INT64, as_rows, as_scipy, with_precision
+from ..data.dataset import counted
+from ..data.matrix import (
+    INT32,
+    INT64,
+    as_matrix,
+    as_rows,
+    as_scipy,
+    as_sparse,
+    take_rows,
+    with_precision,
+)
 from ..data.order import distinct
-from ..data.table import as_table, is_table
+from ..data.source import Source
+from ..data.table import as_table, is_raw, is_table
+from ..data.transform import Names
 from ..errors import DataError
 from ..options import (
     SWITCH,
     configurable,
     option,
 )
-from .matrix_step import MatrixStep, counted, hold_array, matrix_from, require_room, require_width
-from .step import Names, Source, Step
+from .matrix_step import MatrixStep, hold_array, matrix_from, require_room, require_width
+from .step import Step, dtype_option
+
+Named = TypeVar("Named")
 
 
 @configurable(eq=False)
@@ -49,6 +62,9 @@ class Standardize(Step):
         [[-1.0, 0.0], [1.0, 0.0], [0.0, 1.0]]
     """
 
+    skips_weightless_rows: ClassVar[bool] = True
+
+    dtype: str = dtype_option()
     columns: tuple[str, ...] | None = field(default=None, repr=False)  # a table's names
     means: Array | None = field(default=None, repr=False)  # what missing values are imputed with
     centres: Array | None = field(default=None, repr=False)
@@ -72,22 +88,27 @@ class Standardize(Step):
     def takes_matrix(self) -> bool:
         return self.columns is None
 
+    @property
+    def input_columns(self) -> list[str]:
+        return list(self.columns or ())
+
     def input_from(self, data: Dataset) -> Any:
         return data.raw if self.means is None else matrix_from(data, len(self.means))
 
     def fitted(self, source: Source) -> Self:
-        step, moments = self.measured(source())
+        step, moments = source.summarize(self._measured, _merged_moments, self._with_chunk)
         return step.from_moments(moments)
 
-    def measured(self, batches: Iterable[Dataset]) -> tuple[Self, Moments]:
+    def _measured(self, data: Dataset) -> tuple[Self, Moments]:
         """Return a copy that has a table's names, and the moments of the columns."""
-        step, moments = self, Moments()
-        for data in map(counted, batches):
-            if not moments.rows and is_table(data.raw):
-                step = replace(self, columns=tuple(as_table(data.raw).columns))
-            may_grow = not moments.rows or data.source is not None
-            moments.add(step._cells(data.raw, None if may_grow else len(moments.counts)))
-        return step, moments
+        names = tuple(as_table(data.raw).columns) if is_table(data.raw) else None
+        return self._with_chunk((replace(self, columns=names), Moments()), data)
+
+    def _with_chunk(self, measured: tuple[Self, Moments], data: Dataset) -> tuple[Self, Moments]:
+        step, moments = measured
+        may_grow = not moments.rows or data.source is not None
+        moments.add(step._cells(counted(data).raw, None if may_grow else len(moments.counts)))
+        return measured
 
     def from_moments(self, moments: Moments) -> Self:
         if not moments.rows:
@@ -109,7 +130,7 @@ class Standardize(Step):
             missing = np.isnan(scaled)
             np.copyto(scaled, (self.means - self.centres) * self.scales, where=missing)
             scaled = np.concatenate([scaled, missing[:, self.gaps]], axis=1)
-        return with_precision(as_rows(scaled), FLOAT32)
+        return with_precision(as_rows(scaled), np.dtype(self.dtype))
 
     def inputs_of(self, columns: Array) -> Array:
         assert self.means is not None and self.gaps is not None
@@ -123,7 +144,7 @@ class Standardize(Step):
 
     def _cells(self, X: Any, width: int | None) -> Rows:
         """Return rows whose columns are in range, and whose values are finite or NaN."""
-        if self.columns is not None:
+        if self.columns is not None and is_raw(X):  # an array's columns go by position
             from ..data.cells import numbers  # only tables need Arrow
 
             table = as_table(X)
@@ -137,6 +158,87 @@ class Standardize(Step):
             filled = np.where(np.isnan(rows.values), 0, rows.values)
             checked_rows(rows._replace(values=filled), fastest_backend())  # names the row
         return rows
+
+
+def _merged_moments(a: tuple[Named, Moments], b: tuple[Named, Moments]) -> tuple[Named, Moments]:
+    return a[0], a[1].joined(b[1])
+
+
+@configurable(eq=False)
+class UnitVariance(Step):
+    """Divides each column of a matrix by its standard deviation, unless it holds only 0 and 1.
+
+    Sparse columns stay sparse. `bolt.train` folds it into a linear model's weights at the end.
+    """
+
+    skips_weightless_rows: ClassVar[bool] = True
+
+    centre: bool = option(
+        False, "Whether to subtract the means that exceed their standard deviations.", SWITCH
+    )
+    scales: Array | None = field(default=None, repr=False)
+    shifts: Array | None = field(default=None, repr=False)  # subtracted after scaling
+
+    def __post_init__(self) -> None:
+        if self.scales is not None:
+            hold_array(self, "scales", FLOAT64, (None,))
+            hold_array(self, "shifts", FLOAT64, self.scales.shape)
+
+    @property
+    def is_fitted(self) -> bool:
+        return self.scales is not None
+
+    @property
+    def takes_matrix(self) -> bool:
+        return True
+
+    def input_from(self, data: Dataset) -> Any:
+        return data.raw if self.scales is None else matrix_from(data, len(self.scales))
+
+    def fitted(self, source: Source) -> Self:
+        height, (totals, squares, non_binary) = source.summarize(_column_sums, _added_sums)
+        means, squares = totals / height, squares / height
+        variances = squares - means**2
+        sizes = np.where(varies := variances > 1e-12 * squares, variances, squares)
+        scales = 1 / np.sqrt(np.where((non_binary > 0) & (sizes > 0), sizes, 1.0))
+        is_centred = self.centre & varies & (non_binary > 0) & (means**2 > variances)
+        return replace(self, scales=scales, shifts=is_centred * means * scales)
+
+    def rows(self, X: Any) -> Rows:
+        assert self.scales is not None and self.shifts is not None
+        require_width(rows := as_rows(X), len(self.scales))
+        rows = checked_rows(rows, fastest_backend())[0]
+        scales, shifts = (each.astype(rows.values.dtype) for each in (self.scales, self.shifts))
+        if (scales == 1).all() and not shifts.any():
+            return rows
+        if rows.dense:
+            return as_rows(as_matrix(rows) * scales - shifts)
+        rows = rows._replace(values=rows.values * scales[rows.columns])
+        if not shifts.any():
+            return rows
+        # A column whose mean exceeds its deviation is over half full, so this at most doubles it.
+        each_row = take_rows(as_sparse(as_rows(shifts[None])), np.zeros(rows.height, INT32))
+        return as_rows(as_scipy(rows) - as_scipy(each_row))
+
+
+def _column_sums(data: Dataset) -> tuple[int, Array]:
+    """Return the height, and each column's sum, sum of squares and count of values but 0 and 1."""
+    rows = counted(data.with_checked_rows()).rows()
+    if rows.dense:
+        X = as_matrix(rows)
+        squares, others = (
+            np.einsum("ij,ij->j", X, X, dtype=float),
+            ((X != 0) & (X != 1)).sum(axis=0),
+        )
+        return rows.height, np.array([X.sum(axis=0, dtype=float), squares, others])
+    values = rows.values.astype(float)
+    terms = (values, values**2, (values != 0) & (values != 1))
+    return rows.height, np.array([np.bincount(rows.columns, each, rows.width) for each in terms])
+
+
+def _added_sums(a: tuple[int, Array], b: tuple[int, Array]) -> tuple[int, Array]:
+    narrow, wide = sorted((a[1], b[1]), key=np.size)
+    return a[0] + b[0], wide + np.pad(narrow, ((0, 0), (0, wide.shape[1] - narrow.shape[1])))
 
 
 @configurable(eq=False)
@@ -155,6 +257,7 @@ class Winsorize(MatrixStep):
         [[24.0]]
     """
 
+    dtype: str = dtype_option()
     centres: Array | None = field(default=None, repr=False, kw_only=True)
     scales: Array | None = field(default=None, repr=False, kw_only=True)
 
@@ -174,7 +277,7 @@ class Winsorize(MatrixStep):
 
     def mapped(self, rows: Rows) -> Rows:
         cells = in_full(rows, self.centres, self.scales, CLIPPED_AT)
-        return with_precision(as_rows(cells), FLOAT32)
+        return with_precision(as_rows(cells), np.dtype(self.dtype))
 
 
 @configurable(eq=False)

@@ -1,23 +1,20 @@
 """What all steps share, and running several in a row."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import fields
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from bolt_backends.datatypes import Array, Rows
+from bolt_backends.datatypes import PRECISIONS, Array, Rows
 
-from ..data import Dataset, as_dataset
-from ..data.expanded import through_steps
+from ..data import Dataset
+from ..data.dataset import counted
 from ..data.matrix import as_matrix
-from ..data.stream import Batches
-from ..data.table import is_raw
-from ..options import check_options
-
-Source = Callable[[], Iterable[Dataset]]  # gives the same batches each time that it is called
-Names = dict[int, str]
+from ..data.source import Source, as_source
+from ..data.transform import Names
+from ..options import Choice, check_options, option
 
 
 class Step(ABC):
@@ -39,6 +36,7 @@ class Step(ABC):
     kinds: ClassVar[dict[str, type["Step"]]] = {}
     expands: ClassVar[bool] = False  # its rows are far larger than those that it takes
     mixes: ClassVar[bool] = False  # each of its columns is made from many
+    skips_weightless_rows: ClassVar[bool] = False  # by itself, so that its errors can count them
 
     def __init_subclass__(cls) -> None:
         if cls.__module__.startswith(__package__):  # a model file can name only Bolt's own
@@ -49,15 +47,11 @@ class Step(ABC):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Return a copy that is fitted on raw data, a `Dataset` or a stream."""
-        return self.fitted(X.batches if isinstance(X, Batches) else lambda: [as_dataset(X, y)])
+        return self.fitted(self._to_learn_from(as_source(X, y)))
 
     def transform(self, X: Any) -> Any:
         """Return a matrix with a row for each example. Its rows' columns may be in any order."""
         return as_matrix(self.rows(self.input_from(X) if isinstance(X, Dataset) else X))
-
-    @property
-    def learns_labels(self) -> bool:
-        return False
 
     @property
     def is_fitted(self) -> bool:
@@ -67,6 +61,11 @@ class Step(ABC):
     def takes_matrix(self) -> bool:
         return False
 
+    @property
+    def input_columns(self) -> list[str]:
+        """The names of the columns that it reads, if it takes them by name."""
+        return []
+
     def input_from(self, data: Dataset) -> Any:
         """Return a dataset's rows in the form that `rows` takes."""
         return data.raw
@@ -74,12 +73,24 @@ class Step(ABC):
     def fitted(self, source: Source) -> Self:
         return self
 
-    def fitted_with_rows(self, source: Source, in_memory: bool) -> tuple[Self, Source]:
-        step = self if self.is_fitted else self.fitted(source)
-        return step, applied(step, source, in_memory)
+    def fit_through(self, source: Source) -> Source:
+        """Fit the step, and return the rows that it makes."""
+        source.make_restartable()
+        return source.through([self.fitted(self._to_learn_from(source))])
+
+    def _to_learn_from(self, source: Source) -> Source:
+        """Rows that are held out have weight 0, and no step may learn from them."""
+        return source if self.skips_weightless_rows else source.map(counted)
 
     @abstractmethod
     def rows(self, X: Any) -> Rows: ...
+
+    def checked(self, X: Any) -> Any:
+        """For a step that `expands`: check its input, before `mapped` takes a block at a time."""
+        return X
+
+    def mapped(self, rows: Rows) -> Rows:
+        return self.rows(rows)
 
     def names(self, X: Any, wanted: Array) -> Names:
         """Return what the wanted columns stand for, as far as these rows show."""
@@ -125,28 +136,8 @@ def step_from_parts(parts: dict[str, Any]) -> Step:
     return step
 
 
-def fit_in_turn(
-    steps: Sequence[Step], source: Source, in_memory: bool
-) -> tuple[tuple[Step, ...], Source]:
-    """Fit each step on what the last gives. Return them, and the source of the final rows."""
-    done = []
-    for step in steps:
-        step, source = step.fitted_with_rows(source, in_memory)
-        done.append(step)
-    return tuple(done), source
-
-
-def applied(step: Step, source: Source, in_memory: bool) -> Source:
-    def batches() -> Iterable[Dataset]:
-        return (through_steps([step], data) for data in source())
-
-    return list(batches()).copy if in_memory else batches
-
-
-def names_through(steps: Sequence[Step], X: Any, wanted: Array) -> Names:
-    """Trace columns back to the first step, which knows what they are made from."""
-    if not steps:
-        return {}
-    if len(steps) == 1 and is_raw(X) and not steps[0].takes_matrix:
-        return steps[0].names(X, wanted)
-    return steps[-1].described(wanted, lambda inputs: names_through(steps[:-1], X, inputs))
+def dtype_option() -> Any:
+    """Declare the precision of a step's result."""
+    return option(
+        "float32", "The precision of the matrix.", Choice(*map(str, PRECISIONS)), kw_only=True
+    )

@@ -11,6 +11,8 @@ from bolt_backends.datatypes import PRECISIONS, Array, Rows
 from bolt_backends.loops.reweigh import Count as Counting
 
 from ..data.matrix import MAX_WIDTH
+from ..data.source import Source
+from ..data.transform import Names
 from ..errors import DataError
 from ..options import (
     Choice,
@@ -21,9 +23,8 @@ from ..options import (
 from .building import NORMS, finished, first_origins, in_parallel
 from .documents import SHORTEST_WORD, as_documents
 from .lexicon import Collector, Vocabulary
-from .matrix_step import counted
 from .ngrams import Ngrams, Numbering, ngram_range
-from .step import Names, Source, Step
+from .step import Step
 
 _NGRAMS = "The longest n-gram, counting from 1; or a pair of the shortest and the longest."
 _LOWERCASE = "Whether case is ignored."
@@ -164,7 +165,7 @@ class BagOfWords(Step):
     def fitted(self, source: Source) -> Self:
         collector = Collector()
         counts: Array = np.zeros(0)
-        for data in map(counted, source()):
+        for data in source:
             rows = self._ngrams.collect(as_documents(data.raw), collector)
             before, counts = counts, np.zeros(rows.width)
             counts += np.bincount(rows.columns, rows.values, rows.width)

@@ -1,8 +1,7 @@
 """TF-IDF weighting of counts. The loops are in `bolt_backends.loops.reweigh`."""
 
-from collections.abc import Callable
-from dataclasses import KW_ONLY, field, replace
-from functools import cached_property, reduce
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property, partial
 from operator import index
 from typing import Any, Self
 
@@ -15,8 +14,9 @@ from bolt_backends.registry import fastest
 
 from ..data import Dataset
 from ..data.labels import find_classes
-from ..data.matrix import INT32, rows_between, rows_worth, spans, take_rows
+from ..data.matrix import INT32, chunk_slices, rows_between, rows_worth, take_rows
 from ..data.multilabel import as_lists, read_labels
+from ..data.source import Source
 from ..errors import DataError
 from ..options import (
     Choice,
@@ -25,8 +25,7 @@ from ..options import (
     option,
 )
 from .building import NORMS, in_parallel, reweighed
-from .matrix_step import counted
-from .step import Source, Step
+from .step import Step
 
 ByClass = dict[Any, Array]
 
@@ -84,10 +83,6 @@ class TfIdf(Step):
                 raise ValueError("the kept columns do not match their factors or the width")
 
     @property
-    def learns_labels(self) -> bool:
-        return self.contrast
-
-    @property
     def is_fitted(self) -> bool:
         return self.kept is not None and self.factors is not None
 
@@ -99,22 +94,13 @@ class TfIdf(Step):
         return _counts_in(data)
 
     def fitted(self, source: Source) -> Self:
-        counts, height = np.zeros(0, INT32), 0
-        for data in map(counted, source()):
-            rows = _counts_in(data)
-            if _checked_width(rows.width) > len(counts):
-                before, counts = counts, np.zeros(rows.width, INT32)
-                counts[: len(before)] = before
-            fastest(count_rows, rows.values.dtype)(rows, counts)
-            height += rows.height
-        return self.from_counts(counts, height, lambda kept: _summed_by_class(source, kept))
-
-    def from_counts(self, counts: Array, height: int, by_class: Callable[[Array], ByClass]) -> Self:
-        """Fit on how many rows have each column. For `contrast`, ask the same of each class."""
+        found = source.summarize(_Frequencies.of, _Frequencies.merged, _Frequencies.add)
+        counts, height = found.counts, found.height
         kept = np.flatnonzero(counts >= (self.min_rows or 1)).astype(INT32)
         factors = idf_of(counts[kept], height) if self.idf else np.ones(len(kept))
         if self.contrast and len(kept):
-            factors *= np.sqrt(_contrasts(by_class(kept), counts[kept]))
+            by_class = source.summarize(partial(counts_by_class, kept=kept), add_by_class)
+            factors *= np.sqrt(_contrasts(by_class, counts[kept]))
         return replace(self, width=len(counts), kept=kept, factors=factors.astype(FLOAT32))
 
     @cached_property
@@ -138,13 +124,55 @@ class TfIdf(Step):
         how = self._weighing if rows.values.dtype == FLOAT32 else self._weighing64
         if len(rows.values) <= _CHUNK_WORK:
             return reweighed(rows, how, len(how.factors))
-        parts = spans(rows.height, rows_worth(rows, _CHUNK_WORK))
+        parts = chunk_slices(rows.height, rows_worth(rows, _CHUNK_WORK))
         return in_parallel(
             lambda chunk: reweighed(rows_between(rows, chunk), how, len(how.factors)), parts
         )
 
     def inputs_of(self, columns: Array) -> Array:
         return self.kept[columns] if self.min_rows and self.kept is not None else columns
+
+
+@dataclass
+class _Frequencies:
+    """How many rows there are, and how many have each column."""
+
+    height: int
+    counts: Array
+
+    @classmethod
+    def of(cls, data: Dataset) -> "_Frequencies":
+        return cls(0, np.zeros(0, INT32)).add(data)
+
+    def add(self, data: Dataset) -> "_Frequencies":
+        rows = _counts_in(data)
+        if _checked_width(rows.width) > len(self.counts):
+            self.counts = _widened(self.counts, rows.width)
+        fastest(count_rows, rows.values.dtype)(rows, self.counts)
+        self.height += rows.height
+        return self
+
+    def merged(self, other: "_Frequencies") -> "_Frequencies":
+        counts = _widened(self.counts, max(len(self.counts), len(other.counts)), np.int64)
+        counts[: len(other.counts)] += other.counts
+        return _Frequencies(self.height + other.height, counts)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Only the columns that occur travel between a cluster's workers."""
+        used = np.flatnonzero(self.counts).astype(INT32)
+        return _frequencies_from, (self.height, len(self.counts), used, self.counts[used])
+
+
+def _frequencies_from(height: int, width: int, used: Array, counts: Array) -> _Frequencies:
+    frequencies = _Frequencies(height, np.zeros(width, counts.dtype))
+    frequencies.counts[used] = counts
+    return frequencies
+
+
+def _widened(counts: Array, width: int, dtype: Any = INT32) -> Array:
+    wider = np.zeros(width, dtype)
+    wider[: len(counts)] = counts
+    return wider
 
 
 def _counts_in(data: Dataset) -> Rows:
@@ -174,7 +202,6 @@ def _checked_width(width: int) -> int:
 
 def counts_by_class(data: Dataset, kept: Array) -> ByClass:
     """Return how many of each class's rows have each of the kept columns."""
-    data = counted(data)
     rows = _counts_in(data)
     labels, found = as_lists(read_labels(data.labels(), rows.height)), {}
     (classes, codes), owners = find_classes(labels.labels), labels.row_numbers()
@@ -190,10 +217,6 @@ def add_by_class(*parts: ByClass) -> ByClass:
     for part in parts:
         total |= {label: total.get(label, 0) + counts for label, counts in part.items()}
     return total
-
-
-def _summed_by_class(source: Source, kept: Array) -> ByClass:
-    return reduce(add_by_class, (counts_by_class(data, kept) for data in source()))
 
 
 def _contrasts(by_class: ByClass, totals: Array) -> Array:

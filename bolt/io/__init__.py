@@ -1,7 +1,7 @@
-"""Files to rows, and rows to files."""
+"""Files to rows, and rows to files. Each format has a folder."""
 
-from .loading import load, read_batches
-from .streams import Stream, stream
-from .svmlight_writer import save_svmlight
+from .opening import load, read_batches, stream
+from .streams import Stream
+from .svmlight.writer import save_svmlight
 
 __all__ = ["Stream", "load", "read_batches", "save_svmlight", "stream"]

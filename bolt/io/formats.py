@@ -1,18 +1,21 @@
 """Telling a file's format from its first bytes and its name."""
 
+import csv
 import re
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from ..errors import DataError
 from ..outputs import FileKind
-from .cache_files import is_cache
-from .lines import LineReader
+from .cache.files import is_cache
+from .text import LineReader
 
 OWN_LABELS = ("fasttext", "vw")  # their syntax marks the label, so no column is named for it
 FORMATS = ("svmlight", "csv", "jsonl", "parquet", *OWN_LABELS)
 _FIRST_LINE = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|#[^\r\n]*+)*+([^\r\n]*)")
 _ONLY_NUMBERS = re.compile(rb"(?:[-+\d.,:eE \t]|qid|cost)*+(?:#.*)?")
+_FEATURE = re.compile(rb"[ \t]\d+:[-+\d.]")
 _BY_CONTENT = {
     "svmlight": re.compile(rb"[-+\d.,:eE]*(?:[ \t]+(?:qid|cost|\d+):[-+\d.eE]+)+[ \t]*(?:#|$)"),
     "jsonl": re.compile(rb"\{\s*\"|\[\s*(?:\{|$)"),
@@ -53,8 +56,18 @@ def data_file(format: str) -> FileKind:
             return format == "parquet" and head.startswith(b"PAR1")
         line = next(_FIRST_LINE.finditer(head))[1]
         if format == "svmlight":  # its first row may have no features
-            return _ONLY_NUMBERS.fullmatch(line) is not None
-        is_table = re.search(rb"[,;\t]", line) and path.suffix in ("", ".txt")
+            return bool(_ONLY_NUMBERS.fullmatch(line) and _FEATURE.search(head))
+        is_table = path.suffix in ("", ".txt") and _has_even_rows(head)
         return format_of(path, "csv" if is_table else "unknown") == format
 
     return FileKind(f"a file of {format} rows", includes)
+
+
+def _has_even_rows(head: bytes) -> bool:
+    """Tell whether some delimiter parts each of the first lines into the same number of cells."""
+    lines = head.decode(errors="replace").splitlines()
+    for delimiter in ",;\t":
+        sizes = list(map(len, islice(csv.reader(lines, delimiter=delimiter), 5)))
+        if len(sizes) > 1 and min(sizes) == max(sizes) > 1:
+            return True
+    return False

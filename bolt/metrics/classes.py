@@ -7,7 +7,7 @@ import numpy as np
 from bolt_backends.datatypes import Array
 
 from ..data.checks import checked_importance
-from ..data.labels import as_labels, describe, encode, joined
+from ..data.labels import as_labels, describe, encode, union_of_classes
 from ..errors import DataError
 from .inputs import class_positions, label_pair, label_pairs, weighted_mean
 
@@ -101,7 +101,7 @@ class ClassCounts:
 
     def add(self, other: "ClassCounts") -> "ClassCounts":
         """Take in the counts of more rows."""
-        classes = joined(self.classes, other.classes)
+        classes = union_of_classes(self.classes, other.classes)
         counts = np.zeros((3, len(classes)), np.result_type(self.counts, other.counts))
         for each in (self, other):
             counts[:, encode(each.classes, classes)] += each.counts

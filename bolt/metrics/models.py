@@ -12,10 +12,12 @@ from ..data import Dataset, LabelLists
 from ..data.checks import checked_importance
 from ..data.labels import encode
 from ..data.multilabel import read_labels
-from ..data.stream import Batches, as_source
+from ..data.source import Memory, as_source
 from ..data.task import Truth
 from ..errors import DataError, rows_counted_from
 from ..model import GeneralizedLinearModel, Model
+from ..model.decision import best_class, classes_above, probabilities, top_classes
+from ..model.scoring import features_for, for_each_row, losses_of, mean_loss, rows_of, scored
 from .classes import ClassCounts, accuracy, confusion_matrix
 from .inputs import weighted_mean
 from .scores import log_loss, precision_at_k, recall_at_k, surprise, top_k_accuracy
@@ -33,7 +35,7 @@ def objective(model: Model, X: Any, y: Any = None, sample_weight: Any = None) ->
     means = Means()
     for data, truth in _labelled(model, X, y, sample_weight):
         if truth.counted:
-            means.add(truth.counted, loss=model.mean_loss(data.rows(), truth))
+            means.add(truth.counted, loss=mean_loss(model, data.rows(), truth))
     return float(_mean_loss(means) + _penalty(model))
 
 
@@ -47,9 +49,10 @@ def evaluate(model: Model, X: Any, y: Any = None, sample_weight: Any = None) -> 
 
 
 def _labelled(model: Model, X: Any, y: Any, sample_weight: Any) -> Iterator[tuple[Dataset, Truth]]:
-    whole, seen = not (isinstance(X, Batches) or model.expands), 0
-    for data in model.datasets(as_source(X, y, sample_weight)):
-        height = model.rows_of(data).height
+    source, seen = features_for(model, as_source(X, y, sample_weight)), 0
+    whole = source.in_memory is not None
+    for data in source:
+        height = rows_of(model, data).height
         with rows_counted_from(seen):
             truth = model.task.truth_of(data, height, model.weights.precision, whole)
         yield data, truth
@@ -122,19 +125,19 @@ class Tally:
             return None
         if isinstance(model, GeneralizedLinearModel):
             return self._add_many(model, data, truth, weights, weight)
-        scores = model.decision_function(data)
+        scores = for_each_row(model, Memory(data, model.features), lambda scores: scores)
         if model.classes is None:
             self.errors.add(truth.targets, scores, weights, weight)
         else:
-            positive, predicted = truth.targets > 0, model.best(scores)
+            positive, predicted = truth.targets > 0, best_class(model, scores)
             self.means.add(weight, accuracy=accuracy(positive, predicted, weights))
             self._count(model, positive, predicted, weights)
             self.ranking.add(positive, scores, weights)
             if model.has_probabilities:
-                chances = model.probabilities_from(scores)
+                chances = probabilities(model, scores)
                 loss = log_loss(positive, chances, weights, classes=[False, True])
                 self.means.add(weight, log_loss=loss)
-        return model.losses(scores, truth)
+        return losses_of(model, scores, truth)
 
     def _add_many(
         self,
@@ -147,17 +150,17 @@ class Tally:
         """Score the rows once, keeping only what the metrics need of each."""
         labels = model.task.shaped(read_labels(data.y))
 
-        def summarise(scores: Array, span: slice) -> tuple[Array, ...]:
-            part = truth.take(span)
-            kept = (model.ranking(scores, max(_RANKS)), model.losses(scores, part))
+        def summarise(scores: Array, chunk: slice) -> tuple[Array, ...]:
+            part = truth.take(chunk)
+            kept = (top_classes(scores, max(_RANKS)), losses_of(model, scores, part))
             if model.multilabel:
-                return *kept, *model.chosen(scores, None)
+                return *kept, *classes_above(model, scores, None)
             if not model.has_probabilities:
                 return kept
             own = np.arange(len(scores)), part.targets.astype(int)
-            return *kept, model.probabilities_from(scores)[own]
+            return *kept, probabilities(model, scores)[own]
 
-        parts = zip(*model.scored(model.rows_of(data), summarise), strict=True)
+        parts = zip(*scored(model, rows_of(model, data), summarise), strict=True)
         best, losses, *rest = map(np.concatenate, parts)
         ranked = model.classes.take(best)
         results = _ranking_metrics(labels, ranked, len(model.classes), weights)

@@ -1,8 +1,7 @@
 """What is learned: plain data that predicts."""
 
 from .base import Model
-from .generalized import GeneralizedLinearModel
-from .linear import LinearModel
+from .linear import GeneralizedLinearModel, LinearModel
 from .training import Epoch
 
 __all__ = ["Epoch", "GeneralizedLinearModel", "LinearModel", "Model"]

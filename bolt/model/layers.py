@@ -1,4 +1,4 @@
-"""The parts of a neural net: a matrix that multiplies rows, an activation, and a layer."""
+"""The parts of a neural network: a matrix that multiplies rows, an activation, and a layer."""
 
 from dataclasses import dataclass
 from typing import Any, Self

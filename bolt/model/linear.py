@@ -1,48 +1,56 @@
-"""One weight vector: two classes, or a regression."""
+"""Linear models: one weight vector, or one for each class."""
 
 from math import isfinite
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from bolt_backends.datatypes import Array, Rows
-from bolt_backends.loops.scoring import score_row, score_rows
+from bolt_backends.datatypes import Array, Precision
+from bolt_backends.loops.losses import JOINT_LOSSES
+from bolt_backends.loops.schedule import Objective
+from bolt_backends.loops.scoring import score_row, score_row_by_class
 
+from ..data import LabelLists
 from ..data.checks import refuse_row
+from ..data.labels import encode
 from ..data.matrix import MAX_WIDTH
 from ..data.row import alone, as_row
-from ..data.task import Truth
-from .base import Model
-from .decision import sigmoid
-from .losses import PROBABILISTIC, chances_of_positive, row_losses
+from ..data.task import Task
+from .base import Label, Model
+from .decision import classes_above
+from .scoring import all_scored, one_row, row_in_slots
+from .state import Decision
+from .training import TrainingState
+from .weights import WeightStore
 
 _WIDTHLESS = (tuple, dict)
-_FEW_ROWS = 256
 
 
 class LinearModel(Model):
-    """Predicts by the score w·x + b: the second class where it is positive, or the score itself."""
+    """Predicts by the score w·x + b: the second class where it is positive, or the score itself.
 
-    kind = "linear"
+    Examples:
+        >>> import bolt
+        >>> model = bolt.Ridge(C=1e6).train([[0.0], [1.0], [2.0]], [1.0, 3.0, 5.0])
+        >>> model.w.round(2).tolist(), round(model.b, 2)
+        ([2.0], 1.0)
+    """
+
+    _kind = "linear"
 
     @property
     def b(self) -> float:
         """The bias."""
         return float(self.weights.biases()[0])
 
-    def predict(self, X: Any) -> Array:
-        """Return each row's label, or its value."""
-        classes = self.classes
-        return self.for_each_row(X, lambda z: z if classes is None else classes.take(self.best(z)))
-
     def decision_one(self, x: Any) -> float:
         """Return the score of one row."""
         store = self.weights
-        if self.features:
-            x = self.one_row(x)
+        if self.features or self.column_names:
+            x = one_row(self, x)
         row = as_row(x, store.precision)
         ready = type(x) in _WIDTHLESS and not row.dense and store.column_map is None
-        slotted = row if ready else self.in_slots(row, x)
+        slotted = row if ready else row_in_slots(self, row, x)
         if self._score_row is None:
             self._score_row = self._backend.bind(score_row, store.precision)
         score: float = self._score_row(store.view, slotted, MAX_WIDTH)
@@ -50,43 +58,98 @@ class LinearModel(Model):
             refuse_row(alone(row), 0)
         return score
 
-    def predict_one(self, x: Any) -> Any:
+    def predict_one(self, x: Any) -> Label:
         """Return the label, or the value, of one row."""
         score = self.decision_one(x)
         if self.classes is None:
             return score
-        return self.classes.item(1 if score > self.decision.threshold else 0)
+        label: Label = self.classes.item(1 if score > self.decision.threshold else 0)
+        return label
 
-    def score_span(self, rows: Rows, span: slice, slotted: bool) -> tuple[Array, bool]:
-        """Score a data frame's columns where they lie, which is faster than making rows of them."""
-        store, cells = self.weights, rows.values
-        by_column = cells.ndim == 2 and cells.flags.f_contiguous and cells.dtype == store.precision
-        is_plain = self.is_linear and store.column_map is None and rows.width == store.slots
-        if not (by_column and is_plain and rows.height > _FEW_ROWS):
-            return super().score_span(rows, span, slotted)
-        scores = np.add(np.einsum("ij,j->i", cells[span], self.w), self.b, dtype=float)
-        return scores, bool(np.isfinite(scores).all())
+    def _with_more_classes(self) -> type[Model]:
+        return GeneralizedLinearModel
 
-    def score_slots(self, rows: Rows) -> tuple[Array, bool]:
-        scores = np.empty(rows.height)
-        write = self._backend.bind(score_rows, self.weights.precision)
-        return scores, write(self.weights.view, rows, scores)
+
+class GeneralizedLinearModel(Model):
+    """A multiclass or multi-label model: it predicts the class y of highest score w·Φ(x, y) + b_y.
+
+    Φ places x in the block of class y, so `w` has the shape (features, classes).
+
+    Examples:
+        >>> import bolt
+        >>> model = bolt.SGD().train([[1, 0, 0], [0, 1, 0], [0, 0, 1]], ["a", "b", "c"])
+        >>> model.w.shape, model.predict([[0, 0, 1]]).tolist()
+        ((3, 3), ['c'])
+    """
+
+    _kind = "generalized"
+    classes: Array
 
     @property
-    def has_probabilities(self) -> bool:
-        return self.objective.loss in PROBABILISTIC or self.decision.scale is not None
+    def b(self) -> Array:
+        """Each class's bias."""
+        return self.weights.biases()
 
-    def probabilities_from(self, scores: Array) -> Array:
-        self.require_probabilities()
-        if (scale := self.decision.scale) is not None:
-            return sigmoid(self.by_class(scale * scores + self.decision.offset))
-        return chances_of_positive(self.objective, self.by_class(scores))
+    def predict(self, X: Any) -> Array | LabelLists:
+        """Return each row's best label; if multi-label, its list from `predict_labels`."""
+        return self.predict_labels(X) if self.multilabel else super().predict(X)
 
-    def by_class(self, scores: Array) -> Array:
-        return np.stack([-scores, scores], axis=1)
+    def predict_labels(self, X: Any, threshold: float | None = None) -> LabelLists:
+        """Return, for each row, every label above a threshold, in class order.
 
-    def best(self, scores: Array) -> Array:
-        return scores > self.decision.threshold
+        The threshold is on the probability where the loss gives one, and otherwise on the score.
+        By default, one versus all takes the positive scores. The softmax's scores and the
+        perceptron's have no such zero, so by default they give their best label alone.
+        """
+        parts = all_scored(self, X, lambda scores, _: classes_above(self, scores, threshold))
+        codes, sizes = map(np.concatenate, zip(*parts, strict=True))
+        return LabelLists.of_sizes(self.classes.take(codes), sizes)
 
-    def losses(self, scores: Array, truth: Truth) -> Array:
-        return row_losses(self.objective, scores, truth.targets)
+    def decision_one(self, x: Any) -> Array:
+        """Return one row's score for each class."""
+        view, precision = self.weights.view, self.weights.precision
+        if self.features or self.column_names:
+            x = one_row(self, x)
+        row, scores = as_row(x, precision), np.empty(view.outputs)
+        if self._score_row is None:
+            self._score_row = self._backend.bind(score_row_by_class, precision)
+        products = np.empty(view.stride, precision)
+        if not self._score_row(view, row_in_slots(self, row, x), MAX_WIDTH, products, scores, 0):
+            refuse_row(alone(row), 0)
+        return scores
+
+    def predict_one(self, x: Any) -> Label | list[Label]:
+        """Return one row's best label or, in a multi-label model, its list of labels."""
+        scores = self.decision_one(x)
+        if self.multilabel:
+            return list(self.classes.take(classes_above(self, scores[None], None)[0]).tolist())
+        label: Label = self.classes.item(scores.argmax())
+        return label
+
+
+def new_model(task: Task, objective: Objective, precision: Precision, fixed: bool) -> Model:
+    """Return a linear model that has learned nothing. Its classes may be `fixed`."""
+    state = TrainingState(classes_fixed=fixed)
+    kind = GeneralizedLinearModel if task.outputs > 1 else LinearModel
+    return kind(
+        WeightStore(precision, task.outputs), task.classes, objective, state, task.multilabel
+    )
+
+
+def add_classes(model: Model, classes: Array) -> None:
+    """Give a model a score for each of these classes, which include its own, in place.
+
+    A model of two classes is one versus all already: its first class scores the negative of its
+    second. In one versus all a new class has been a negative so far, so it starts at a score of -1.
+    """
+    assert model.classes is not None
+    store, state, places = model.weights, model.training, encode(model.classes, classes)
+    signs = np.array([-1.0, 1.0] if store.view.outputs == 1 else [1.0])
+    starts_low = model.objective.bias and model.objective.loss not in JOINT_LOSSES
+    store.spread(len(classes), places, signs, -1.0 if starts_low and state.clock.steps else 0.0)
+    state.make_way(len(classes), places.tolist())
+    if isinstance(model, LinearModel):
+        cast(Any, model).__class__ = model._with_more_classes()
+    model.classes = classes
+    model._row_learner = model._score_row = None
+    model.decision = Decision(model.decision.scale)

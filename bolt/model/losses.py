@@ -2,18 +2,20 @@
 
 import numpy as np
 
-from bolt_backends.datatypes import FLOAT64, Array
+from bolt_backends.datatypes import FLOAT64, Array, Precision
+from bolt_backends.interface import stride_of
+from bolt_backends.loops.class_losses import ClassSpace
 from bolt_backends.loops.losses import JOINT_LOSSES, REGRESSION_LOSSES, Loss, write_losses
 from bolt_backends.loops.schedule import Objective
 from bolt_backends.registry import fastest
 
 from ..data.matrix import flat
-from .decision import sigmoid
 
 LOSSES = {loss.name.lower(): int(loss) for loss in Loss}
 SINGLE_SCORE_LOSSES = [  # for labelled rows
     name for name, loss in LOSSES.items() if loss not in (*JOINT_LOSSES, Loss.ONE_CLASS)
 ]
+FEW_CLASSES = 32  # beyond this, NumPy's vectorised search repays its cost for each row
 PROBABILISTIC = (Loss.LOG, Loss.MODIFIED_HUBER)
 
 
@@ -40,3 +42,22 @@ def chances_of_positive(objective: Objective, scores: Array) -> Array:
         chances: Array = (scores.clip(-1.0, 1.0) + 1.0) / 2.0
         return chances
     return sigmoid(scores)
+
+
+def sigmoid(scores: Array) -> Array:
+    with np.errstate(over="ignore", under="ignore"):
+        return 1.0 / (1.0 + np.exp(-scores))
+
+
+def softmax(scores: Array) -> Array:
+    # NumPy's reductions along short rows cost more for each row than the exponentials do.
+    by_class = scores.T.copy() if scores.shape[1] <= FEW_CLASSES else scores.T
+    with np.errstate(under="ignore"):
+        chances: Array = np.exp(scores - by_class.max(axis=0)[:, None])
+    chances /= np.einsum("ik->i", chances)[:, None]
+    return chances
+
+
+def class_space(classes: int, precision: Precision) -> ClassSpace:
+    products, slopes = np.zeros((2, stride_of(classes)), precision)
+    return ClassSpace(classes, products, np.zeros(classes), np.zeros(classes), slopes)

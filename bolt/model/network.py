@@ -1,86 +1,68 @@
-"""Neural nets. Their scores come through hidden layers, and then mean what a linear model's do."""
+"""Neural networks. Their scores come through hidden layers, and mean what linear scores do."""
 
-from contextlib import nullcontext
-from typing import Any, ClassVar, NoReturn
+from typing import Any, NoReturn
 
-import numpy as np
+from bolt_backends.datatypes import Array
 
-from bolt_backends.datatypes import Array, Rows
-from bolt_backends.loops.checks import NO_ROW, check_rows
-
-from ..data.checks import has_repeats, refuse_row, summed
-from ..data.matrix import rows_between, spans
+from ..data.checks import refuse_row
 from ..data.row import alone, as_row
-from ..parallel import serial_blas
 from .base import Model
-from .generalized import GeneralizedLinearModel
-from .linear import LinearModel
+from .linear import GeneralizedLinearModel, LinearModel
 from .network_weights import NetworkWeights
-
-_BLOCK_CELLS = 1 << 20
+from .scoring import one_row, row_in_slots
 
 
 class Network(Model):
-    """What `MLP` trains. It lacks only `w`, `b`, `pruned` and `top_features`."""
+    """What `MLP` trains. It lacks only `w`, `b`, `pruned` and `top_features`.
+
+    Examples:
+        >>> import bolt
+        >>> model = bolt.MLP(4).train([[0.0], [1.0]], ["no", "yes"])
+        >>> [weights.shape for weights, biases in model.layers]
+        [(1, 4), (4, 1)]
+    """
 
     weights: NetworkWeights
-    store_kind: ClassVar[Any] = NetworkWeights
+    _store_kind = NetworkWeights
 
     @property
     def layers(self) -> list[tuple[Array, Array]]:
         """Copies of each layer's weights, of shape (inputs, units), and biases.
 
-        They take rows, and give targets, as they are: the net's own scaling is folded in, but
+        They take rows, and give targets, as they are: the network's own scaling is folded in, but
         not its clipping of outliers.
         """
         return self.weights.plain_layers()
 
     @property
-    def is_linear(self) -> bool:
-        return False
-
-    @property
     def w(self) -> NoReturn:
-        raise AttributeError("a neural net has no single w and b; see its layers")
+        raise AttributeError("a neural network has no single w and b; see its layers")
 
     b: Any = w
 
     def pruned(self, keep: int | None = None, below: float = 0.0) -> NoReturn:
-        raise ValueError("a neural net cannot be pruned")
-
-    def score_slots(self, rows: Rows) -> tuple[Array, bool]:
-        store, norms = self.weights, np.empty(rows.height, self.weights.precision)
-        scores = np.zeros((rows.height, store.view.outputs))
-        bad_row, _, longest_unsorted = self._backend.bind(check_rows, norms.dtype)(rows, norms)
-        if bad_row != NO_ROW:
-            scores[bad_row] = np.nan
-        else:
-            may_repeat = longest_unsorted and not store.is_sparse  # a sparse layer sums them itself
-            if may_repeat and has_repeats(rows, longest_unsorted, self._backend):
-                rows = summed(rows)
-            widest = max(*store.hidden, 0 if store.is_sparse else store.slots, 1)
-            with serial_blas() if rows.height > 1 else nullcontext(), np.errstate(all="ignore"):
-                for span in spans(rows.height, _BLOCK_CELLS // widest + 1):
-                    scores[span] = store.scores(rows_between(rows, span), self._backend)
-        return scores if scores.shape[1] > 1 else scores[:, 0], bool(np.isfinite(scores).all())
+        raise ValueError("a neural network cannot be pruned")
 
     def decision_one(self, x: Any) -> Any:
-        x = self.one_row(x) if self.features else x
+        """Return the score, or the scores, of one row."""
+        x = one_row(self, x)
         row = as_row(x, self.weights.precision)
-        scores, finite = self.score_slots(alone(self.in_slots(row, x)))
+        scores, finite = self.weights.score(alone(row_in_slots(self, row, x)), self.backend)
         if not finite:
             refuse_row(alone(row), 0)
         return scores[0] if scores.ndim > 1 else float(scores[0])
 
 
 class GeneralizedNetworkModel(Network, GeneralizedLinearModel):
-    """A net with a score for each class."""
+    """A neural network with a score for each class."""
 
-    kind = "generalized network"
+    _kind = "generalized network"
 
 
 class NetworkModel(Network, LinearModel):
-    """A net with one score: two classes, or a regression."""
+    """A neural network with one score: two classes, or a regression."""
 
-    kind = "network"
-    kind_by_class: ClassVar[Any] = GeneralizedNetworkModel
+    _kind = "network"
+
+    def _with_more_classes(self) -> type[Model]:
+        return GeneralizedNetworkModel

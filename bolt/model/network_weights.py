@@ -1,6 +1,7 @@
-"""The arrays behind a neural net, with the methods that trainers ask of any weights."""
+"""The arrays behind a neural network, with the methods that trainers ask of any weights."""
 
 import math
+from contextlib import nullcontext
 from itertools import pairwise
 from typing import Any, Self
 
@@ -8,17 +9,20 @@ import numpy as np
 
 from bolt_backends.datatypes import Array, Precision, Rows
 from bolt_backends.interface import Backend, stride_of
+from bolt_backends.loops.checks import NO_ROW, check_rows
 
+from ..data.checks import has_repeats, summed
 from ..data.columns import in_full, scaled_rows
-from ..data.matrix import INT32, MAX_WIDTH, NO_COLUMNS, take_rows
+from ..data.matrix import INT32, MAX_WIDTH, NO_COLUMNS, chunk_slices, rows_between, take_rows
 from ..memory import memory_limit
-from .column_map import ColumnMap
+from ..parallel import serial_blas
 from .layers import ACTIVATIONS, Layer, activate, padded, sparse_product
-from .slots import room_for
+from .slots import ColumnMap, room_for
 from .weights import WeightStore
 
 NARROW, DENSE_ENOUGH = 256, 0.05  # columns, and the share of non-zeros, for a dense first layer
 SAMPLED_ROWS = 256
+_BLOCK_CELLS = 1 << 20
 
 
 def are_sparse(rows: Rows) -> bool:
@@ -36,6 +40,8 @@ class NetworkWeights(WeightStore):
     `scales`. A sparse one has a column map, and only scales them. A scale of 0 marks a column that
     has yet to vary. A regression's value is `centre` + `spread`·score.
     """
+
+    is_linear = False
 
     def __init__(
         self, precision: Precision, outputs: int, hidden: tuple[int, ...], activation: str
@@ -61,7 +67,7 @@ class NetworkWeights(WeightStore):
         count = sum(a * padded(b) for a, b in pairwise((slots, *units)))
         if (size := 4 * count * self.precision.itemsize) > memory_limit():
             raise MemoryError(
-                f"a net of {count:,} weights would take {size / 1e9:,.1f} GB, and the limit is "
+                f"a network of {count:,} weights would take {size / 1e9:,.1f} GB, and the limit is "
                 f"{memory_limit() / 1e9:,.1f} GB; use fewer units, or hash into fewer columns"
             )
 
@@ -84,8 +90,24 @@ class NetworkWeights(WeightStore):
         self.layers[-1] = layer
         self.view = self.view._replace(outputs=outputs, stride=stride_of(outputs))
 
-    def scores(self, rows: Rows, backend: Backend) -> Array:
-        """Return those of checked rows whose columns are slots, with a column for each output."""
+    def score(self, rows: Rows, backend: Backend) -> tuple[Array, bool]:
+        norms = np.empty(rows.height, self.precision)
+        scores = np.zeros((rows.height, self.view.outputs))
+        bad_row, _, longest_unsorted = backend.bind(check_rows, norms.dtype)(rows, norms)
+        if bad_row != NO_ROW:
+            scores[bad_row] = np.nan
+        else:
+            may_repeat = longest_unsorted and not self.is_sparse  # a sparse layer sums them itself
+            if may_repeat and has_repeats(rows, longest_unsorted, backend):
+                rows = summed(rows)
+            widest = max(*self.hidden, 0 if self.is_sparse else self.slots, 1)
+            with serial_blas() if rows.height > 1 else nullcontext(), np.errstate(all="ignore"):
+                for chunk in chunk_slices(rows.height, _BLOCK_CELLS // widest + 1):
+                    scores[chunk] = self.forward(rows_between(rows, chunk), backend)
+        return scores if scores.shape[1] > 1 else scores[:, 0], bool(np.isfinite(scores).all())
+
+    def forward(self, rows: Rows, backend: Backend) -> Array:
+        """Return the scores of checked rows whose columns are slots, a column for each output."""
         first, slots = self.layers[0], self.slots
         if self.is_sparse:
             z = np.empty((rows.height, padded(first.units)), self.precision)
@@ -117,7 +139,7 @@ class NetworkWeights(WeightStore):
         return layers
 
     def norms(self) -> tuple[float, float]:
-        """Return 0 for ‖w‖₁, which no net is penalised by, and ‖w‖² in the units of the loss."""
+        """Return 0 for ‖w‖₁, which penalises no network, and ‖w‖² in the units of the loss."""
         squares = sum(float(np.square(layer.w).sum(dtype=float)) for layer in self.layers)
         return 0.0, squares * self.spread_of_targets**2
 

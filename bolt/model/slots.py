@@ -1,20 +1,75 @@
 """The arrays behind a model: where each column's weights are, and growing them."""
 
+from typing import Self
+
 import numpy as np
 
 from bolt_backends.datatypes import PRECISIONS, Array, Precision, Rows
 from bolt_backends.interface import stride_of
+from bolt_backends.loops.column_map import SLOT_BITS, assign_slots, find_slots
 from bolt_backends.loops.weights import Pending, Weights
+from bolt_backends.registry import fastest
 
-from ..data.matrix import INT32, MAX_WIDTH, as_sparse
+from ..data.matrix import INT32, MAX_WIDTH, as_sparse, chunk_slices
 from ..errors import DataError
 from ..memory import aligned_zeros, memory_limit
-from .column_map import ColumnMap
 
+_SLICE = 1 << 22
 # Weights for every column may take this many bytes, or as many as the rows do if that is more.
 # Beyond that, only the columns that occur get weights.
 FULL_WIDTH_BYTES = 1 << 27
 MAX_CLASSES = 1 << 22
+
+
+class ColumnMap:
+    """An append-only map from columns to slots 1, 2, ... Slot 0 stands for all other columns."""
+
+    slots: int
+
+    def __init__(self, columns: Array) -> None:
+        self._rebuild(columns)
+
+    @classmethod
+    def checked(cls, columns: Array, width: int) -> Self:
+        """Return the map of stored columns, which must be distinct and within the width."""
+        if columns.ndim == 1 and columns.dtype.kind in "iu":
+            if not len(columns) or 0 <= columns.min() <= columns.max() < width:
+                if (made := cls(np.array(columns, INT32))).slots == len(columns) + 1:
+                    return made
+        raise ValueError("the column map repeats a column, or is out of range")
+
+    def columns(self) -> Array:
+        """Return the column of each slot from 1."""
+        entries = self._table[self._table != 0]
+        columns = np.empty(self.slots, INT32)
+        columns[entries & SLOT_BITS] = entries >> 31
+        return columns[1:]
+
+    def find(self, columns: Array, width: int) -> Array:
+        """Return each column's slot, or -1 for a column outside [0, width)."""
+        table, slots = self._table, np.empty(len(columns), INT32)
+        find = fastest(find_slots)
+        find(table, len(table) - 1, columns, len(columns), width, slots)
+        return slots
+
+    def assign(self, columns: Array) -> Array:
+        """Return each checked column's slot, giving new columns the next ones."""
+        slots = np.empty(len(columns), INT32)
+        assign = fastest(assign_slots)
+        for chunk in chunk_slices(len(columns), _SLICE):
+            rest, out = columns[chunk], slots[chunk]
+            while len(rest):
+                mask = len(self._table) - 1
+                done, self.slots = assign(self._table, mask, self.slots, rest, len(rest), out)
+                rest, out = rest[done:], out[done:]
+                if len(rest):
+                    self._rebuild(self.columns())
+        return slots
+
+    def _rebuild(self, columns: Array) -> None:
+        self._table = np.zeros(max(4096, 4 << len(columns).bit_length()), np.int64)
+        self.slots = 1
+        self.assign(columns)
 
 
 class Slots:
@@ -124,7 +179,7 @@ class Slots:
         size = width * numbers * self.precision.itemsize
         if size > FULL_WIDTH_BYTES and size > memory_limit():
             ways = ["hash the features into fewer columns", "drop rare features or classes"]
-            ways += ["use float32"] * (self.precision.itemsize > 4)
+            ways += ["use float32"] if self.precision.itemsize > 4 else []
             ways += ["turn off averaging"] * averaging
             raise MemoryError(
                 f"weights for {width:,} columns and {outputs:,} classes would take "
@@ -140,7 +195,7 @@ class Slots:
 
 
 def room_for(slots: int, room: int) -> int:
-    """Return the room to have. It grows by half at least, so that feeding stays linear."""
+    """Return the room to have. It grows by half at least, so that growth takes linear time."""
     return room if slots <= room else max(slots, room * 3 // 2)
 
 

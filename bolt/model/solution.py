@@ -21,6 +21,16 @@ class Solution:
         gap: The duality gap. No model has an objective below `objective - gap`.
         iterations: Passes of dual descent plus Newton steps; the most that any class took.
         converged: Whether the gap is within the tolerance, for every class.
+        bias_penalty: A penalised bias's part in the mean objective.
+        rows: How many rows the problem had.
+        places: Where the dual variables are not zero. Output k's row i is place k·rows + i.
+        duals: Those variables, with their signs.
+
+    Examples:
+        >>> import bolt
+        >>> solution = bolt.LinearSVM(tol=1e-6).train([[1.0], [-1.0]], [1, 0]).solution
+        >>> bool(solution.converged), solution.relative_gap < 1e-6
+        (True, True)
     """
 
     solver: str
@@ -28,8 +38,7 @@ class Solution:
     gap: float
     iterations: int
     converged: bool
-    bias_penalty: float = field(default=0.0, repr=False)  # its part in the mean objective
-    # Dual variables that are not zero, with their signs. Output k's row i is place k·rows + i.
+    bias_penalty: float = field(default=0.0, repr=False)
     rows: int = field(default=0, repr=False)
     places: Array | None = field(default=None, repr=False, compare=False)
     duals: Array | None = field(default=None, repr=False, compare=False)

@@ -1,4 +1,4 @@
-"""What a model remembers of its training, so that it can carry on."""
+"""What a model remembers of its training, for incremental training."""
 
 import math
 from dataclasses import asdict, dataclass, field
@@ -9,7 +9,8 @@ from bolt_backends.loops.schedule import CONSTANT, Clock
 from ..options import require_count, require_number
 from .solution import Solution
 
-HISTORY_LENGTH = 1000  # a feed of small batches would otherwise grow the model without end
+HISTORY_LENGTH = 1000  # incremental training would otherwise grow the model without end
+_STORED_AS = {"initial_rate": "first_step", "initial_bias_rate": "first_bias_step"}  # in the file
 
 
 class Epoch(NamedTuple):
@@ -18,8 +19,13 @@ class Epoch(NamedTuple):
     Attributes:
         number: The model's count of epochs, from 1.
         rows: How many rows it learned from.
-        loss: Their mean weighted loss, each measured just before its own step.
-        validation_loss: The mean weighted loss on the validation rows afterwards, or None.
+        loss: The weighted mean of their losses, each measured just before its own step.
+        validation_loss: The weighted mean loss on the validation rows afterwards, or None.
+
+    Examples:
+        >>> import bolt
+        >>> bolt.SGD(epochs=3).train([[1.0], [-1.0]], [1, 0]).history[-1].number
+        3
     """
 
     number: int
@@ -37,7 +43,7 @@ class TrainingState:
     class_weights: list[float] | None = None  # in the order of the classes
     classes_fixed: bool = False
     settled_rows: int = 0  # how many rows the weights of a finished fit stand for, in an average
-    # The norm, target and weight of each of the first rows of a feed, while they set its defaults.
+    # The norm, target and weight of the first rows in incremental training, which set its defaults.
     first_rows: list[list[float]] = field(default_factory=list)
     clock: Clock = field(default_factory=Clock)
     class_clocks: list[dict[str, Any]] | None = None  # where each class trains apart
@@ -69,11 +75,12 @@ class TrainingState:
         self.class_weights, self.settled_rows = None, 0
 
     def to_parts(self) -> dict[str, Any]:
-        return asdict(self) | {"clock": self.clock.as_dict()}
+        apart = self.class_clocks and list(map(_as_stored, self.class_clocks))
+        return asdict(self) | {"clock": _as_stored(self.clock.as_dict()), "class_clocks": apart}
 
     @classmethod
     def from_parts(cls, parts: dict[str, Any]) -> Self:
-        """Rebuild a state, checking all that carrying on relies on."""
+        """Rebuild a state, checking all that incremental training relies on."""
         state = cls(**parts)
         state.epochs, state.settled_rows = _count(state.epochs), _count(state.settled_rows)
         state.classes_fixed = bool(state.classes_fixed)
@@ -86,7 +93,7 @@ class TrainingState:
         if state.class_clocks is not None:
             state.class_clocks = [_clock(each).as_dict() for each in state.class_clocks]
         if state.class_weights is not None:
-            state.class_weights = [_amount(weight) for weight in state.class_weights]
+            state.class_weights = [_nonnegative(weight) for weight in state.class_weights]
         named = isinstance(state.trainer, str | None) and isinstance(state.options, dict)
         if not (named and isinstance(state.position, dict | None)):
             raise TypeError("the trainer, its options or its position is of the wrong type")
@@ -101,17 +108,22 @@ def _count(number: Any) -> int:
     return int(number)
 
 
-def _amount(number: Any) -> float:
-    require_number("a weight or a step", number)
+def _nonnegative(number: Any) -> float:
+    require_number("a weight or a learning rate", number)
     return float(number)
 
 
+def _as_stored(clock: dict[str, Any]) -> dict[str, Any]:
+    return {_STORED_AS.get(name, name): value for name, value in clock.items()}
+
+
 def _clock(parts: dict[str, Any]) -> Clock:
-    if not parts.keys() <= Clock().as_dict().keys():
+    names = _as_stored({name: name for name in Clock().as_dict()})
+    if not parts.keys() <= names.keys():
         raise ValueError("the clock has a field that needs a newer Bolt")
-    clock = Clock(**parts)
+    clock = Clock(**{names[stored]: value for stored, value in parts.items()})
     for count in (parts["steps"], clock.rows, clock.planned_steps - CONSTANT):
         _count(count)
-    for step in (clock.first_step, clock.first_bias_step):
-        _amount(step)
+    for step in (clock.initial_rate, clock.initial_bias_rate):
+        _nonnegative(step)
     return clock

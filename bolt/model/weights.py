@@ -8,21 +8,46 @@ from typing import Any, Self
 
 import numpy as np
 
-from bolt_backends.datatypes import Array, Precision
-from bolt_backends.interface import stride_of
-from bolt_backends.loops.scoring import write_weights
+from bolt_backends.datatypes import Array, Precision, Rows
+from bolt_backends.interface import ROW_GROUP, Backend, stride_of
+from bolt_backends.loops.scoring import score_rows, score_rows_by_class, write_weights
 from bolt_backends.loops.weights import Pending, Weights
 from bolt_backends.registry import fastest
 
-from ..data.matrix import MAX_WIDTH
-from .column_map import ColumnMap
-from .slots import Slots
+from ..data.matrix import MAX_WIDTH, converted
+from .slots import ColumnMap, Slots
 
+_FEW_ROWS = 256
 _SPARSE_BEYOND = 4  # columns for each slot; short of that, a sparse w would save nothing
 
 
 class WeightStore(Slots):
     """The weights in a model's slots, with whatever is still pending on them."""
+
+    is_linear = True
+
+    def score(self, rows: Rows, backend: Backend) -> tuple[Array, bool]:
+        """Score rows in the store's precision whose columns are slots. Tell if all are finite."""
+        view, precision = self.view, self.precision
+        if view.outputs == 1:
+            scores = np.empty(rows.height)
+            return scores, backend.bind(score_rows, precision)(view, rows, scores)
+        scores = np.empty((rows.height, view.outputs))
+        products = np.empty(ROW_GROUP * view.stride, precision)
+        score = backend.bind(score_rows_by_class, precision)
+        return scores, score(view, rows, products, scores.ravel())
+
+    def score_held(self, rows: Rows, chunk: slice, backend: Backend) -> tuple[Array, bool]:
+        """Score some of a user's rows, in whatever type and layout they are held."""
+        cells = rows.values
+        by_column = cells.ndim == 2 and cells.flags.f_contiguous and cells.dtype == self.precision
+        is_plain = self.is_linear and self.column_map is None and self.view.outputs == 1
+        if by_column and is_plain and rows.width == self.slots and rows.height > _FEW_ROWS:
+            # A data frame's columns are scored where they lie, which beats making rows of them.
+            products = np.einsum("ij,j->i", cells[chunk], self.coefficients())
+            scores = np.add(products, self.biases()[0], dtype=float)
+            return scores, bool(np.isfinite(scores).all())
+        return self.score(self.in_slots(converted(rows, chunk, self.precision)), backend)
 
     def spread(self, outputs: int, places: Array, signs: Array, new_bias: float) -> None:
         """Become this many outputs. The present ones, times their signs, take the given places."""
@@ -48,6 +73,11 @@ class WeightStore(Slots):
         self.view = Weights(
             z, z[:0], biases, 0 * biases, old.pending, old.width, False, outputs, stride
         )
+
+    def set_output(self, k: int, w: Any, bias: float) -> None:
+        """Overwrite one output of a store that has nothing pending. `w` may be sparse."""
+        dense = w.toarray() if hasattr(w, "toarray") else w
+        self.matrix(self.view.z)[:, k], self.view.biases[k] = dense, bias
 
     def start_averaging(self, mass: float) -> None:
         """Begin an average, in which the present weights have this share."""
@@ -210,3 +240,24 @@ def _require_sound(parts: dict[str, Any], slots: int, pending: Pending) -> None:
 
 def _squared_length(w: Array) -> float:
     return float(np.einsum("i,i", w, w, dtype=np.float64))
+
+
+def pruned(weights: WeightStore, keep: int | None, below: float) -> WeightStore:
+    """Return settled weights: the `keep` largest in magnitude, and none smaller than `below`."""
+    if (keep is not None and keep < 1) or not below >= 0:
+        raise ValueError("keep must be at least 1, and below at least 0")
+    store = weights.copy()
+    store.settle()
+    store.forget_state()
+    z = store.view.z
+    sizes = np.abs(z)
+    z[sizes < below / store.view.pending.scale] = 0
+    if keep is not None and keep < np.count_nonzero(z):
+        floor = np.partition(sizes[z != 0], -keep)[-keep]
+        z[sizes < floor] = 0
+        surplus = np.count_nonzero(z) - keep
+        z[np.flatnonzero(sizes == floor)[:surplus]] = 0
+    store.view.pending.squared_length = store.norms()[1]
+    if store.column_map is not None:
+        store.start_mapping()
+    return store

@@ -1,7 +1,6 @@
 """One self-contained HTML page of how a model does. The template escapes all users' text."""
 
 import os
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,11 @@ import numpy as np
 from bolt_backends.datatypes import Array
 
 from ..data import Dataset
-from ..data.stream import Batches, joined
+from ..data.dataset import joined
+from ..data.source import RowFilter, as_source
 from ..metrics import evaluate
 from ..model import Model
+from ..model.scoring import expected_by
 from ..outputs import FileKind, replacing
 from .findings import findings
 
@@ -30,7 +31,8 @@ def write_report(
 
     most = min(MOST_ROWS, MOST_SCORES // model.task.outputs + 1)
     sample: list[tuple[Array, Dataset]] = []
-    facts = evaluate(model, _Passing(_sampled(model.batches_of(X), most, sample)))
+    source = as_source(X).read_as(expected_by(model))
+    facts = evaluate(model, source.select(_sampler(most, sample)))
     numbers = np.concatenate([own for own, _ in sample])
     data = joined([part for _, part in sample])
     found = findings(model, data, numbers)
@@ -42,23 +44,16 @@ def write_report(
     return facts
 
 
-class _Passing(Batches):
-    def __init__(self, batches: Iterator[Dataset]) -> None:
-        self._batches = batches
+def _sampler(most: int, sample: list[tuple[Array, Dataset]]) -> RowFilter:
+    """Return what passes chunks on, keeping every so many rows with their numbers."""
 
-    def batches(self, precision: Any = None, multilabel: bool = False) -> Iterator[Dataset]:
-        return self._batches
-
-
-def _sampled(batches: Any, most: int, sample: list[tuple[Array, Dataset]]) -> Iterator[Dataset]:
-    """Pass batches on, keeping every so many rows with their numbers."""
-    every, first = 1, 0
-    for data in batches:
-        sample.append((first + np.arange(len(data)), data.take(np.arange(len(data)))))
-        first += len(data)
-        while first // every > most:
-            every *= 2
+    def keep(data: Dataset, first: int) -> Dataset:
+        every = 1 << ((first + len(data) - 1) // most).bit_length()
+        sample.append((first + np.arange(len(data)), data))
         for k, (numbers, part) in enumerate(sample):
-            if not (kept := numbers % every == 0).all():
-                sample[k] = numbers[kept], part.take(np.flatnonzero(kept))
-        yield data
+            if part is data or (numbers % every).any():
+                kept = np.flatnonzero(numbers % every == 0)
+                sample[k] = numbers[kept], part.take(kept)
+        return data
+
+    return keep

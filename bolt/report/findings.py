@@ -13,6 +13,7 @@ from ..data.table import as_table, is_raw, is_table
 from ..data.task import Truth
 from ..features.documents import as_cells
 from ..model import Model
+from ..model.decision import best_class, by_class, probabilities
 from .curves import calibration_curve, precision_recall_curve
 
 WORST = 25
@@ -21,24 +22,23 @@ _MOST_POINTS, _MOST_CURVES, _SHOWN_CHARACTERS = 1500, 6, 400
 
 def findings(model: Model, data: Dataset, numbers: Array) -> dict[str, Any]:
     """Return what the page draws. `numbers` are these rows' places among all the rows."""
-    rows = model.featured(data)
-    scores = model.decision_function(rows)
-    truth = model.task.truth_of(rows, len(scores), model.weights.precision)
+    scores = model.decision_function(data)
+    truth = model.task.truth_of(data, len(scores), model.weights.precision)
     if model.classes is None:
         badness = np.abs(scores - truth.targets)
         points = np.array([truth.targets, scores]).T[:: len(scores) // _MOST_POINTS + 1]
         found = {"scatter": points.tolist()}
     else:
-        by_class = model.by_class(scores - model.decision.threshold)
+        scores_by_class = by_class(scores - model.decision.threshold)
         own = _own_classes(truth, scores)
-        badness = _wrong_lead(by_class, own)
-        chances = model.probabilities_from(scores) if model.has_probabilities else None
-        ranks = by_class if chances is None else chances
+        badness = _wrong_lead(scores_by_class, own)
+        chances = probabilities(model, scores) if model.has_probabilities else None
+        ranks = scores_by_class if chances is None else chances
         found = {"precision_recall": _precision_recall(model.classes, ranks, own)}
         if chances is not None:
             found["calibration"] = _calibration(model, scores, chances, own)
         if not model.multilabel:
-            found["confusions"] = _confusions(data.y, model.classes.take(model.best(scores)))
+            found["confusions"] = _confusions(data.y, model.classes.take(best_class(model, scores)))
     worst = np.array([i for i in np.argsort(-badness)[:WORST] if badness[i] > 0], int)
     if len(worst):
         found["errors"] = _errors(model, data.take(worst), numbers[worst])
@@ -80,7 +80,7 @@ def _calibration(model: Model, scores: Array, chances: Array, own: Array) -> Any
     elif model.multilabel:
         picked = np.nonzero(chances > 0.01)
     else:
-        picked = np.arange(len(own)), model.best(scores)
+        picked = np.arange(len(own)), best_class(model, scores)
     return calibration_curve(chances[picked], own[picked])
 
 

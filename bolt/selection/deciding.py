@@ -7,14 +7,15 @@ import numpy as np
 
 from bolt_backends.datatypes import Array
 
-from ..data import as_dataset
+from ..data.source import as_source
 from ..errors import DataError
 from ..metrics.scores import sweep
 from ..model import Model
-from ..model.decision import sigmoid, softmax
+from ..model.decision import best_class, confidences, require_probabilities
+from ..model.losses import sigmoid, softmax
+from ..names import THRESHOLD_METRICS
 from ..options import require_choice, require_number
 
-THRESHOLD_METRICS = ("f1", "accuracy", "balanced_accuracy")
 _STEPS = 100
 
 
@@ -69,13 +70,13 @@ def choose_abstention(
     """Have the model answer as many rows as it can at this accuracy; see `model.abstains`."""
     require_number("accuracy", accuracy, positive=True, most=1)
     if model.classes is not None:
-        model.require_probabilities()
+        require_probabilities(model)
     if model.multilabel:
         raise ValueError("abstaining is for one label a row; several labels take a threshold")
     scores, truth, weights = _scored(model, X, y, sample_weight)
-    best = model.best(scores)
+    best = best_class(model, scores)
     right = truth == best if scores.ndim == 1 else truth[np.arange(len(best)), best]
-    cuts, hits, misses = sweep(model.confidences(scores), right, weights)
+    cuts, hits, misses = sweep(confidences(model, scores), right, weights)
     good = np.flatnonzero((hits >= accuracy * (hits + misses)) & (hits > 0))
     if not len(good):
         raise DataError(f"not even the surest predictions are right {accuracy:.0%} of the time")
@@ -87,8 +88,9 @@ def _scored(model: Model, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Ar
     """Return the scores, which of them should be high, and the rows' weights."""
     if model.classes is None:
         raise ValueError("a regression has no probabilities or thresholds")
-    data = as_dataset(X, y, sample_weight)
-    scores, task = model.decision_function(data), replace(model.task, class_weights=None)
+    source = as_source(X, y, sample_weight)
+    data, task = source.unexpanded().whole(), replace(model.task, class_weights=None)
+    scores = model.decision_function(source if source.features else data)
     truth = task.truth_of(data, len(scores), model.weights.precision)
     weights = np.ones(len(scores)) if truth.importance is None else truth.importance
     high = truth.targets > 0 if scores.ndim == 1 else truth.as_matrix(scores.shape[1])

@@ -2,33 +2,20 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..data import Dataset, as_dataset
+from ..data import Dataset
 from ..data.labels import UNKNOWN, encode
-from ..model import Model
+from ..data.source import Progress, as_source
+from ..model.scoring import losses_of
 from ..options import require_number
-from ..pipeline import Pipeline
-from ..trainer import OVA
-from ..trainer.epochs import Progress
-from ..trainer.exact import ExactTrainer
-from ..trainer.exact_fit import ExactFit, warn_unless_converged
-from .folds import Fold
-from .validation import (
-    Scores,
-    bare,
-    for_each,
-    outputs,
-    prepare_folds,
-    score,
-    suited,
-    train_without,
-    with_task,
-)
+from ..trainer.base import recipe_of, with_C
+from ..trainer.running import path_of
+from .validation import Fold, Folds, Scores, for_each
 
 PATIENCE = 2  # values of C in a row that gain nothing
 _GAIN = 1e-3  # of the held-out loss
@@ -44,6 +31,12 @@ class Search:
         scores: The scores at each C that was tried.
         C: The best of them; of equals, that with the least held-out loss.
         trainer: The trainer with that C, to train on all the rows.
+
+    Examples:
+        >>> import bolt
+        >>> found = bolt.search_C(bolt.LinearSVM(), [[1.0], [-1.0]] * 10, [1, 0] * 10, Cs=[0.1, 1])
+        >>> found.C, found.scores[found.C].mean
+        (1, 1.0)
     """
 
     scores: dict[float, Scores]
@@ -84,21 +77,21 @@ def search_C(
         threads: How many folds train at once.
         progress: Called as `progress(values_done, 0)`.
     """
-    if not has_C(trainer):
-        raise ValueError(f"{type(bare(trainer)).__name__} has no C or reg to choose")
-    data = as_dataset(X, y, sample_weight)
-    trainer = with_task(trainer, data)
-    dealt, metric = prepare_folds(trainer, data, folds, metric, seed, times)
+    if not (recipe := recipe_of(trainer)).needs.C:
+        raise ValueError(f"{type(recipe.algorithm).__name__} has no C or reg to choose")
+    trainer, all_folds, metric, rows = Folds.of(
+        trainer, as_source(X, y, sample_weight), folds, metric, seed, times
+    )
     given = None if Cs is None else sorted(set(Cs))
     if given == []:
         raise ValueError("Cs is empty")
     for C in given or []:
         require_number("each of Cs", C, positive=True)
-    paths = for_each(dealt, lambda fold, _: FoldPath(trainer, fold, metric), threads)
+    paths = for_each(all_folds, lambda fold, _: FoldPath(fold, metric), threads)
     scores: dict[float, Scores] = {}
     losses: dict[float, float] = {}
     stale = 0
-    for C in given or _grid(dealt):
+    for C in given or _grid(all_folds):
         found, own = zip(*for_each(paths, partial(FoldPath.advance, C=C), threads), strict=True)
         latest, loss = Scores(metric, found), float(np.mean(own))
         least = min(losses.values(), default=math.inf)
@@ -112,60 +105,31 @@ def search_C(
         if given is None and stale >= PATIENCE:
             break
     best = max(scores, key=lambda C: (scores[C].merit, -losses[C]))
-    rows = len(data) if data.sample_weight is None else np.count_nonzero(data.sample_weight)
-    return Search(scores, best, with_C(trainer, best, int(rows)))
+    return Search(scores, best, with_C(trainer, best, rows))
 
 
 class FoldPath:
     """One fold's models, C after C."""
 
-    def __init__(self, trainer: Any, fold: Fold, metric: str) -> None:
-        trainer = suited(bare(trainer), fold)
-        self.trainer, self.fold, self.metric = trainer, fold, metric
-        self.model: Model | None = None
-        self.inner = trainer.trainer if isinstance(trainer, OVA) else trainer
-        self.fit = None
-        if isinstance(self.inner, ExactTrainer):
-            self.fit = ExactFit(self.inner, fold.training, None, self.inner is not trainer, 1)
+    def __init__(self, fold: Fold, metric: str) -> None:
+        self.fold, self.metric = fold, metric
+        self.train_at = path_of(fold.recipe, fold.features, threads=1)
 
     def advance(self, keep_going: Progress, C: float) -> tuple[float, float]:
         """Train at this C. Return the metric and the mean loss on the held-out rows."""
-        fold = self.fold
-        if self.fit is not None:
-            model = self.model = self.fit.solve(replace(self.inner, C=C), self.model, keep_going)
-            warn_unless_converged(model, self.inner.max_iter)
-        else:
-            rows = int(np.count_nonzero(fold.training.sample_weight))
-            model = train_without(with_C(self.trainer, C, rows), fold, keep_going)
-        weights = fold.sample_weight
+        fold, model = self.fold, self.train_at(C, keep_going)
+        weights = fold.weights
         if model.classes is not None and not model.multilabel:  # a class of one row is unknown
             known = encode(np.asarray(fold.y), model.classes) != UNKNOWN
             weights = known * (1.0 if weights is None else weights)
         held = Dataset(None, fold.y, weights)
-        truth = model.task.truth_of(held, len(fold.rows), model.weights.precision)
-        loss = truth.mean(model.losses(outputs(model, fold, model.decision_function), truth))
-        return score(model, fold, self.metric), loss
-
-
-def has_C(trainer: Any) -> bool:
-    if isinstance(trainer, Pipeline | OVA):
-        return has_C(trainer.trainer)
-    return isinstance(trainer, ExactTrainer) or hasattr(trainer, "reg")
-
-
-def with_C(trainer: Any, C: float, rows: int) -> Any:
-    """Return a trainer with this C, for this many rows."""
-    if isinstance(trainer, Pipeline):
-        return Pipeline(*trainer.steps, with_C(trainer.trainer, C, rows))
-    if isinstance(trainer, OVA):
-        return replace(trainer, trainer=with_C(trainer.trainer, C, rows))
-    if isinstance(trainer, ExactTrainer):
-        return replace(trainer, C=C)
-    return replace(trainer, reg=1 / (C * rows))
+        truth = model.task.truth_of(held, len(fold.held_out), model.weights.precision)
+        loss = truth.mean(losses_of(model, fold.outputs(model, model.decision_function), truth))
+        return fold.score(model, self.metric), loss
 
 
 def _grid(folds: list[Fold]) -> Iterator[float]:
-    data = folds[0].training
+    data = folds[0].features.unexpanded().whole().with_checked_rows()
     assert data.norms is not None
     mass = float(np.dot(data.norms, data.sample_weight)) or 1.0
     last = _LARGEST * max(float(data.sample_weight.sum()) / mass, 1.0)

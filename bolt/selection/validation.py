@@ -1,47 +1,52 @@
-"""Stratified k-fold cross-validation."""
+"""Stratified k-fold cross-validation. A fold gives rows weight 0, so the matrix is never copied."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from threading import Event
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from bolt_backends.datatypes import Array
 
-from .. import metrics
-from ..data import LabelLists, as_dataset
-from ..data.labels import encode
-from ..data.matrix import as_matrix
-from ..data.multilabel import read_labels
+from ..data import Dataset, LabelLists, as_dataset
+from ..data.checks import checked_importance
+from ..data.labels import describe
+from ..data.matrix import as_held, as_matrix, chunk_slices, rows_worth
+from ..data.multilabel import as_lists, read_labels
+from ..data.profile import LabelCounts, Profile
+from ..data.source import Memory, Progress, Source, as_source, fit_steps
+from ..data.split import Apart, Split
+from ..data.split import folds as split_into_folds
+from ..data.table import is_raw
+from ..data.task import CLASSIFICATION, MULTILABEL, REGRESSION
 from ..errors import DataError
-from ..metrics.inputs import weighted_mean
-from ..metrics.scores import surprise
+from ..metrics.table import METRICS, HeldOut, metrics_for
 from ..model import Model
-from ..options import require_choice
+from ..options import require_choice, require_count
 from ..parallel import map_in_order, stopper
-from ..pipeline import Pipeline
-from ..trainer import MLP, OVA
-from ..trainer.epochs import Progress
-from ..trainer.exact import ExactTrainer
-from ..trainer.online import OnlineTrainer
-from ..trainer.options import TrainerOptions
-from .folds import Fold, deal, featured
+from ..trainer.base import Foreign, for_labels, recipe_of
+from ..trainer.job import Hooks, Job
+from ..trainer.running import Recipe, run
 
 Result = TypeVar("Result")
-
-LOWER_IS_BETTER = ("log_loss", "rmse")
-REGRESSION_METRICS = ("r2", "rmse")
-_METRICS = {
-    "classes": ("accuracy", "log_loss", "auc", "f1"),
-    "labels": ("precision_at_1", "f1"),
-    "regression": REGRESSION_METRICS,
-}
+_CHUNK_WORK = 1 << 20
 
 
 @dataclass(frozen=True)
 class Scores:
-    """A metric on each fold's held-out rows."""
+    """What `cross_validate` found.
+
+    Attributes:
+        metric: The metric's name.
+        folds: Its value on each fold's held-out rows.
+
+    Examples:
+        >>> import bolt
+        >>> bolt.cross_validate(bolt.LinearSVM(), [[1.0], [-1.0]] * 10, [1, 0] * 10).mean
+        1.0
+    """
 
     metric: str
     folds: tuple[float, ...]
@@ -58,7 +63,7 @@ class Scores:
     @property
     def merit(self) -> float:
         """The mean, signed so that more is better."""
-        return -self.mean if self.metric in LOWER_IS_BETTER else self.mean
+        return -self.mean if METRICS[self.metric].lower_is_better else self.mean
 
 
 def cross_validate(
@@ -78,7 +83,7 @@ def cross_validate(
     Args:
         trainer: One of Bolt's, a `Pipeline`, or any whose `train(X, y, sample_weight=...)`
             returns a model with `predict`.
-        X: A `Dataset` or a matrix.
+        X: A `Dataset`, a matrix, or raw rows for a pipeline. A stream is loaded.
         y: Labels or targets.
         sample_weight: A weight for each row, in training and in scoring.
         folds: How many folds. Each has its share of every class. A `Dataset`'s groups stay whole.
@@ -90,51 +95,132 @@ def cross_validate(
             and each after the first is scored by a model of those before it.
         threads: How many folds train at once. By default, one for each core.
     """
-    data = as_dataset(X, y, sample_weight)
-    trainer = with_task(trainer, data)
-    dealt, metric = prepare_folds(trainer, data, folds, metric, seed, times)
+    plan = Folds.of(trainer, as_source(X, y, sample_weight), folds, metric, seed, times)
 
-    def run(fold: Fold, keep_going: Progress) -> float:
-        return score(train_without(suited(bare(trainer), fold), fold, keep_going), fold, metric)
+    def score_fold(fold: Fold, keep_going: Progress) -> float:
+        return fold.score(fold.train(fold.recipe, keep_going), plan.metric)
 
-    return Scores(metric, tuple(for_each(dealt, run, threads)))
+    return Scores(plan.metric, tuple(for_each(plan.folds, score_fold, threads)))
 
 
-def prepare_folds(
-    trainer: Any, data: Any, count: int, metric: str | None, seed: int, times: Any
-) -> tuple[list[Fold], str]:
-    steps, trainer = getattr(trainer, "steps", ()), bare(trainer)
-    inner = trainer.trainer if isinstance(trainer, OVA) else trainer
-    if isinstance(inner, ExactTrainer) and inner.goal(False).nu:
+class Fold(NamedTuple):
+    """One fold.
+
+    Attributes:
+        recipe: What trains on it, which has no steps.
+        features: Every row's, from steps that were fitted without the rows of weight 0.
+        held_out: The numbers of the rows to score. `y` and `weights` are theirs.
+    """
+
+    recipe: Recipe
+    features: Source
+    held_out: Array
+    y: Array | LabelLists
+    weights: Array | None
+
+    def train(self, recipe: Recipe, keep_going: Progress) -> Any:
+        return run(recipe, self.features, Job(hooks=Hooks(progress=keep_going), threads=1))
+
+    def outputs(self, model: Any, method: Callable[[Any], Any]) -> Any:
+        """Return what one of a model's methods gives for the held-out rows, a few at a time."""
+        size = rows_worth(as_held(self.features.unexpanded().whole().raw), _CHUNK_WORK)
+        chunks = (
+            self.features.take(self.held_out[own]) for own in chunk_slices(len(self.held_out), size)
+        )
+        is_own = isinstance(model, Model)
+        parts = [method(each if is_own else as_matrix(each.whole().rows())) for each in chunks]
+        return (
+            LabelLists.joined(parts) if isinstance(parts[0], LabelLists) else np.concatenate(parts)
+        )
+
+    def score(self, model: Any, metric: str) -> float:
+        return METRICS[metric].of(
+            HeldOut(model, self.y, self.weights, partial(self.outputs, model))
+        )
+
+
+class Folds(NamedTuple):
+    """A trainer whose task is settled, its folds, the metric, and how many rows have weight."""
+
+    trainer: Any
+    folds: list[Fold]
+    metric: str
+    rows: int
+
+    @classmethod
+    def of(
+        cls, trainer: Any, source: Source, count: int, metric: str | None, seed: int, times: Any
+    ) -> "Folds":
+        require_count("folds", count, 2)
+        require_count("seed", seed, 0)
+        data = source.whole()
+        data = data if is_raw(data.raw) else data.with_checked_rows()
+        labels = read_labels(data.labels(), len(data))
+        weights = checked_importance(data.sample_weight, len(data))
+        source = Memory(as_dataset(data, labels, weights))
+        profile = Profile.of(source)
+        trainer = for_labels(trainer, lambda: profile.labels)
+        recipe = recipe_of(trainer)
+        task = _task_of(recipe, profile.labels, metric)
+        metric = metric or metrics_for(task)[0]
+        require_choice(f"the metric for {task}", metric, metrics_for(task))
+        apart = Apart(times=None if times is None else _times_of(np.asarray(times), len(data)))
+        splits = split_into_folds(source, profile, count, seed, task == REGRESSION, apart)
+        if task == CLASSIFICATION and times is None:
+            _require_repeated_classes(profile.labels)
+        if (needs := METRICS[metric].needs) is not None:
+            if any(len(np.unique(np.asarray(labels)[each.held_out])) < 2 for each in splits):
+                raise DataError(
+                    f"{metric} needs {needs} in each fold; use fewer folds, or another metric"
+                )
+        return cls(trainer, [_fold(recipe, source, each) for each in splits], metric, profile.rows)
+
+
+def _fold(recipe: Recipe, source: Memory, parts: Split) -> Fold:
+    data, held = source.in_memory, parts.held_out
+    is_left_out = np.ones(len(data), bool)
+    is_left_out[parts.training] = False
+    features = fit_steps(recipe.steps, source.without(np.flatnonzero(is_left_out)))
+    if features.in_memory is not None or recipe.needs.all_rows:
+        features = Memory(features.whole().with_checked_rows())
+    algorithm, y = recipe.algorithm, data.y.take(held)
+    if isinstance(by_class := algorithm.class_weight, dict):  # a fold may hold out a whole class
+        gone = set(as_lists(y).labels.tolist()) - set(
+            as_lists(data.y.take(parts.training)).labels.tolist()
+        )
+        algorithm = replace(
+            algorithm, class_weight={k: w for k, w in by_class.items() if k not in gone}
+        )
+    weights = None if data.sample_weight is None else data.sample_weight[held]
+    return Fold(
+        recipe._replace(algorithm=algorithm, steps=()), features.with_features(()), held, y, weights
+    )
+
+
+def _task_of(recipe: Recipe, labels: LabelCounts, metric: str | None) -> str:
+    """Another library's trainer does not declare its task, so the metric tells."""
+    if not recipe.needs.labels:
         raise ValueError("the one_class loss has no labels to validate against")
-    is_own = isinstance(inner, TrainerOptions)
-    regression = inner.is_regression if is_own else metric in REGRESSION_METRICS
-    folds = deal(data, count, seed, regression, times)
-    if regression:
-        kind = "regression"
-    else:
-        kind = "labels" if isinstance(folds[0].y, LabelLists) else "classes"
-    metric = metric or _METRICS[kind][0]
-    require_choice(f"the metric for {kind}", metric, _METRICS[kind])
-    fewest = {"r2": "two different targets", "auc": "both classes"}.get(metric)
-    if fewest and any(len(_distinct(fold.y)) < 2 for fold in folds):
-        raise DataError(f"{metric} needs {fewest} in each fold; use fewer folds, or another metric")
-    if steps:
-        whole = not isinstance(inner, OnlineTrainer)
-        folds = [featured(fold, steps, whole) for fold in folds]
-    return folds, metric
+    is_foreign = isinstance(recipe.algorithm, Foreign)
+    if recipe.is_regression or (is_foreign and metric in metrics_for(REGRESSION)):
+        return REGRESSION
+    return MULTILABEL if labels.multilabel else CLASSIFICATION
 
 
-def with_task(trainer: Any, data: Any) -> Any:
-    """Have a trainer that tells its task from the labels do so once, from all of them."""
-    if not isinstance(inner := bare(trainer), MLP):
-        return trainer
-    inner = inner.suited_to(read_labels(data.labels(), len(data)))
-    return Pipeline(*trainer.steps, inner) if isinstance(trainer, Pipeline) else inner
+def _times_of(times: Array, height: int) -> Callable[[Dataset], Array]:
+    if times.shape != (height,) or times.dtype.kind not in "iufM" or (times != times).any():
+        raise DataError(f"times must be a number or a date for each of the {height:,} rows")
+    return lambda data: times
 
 
-def bare(trainer: Any) -> Any:
-    return trainer.trainer if isinstance(trainer, Pipeline) else trainer
+def _require_repeated_classes(labels: LabelCounts) -> None:
+    classes = labels.classes
+    if classes is None or np.count_nonzero(labels.rows > 1) < 2 <= len(classes):
+        among = "" if classes is None else f", among {describe(classes)}"
+        raise DataError(
+            f"folds need two classes of two rows or more{among}; "
+            "for a numeric target, choose a regression such as Ridge (-c ridge)"
+        )
 
 
 def for_each(
@@ -143,61 +229,3 @@ def for_each(
     """Run jobs on threads. Each must call its second argument often, so that Ctrl-C can end it."""
     abandoned = Event()
     return list(map_in_order(lambda job: run(job, stopper(abandoned)), jobs, threads, abandoned))
-
-
-def suited(trainer: Any, fold: Fold) -> Any:
-    """Return the trainer without the weights of classes whose every row the fold holds out."""
-    if isinstance(trainer, OVA):
-        return replace(trainer, trainer=suited(trainer.trainer, fold))
-    if not (isinstance(trainer, TrainerOptions) and isinstance(trainer.class_weight, dict)):
-        return trainer
-    kept = fold.training.y.take(np.flatnonzero(fold.training.sample_weight))
-    gone = set(_distinct(fold.y)) - set(_distinct(kept))
-    return replace(
-        trainer, class_weight={k: w for k, w in trainer.class_weight.items() if k not in gone}
-    )
-
-
-def _distinct(y: Array | LabelLists) -> Any:
-    return np.unique(y.labels if isinstance(y, LabelLists) else y).tolist()
-
-
-def train_without(trainer: Any, fold: Fold, keep_going: Progress) -> Any:
-    data = fold.training
-    if fold.steps:
-        return Pipeline(*fold.steps, trainer).train(data, progress=keep_going)
-    if isinstance(trainer, OVA) and isinstance(trainer.trainer, TrainerOptions):
-        return replace(trainer, threads=1).train(data, progress=keep_going)
-    if isinstance(trainer, TrainerOptions):
-        return trainer.learn_from(data, progress=keep_going, threads=1)
-    return trainer.train(as_matrix(data.rows()), data.y, sample_weight=data.sample_weight)
-
-
-def outputs(model: Any, fold: Fold, method: Callable[[Any], Any]) -> Any:
-    """Return what one of a model's methods gives for a fold's held-out rows."""
-    own = isinstance(model, Model)
-    parts = [method(piece if own else as_matrix(piece)) for piece in fold.pieces()]
-    return LabelLists.joined(parts) if isinstance(parts[0], LabelLists) else np.concatenate(parts)
-
-
-def score(model: Any, fold: Fold, metric: str) -> float:
-    y, weights = fold.y, fold.sample_weight
-    if metric == "precision_at_1":
-        best = outputs(model, fold, lambda X: model.predict_top(X, 1)[0])
-        return metrics.precision_at_k(y, best, weights)
-    if metric == "log_loss":  # a class that training lacked has the least probability
-        chances: Array = outputs(model, fold, model.predict_proba)
-        codes = encode(np.asarray(y), model.classes)
-        right = np.where(codes < 0, 0.0, chances[np.arange(len(codes)), codes])
-        return weighted_mean(surprise(right), weights)
-    if metric == "auc":
-        if len(model.classes) != 2:
-            raise ValueError(f"auc is for two classes, and there are {len(model.classes):,}")
-        scores = outputs(model, fold, model.decision_function)
-        return metrics.auc(y, scores if scores.ndim == 1 else scores[:, 1] - scores[:, 0], weights)
-    predicted = outputs(model, fold, model.predict)
-    if metric == "f1":
-        if len(model.classes) == 2 and not isinstance(y, LabelLists):
-            return metrics.f1(y, predicted, weights, positive=model.classes[1])
-        return metrics.f1(y, predicted, weights, average="macro")
-    return float(getattr(metrics, metric)(y, predicted, weights))

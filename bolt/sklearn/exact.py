@@ -20,6 +20,7 @@ from ..data.multilabel import as_lists
 from ..model import Model
 from ..trainer.exact import ExactTrainer
 from ..trainer.exact_fit import ExactFit
+from ..trainer.job import Hooks, Job
 from .inputs import checked_weights, checked_X, checked_y, classes_in, weights_by_class
 from .linear import Classifier, Regressor, dense_weights, with_weights
 from .parameters import check_parameters, refuse, seed_of
@@ -43,7 +44,7 @@ def _solved(
     estimator: Any, trainer: ExactTrainer, data: Dataset, classes: Any = None, warm: Any = None
 ) -> tuple[Model, int]:
     """Return the model, without its dual variables, and the count of iterations."""
-    fit = ExactFit(trainer, data, classes)
+    fit = ExactFit(trainer, data, trainer._request(Job.of(None, classes, None, Hooks())))
     model = fit.solve(trainer, warm)
     solution = model.solution
     assert solution is not None
@@ -67,7 +68,13 @@ def _labelled(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Datas
 
 
 class LinearSVC(Classifier, svm.LinearSVC):
-    """scikit-learn's `LinearSVC`, solved until the objective is proven to be within `tol`."""
+    """scikit-learn's `LinearSVC`, solved until the relative duality gap is within `tol`.
+
+    Examples:
+        >>> from bolt.sklearn import LinearSVC
+        >>> LinearSVC().fit([[-2.0], [-1.0], [1.0], [2.0]], [0, 0, 1, 1]).predict([[3.0]]).tolist()
+        [1]
+    """
 
     _honoured = """penalty loss dual tol C multi_class fit_intercept intercept_scaling class_weight
         verbose random_state max_iter"""
@@ -96,7 +103,14 @@ class LinearSVC(Classifier, svm.LinearSVC):
 
 
 class LinearSVR(Regressor, svm.LinearSVR):
-    """scikit-learn's `LinearSVR`, solved until the objective is proven to be within `tol`."""
+    """scikit-learn's `LinearSVR`, solved until the relative duality gap is within `tol`.
+
+    Examples:
+        >>> from bolt.sklearn import LinearSVR
+        >>> model = LinearSVR().fit([[-2.0], [-1.0], [1.0], [2.0]], [-4, -2, 2, 4])
+        >>> model.predict([[3.0]]).round().tolist()
+        [6.0]
+    """
 
     _honoured = (
         "epsilon tol C loss fit_intercept intercept_scaling dual verbose random_state max_iter"
@@ -119,7 +133,14 @@ class LinearSVR(Regressor, svm.LinearSVR):
 
 
 class LogisticRegression(Classifier, linear_model.LogisticRegression):
-    """scikit-learn's `LogisticRegression`. `solver` sets the problem, but not the method."""
+    """scikit-learn's `LogisticRegression`. `solver` sets the problem, but not the method.
+
+    Examples:
+        >>> from bolt.sklearn import LogisticRegression
+        >>> model = LogisticRegression().fit([[-2.0], [-1.0], [1.0], [2.0]], [0, 0, 1, 1])
+        >>> model.predict_proba([[0.0]]).round(2).tolist()
+        [[0.5, 0.5]]
+    """
 
     _honoured = """penalty C l1_ratio dual tol fit_intercept intercept_scaling class_weight
         random_state solver max_iter verbose warm_start n_jobs"""

@@ -12,8 +12,7 @@ from sklearn import feature_extraction
 from bolt_backends.datatypes import FLOAT32, FLOAT64, Rows
 from bolt_backends.loops.items import Items, RowForm
 
-from ..data.matrix import NO_STARTS
-from ..data.stream import stacked
+from ..data.matrix import NO_STARTS, stacked
 from ..features.building import built, with_sorted_columns
 from ..features.documents import hashed_items, plain_items
 from ..features.hash_features import CHUNK_ROWS, hashed_fields

@@ -17,9 +17,9 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 from bolt_backends.datatypes import FLOAT32, FLOAT64, Array, Rows
 
 from ..data.checks import checked_importance
-from ..data.importance import weights_of_classes
 from ..data.labels import as_labels, describe, find_classes
 from ..data.matrix import INT32, MAX_HEIGHT
+from ..data.task import weights_of_classes
 
 _PLAIN = (np.ndarray, csr_matrix, csr_array)
 
@@ -106,7 +106,8 @@ def weights_by_class(
     """Resolve `class_weight`. A dict that has every class may name others too."""
     labels = classes.tolist()
     strict = isinstance(option, dict) and not all(label in option for label in labels)
-    weights = weights_of_classes(option, classes, codes, sample_weight, strict)
+    totals = np.bincount(codes + 1, sample_weight, len(classes) + 1)[1:]
+    weights = weights_of_classes(option, classes, totals, strict)
     return weights and dict(zip(labels, weights, strict=True))  # type: ignore[return-value]
 
 

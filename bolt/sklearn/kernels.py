@@ -21,7 +21,7 @@ from .. import features
 from ..data import Dataset
 from ..data.checks import checked_rows
 from ..data.columns import BLOCK_CELLS
-from ..data.matrix import as_matrix, as_rows, spans, take_rows
+from ..data.matrix import as_matrix, as_rows, chunk_slices, take_rows
 from ..features.matrix_step import DenseMap
 from ..features.projection import STRUCTURED_BEYOND
 from .inputs import checked_X
@@ -142,7 +142,7 @@ class Nystroem(_Map, kernel_approximation.Nystroem):
 def _gamma_by_scale(rows: Rows) -> float:
     """Return 1 / (columns · the variance of all cells), counting those that are not stored."""
     cells = rows.height * rows.width
-    blocks = [rows.values[chunk] for chunk in spans(len(rows.values), BLOCK_CELLS)]
+    blocks = [rows.values[chunk] for chunk in chunk_slices(len(rows.values), BLOCK_CELLS)]
     mean = sum(float(block.sum(dtype=float)) for block in blocks) / cells
     squares = sum(float(np.square(block - mean).sum(dtype=float)) for block in blocks)
     variance = (squares + (cells - len(rows.values)) * mean**2) / cells

@@ -16,6 +16,8 @@ from bolt_backends.datatypes import FLOAT32, FLOAT64, Array
 
 from ..data.matrix import as_rows
 from ..model import GeneralizedLinearModel, LinearModel, Model
+from ..model.decision import best_class, probabilities
+from ..model.scoring import for_each_row
 from ..model.training import TrainingState
 from ..model.weights import WeightStore
 from .inputs import checked_X
@@ -86,7 +88,7 @@ class Linear:
             return None
         X, store = checked_X(self, X, reset=False), model.weights
         if X.size <= _SMALL and X.dtype == store.precision:
-            scores, finite = model.score_slots(store.in_slots(as_rows(X)))
+            scores, finite = model.weights.score(store.in_slots(as_rows(X)), model.backend)
         elif isinstance(X, np.ndarray) and not X.flags.c_contiguous:  # as a data frame's are
             with np.errstate(all="ignore"):
                 scores = X @ model.w + store.biases()
@@ -94,7 +96,7 @@ class Linear:
         else:
             finite = False
         found = (
-            finish(model, scores) if finite else model.for_each_row(X, lambda z: finish(model, z))
+            finish(model, scores) if finite else for_each_row(model, X, lambda z: finish(model, z))
         )
         narrow = found.dtype == FLOAT64 and X.dtype == store.precision == FLOAT32
         return found.astype(FLOAT32) if narrow else found
@@ -104,7 +106,7 @@ class Linear:
         return original(X) if scores is None else scores
 
     def _probabilities(self, X: Any, original: Callable[[Any], Array]) -> Array:
-        chances = self._from_scores(X, lambda model, scores: model.probabilities_from(scores))
+        chances = self._from_scores(X, lambda model, scores: probabilities(model, scores))
         return original(X) if chances is None else chances
 
     def _weights_of(self, coef: Any, intercept: Any, X: Any, outputs: int) -> WeightStore:
@@ -143,7 +145,7 @@ class Classifier(Linear):
         """Return each row's class."""
         best = None
         if type(self).decision_function is Classifier.decision_function:
-            best = self._from_scores(X, lambda model, scores: model.best(scores))
+            best = self._from_scores(X, lambda model, scores: best_class(model, scores))
         return super().predict(X) if best is None else np.take(self.classes_, best)  # type: ignore[misc]
 
 
@@ -157,7 +159,7 @@ def dense_weights(model: Model) -> Array:
     """Return the weights with a column for each output, to read only."""
     if model.weights.column_map is None:
         return model.weights.table()
-    w = model.w
+    w: Any = model.w
     dense: Array = w.toarray() if hasattr(w, "toarray") else w
     return dense.reshape(model.n_features, -1)
 

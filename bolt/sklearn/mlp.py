@@ -19,9 +19,11 @@ from bolt_backends.datatypes import FLOAT32, Array
 from ..data.labels import describe
 from ..model import Epoch, Model
 from ..trainer.batch import Batch
+from ..trainer.incremental import learner_for
 from ..trainer.mlp import MLP
 from ..trainer.sanity import warn_if_worse_than_constant
-from ..trainer.stopping import Stopping, Validation
+from ..trainer.stopping import Stopping
+from ..trainer.streaming import Position
 from .inputs import checked_weights, checked_X, checked_y, classes_in, take_classes
 from .parameters import check_parameters, parameters_of, refuse, seed_of
 from .sgd import report
@@ -33,15 +35,13 @@ _AUTO_BATCH = 200
 class _Trainer(MLP):
     min_gain: float = 0.0
 
-    def stopping(self, held: Validation | None, outputs: int) -> Stopping:
-        return Stopping(self.tol, self.patience, held, self.min_gain)
+    def _stopping(self) -> Stopping:
+        return Stopping(self.tol, self.patience, self.min_gain, per_output=False)
 
-    def _run(self, model: Model, batch: Batch, *rest: Any) -> None:
+    def _finish(self, model: Model, sample: Batch | None, at: Position) -> None:
         """Check a `fit` that ends early. One that runs out of epochs has its own warning."""
-        before = model.training.epochs
-        super()._run(model, batch, *rest)
-        if self.epochs and model.training.epochs - before < self.epochs:
-            warn_if_worse_than_constant(model, batch, "standardise X and y", depth=7)
+        if sample is not None and model.training.epochs - at.first_epoch < (self.epochs or 0):
+            warn_if_worse_than_constant(model, sample, "standardise X and y")
 
 
 class _Network:
@@ -146,13 +146,13 @@ class _Network:
         return tuple(parts[::2]), tuple(parts[1::2])
 
     def _start(self: Any, trainer: _Trainer, classes: Array | None, X: Any, y: Array) -> Any:
-        model = trainer.start(classes, X.dtype, multilabel=y.ndim == 2)
+        model: Any = trainer.start(classes, X.dtype, multilabel=y.ndim == 2)
         self.n_outputs_ = model.weights.view.outputs
         self.n_layers_, self.out_activation_ = len(model.weights.layers) + 1, "identity"
         if classes is not None:
             joint = self.n_outputs_ > 1 and y.ndim == 1
             self.classes_, self.out_activation_ = classes, "softmax" if joint else "logistic"
-        self.t_, self.loss_curve_, self.best_loss_, self._feeding = 0, [], np.inf, None
+        self.t_, self.loss_curve_, self.best_loss_, self._incremental = 0, [], np.inf, None
         self.validation_scores_ = self.best_validation_score_ = None
         return model
 
@@ -175,20 +175,20 @@ class _Network:
         own = vars(self)
         X = checked_X(self, X, reset="_model" not in own)
         weights, mean_weight, rows = _relative(checked_weights(sample_weight, X), X)
-        others, feeding = parameters_of(self, "hidden_layer_sizes"), own.get("_feeding")
+        others, incremental = parameters_of(self, "hidden_layer_sizes"), own.get("_incremental")
         given = (repr(self.hidden_layer_sizes), rows, mean_weight, *others)
-        if feeding is None or feeding[0] != given:
+        if incremental is None or incremental[0] != given:
             check_parameters(self)
             if self.early_stopping:
                 raise ValueError("partial_fit does not support early_stopping=True")
-            feeding = given, self._trainer(rows, mean_weight)
-        trainer, classes = feeding[1], own.get("classes_")
+            incremental = given, self._trainer(rows, mean_weight)
+        trainer, classes = incremental[1], own.get("classes_")
         model = self._current() if "_model" in own else self._start(trainer, classes, X, y)
         quick = y.ndim == 1 and not model.weights.is_sparse  # whose layers no batch can enlarge
-        if not (quick and trainer.feed_of(model).learn_batch(X, y, weights)):
+        if not (quick and learner_for(trainer, model).learn_batch(X, y, weights)):
             trainer.train(X, y, weights, model=model)
         self._keep(model)
-        self._feeding, self.n_iter_ = feeding, 0
+        self._incremental, self.n_iter_ = incremental, 0
         self._note(model, model.history[-1])
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

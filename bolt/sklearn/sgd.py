@@ -114,14 +114,14 @@ class _Online(Linear):
             model.weights = self._weights_of(coef, intercept, X, model.weights.view.outputs)
         self._train(trainer, model, X, y, checked_weights(sample_weight, X))
         _fold_scale(model)
-        self._feeding, self.n_iter_ = None, model.training.epochs
+        self._incremental, self.n_iter_ = None, model.training.epochs
         self.t_ = 1.0 + self.n_iter_ * X.shape[0]
         if self.tol is not None and self.n_iter_ == self.max_iter:
             message = "the loss was still falling after max_iter epochs; raise max_iter"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
     def _start(self: Any, trainer: ScheduledSGD, classes: Array | None, X: Any) -> Any:
-        model = trainer.start(classes, X.dtype)
+        model: Any = trainer.start(classes, X.dtype)
         if classes is not None:
             self.classes_ = model.classes
         return model
@@ -143,12 +143,12 @@ class _Online(Linear):
     def _fit_part(self: Any, X: Any, y: Any, sample_weight: Any) -> None:
         own = vars(self)
         X, y = checked_X(self, X, reset="_model" not in own), checked_y(self, y)
-        parameters, feeding = parameters_of(self), own.get("_feeding")
-        if feeding is None or feeding[0] != parameters:
+        parameters, incremental = parameters_of(self), own.get("_incremental")
+        if incremental is None or incremental[0] != parameters:
             copies = tuple(each.copy() if type(each) is dict else each for each in parameters)
-            feeding = self._feeding = copies, self._incremental_trainer(X)
-        trainer, model = feeding[1], own.get("_model")
-        if model is None or model.objective.loss != trainer.loss_code or self._is_edited():
+            incremental = self._incremental = copies, self._incremental_trainer(X)
+        trainer, model = incremental[1], own.get("_model")
+        if model is None or model.objective.loss != trainer._loss_code or self._is_edited():
             model = self._resumed(trainer, X)
         self._train(trainer, model, X, y, checked_weights(sample_weight, X))
         self.n_iter_, self.t_ = 1, own.get("t_", 1.0) + X.shape[0]

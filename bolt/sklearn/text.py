@@ -15,8 +15,14 @@ from sklearn.feature_extraction import text
 from bolt_backends.datatypes import FLOAT32, FLOAT64, Array, Rows
 from bolt_backends.loops.reweigh import Count, Weighing
 
-from ..data.matrix import NO_COLUMNS, rows_between, rows_worth, spans, with_precision
-from ..data.stream import stacked
+from ..data.matrix import (
+    NO_COLUMNS,
+    chunk_slices,
+    rows_between,
+    rows_worth,
+    stacked,
+    with_precision,
+)
 from ..features.building import NORMS, finished, in_parallel, reweighed, with_sorted_columns
 from ..features.lexicon import Collector, Vocabulary
 from ..features.ngrams import Ngrams, Numbering
@@ -120,7 +126,7 @@ class CountVectorizer(text.CountVectorizer):
         def make(chunk: slice) -> Rows:
             return finish(with_sorted_columns(reweighed(rows_between(rows, chunk), how, width)))
 
-        parts = list(spans(rows.height, rows_worth(rows, _CHUNK_WORK))) or [slice(0, 0)]
+        parts = list(chunk_slices(rows.height, rows_worth(rows, _CHUNK_WORK))) or [slice(0, 0)]
         return as_output(in_parallel(make, parts), self._dtype())
 
     def transform(self, raw_documents: Any) -> Any:

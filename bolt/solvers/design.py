@@ -16,7 +16,15 @@ from bolt_backends.datatypes import FLOAT64, Array, Rows
 from bolt_backends.interface import Backend, Function, stride_of
 from bolt_backends.loops import lasso, products
 
-from ..data.matrix import INT32, INT64, rows_between, rows_worth, spans, take_rows, with_precision
+from ..data.matrix import (
+    INT32,
+    INT64,
+    chunk_slices,
+    rows_between,
+    rows_worth,
+    take_rows,
+    with_precision,
+)
 from ..parallel import map_in_order
 
 Result = TypeVar("Result")
@@ -79,9 +87,9 @@ class Design:
         ends = np.where(counts, starts[:-1] + 1, 0)  # place 0 takes what is not wanted
         values = np.empty(starts[-1] + 1, self.rows.values.dtype)
         places, write = np.empty(len(values), INT32), self.bind(lasso.write_by_column)
-        for span in spans(len(chosen), rows_worth(self.rows, _PART_WORK)):
+        for chunk in chunk_slices(len(chosen), rows_worth(self.rows, _PART_WORK)):
             self.tick()
-            write(self.rows, chosen, span.start, span.stop, ends, values, places)
+            write(self.rows, chosen, chunk.start, chunk.stop, ends, values, places)
         if ends[-1]:
             values[ends[-1] :], places[ends[-1] :] = self.constant, np.arange(len(chosen))
         return Rows(values[1:], places[1:], starts, self.width, len(chosen), False)
@@ -98,13 +106,13 @@ class Design:
         if W.ndim == 1:
             write, bias = self.bind(products.write_products), self.constant * float(W[-1])
             parts = self._parts(
-                lambda span: write(self.rows, chosen[span], _size(span), W, bias, scores), chosen
+                lambda chunk: write(self.rows, chosen[chunk], _size(chunk), W, bias, scores), chosen
             )
         else:
             padded = W if self.is_dense else _padded(W)
 
-            def write_part(span: slice) -> None:
-                for inner, part in self._chunks(chosen, span):
+            def write_part(chunk: slice) -> None:
+                for inner, part in self._chunks(chosen, chunk):
                     scores[chosen[inner]] = self._chunk_times(part, W, padded)
 
             parts = self._parts(write_part, chosen, W.shape[1])
@@ -118,7 +126,7 @@ class Design:
         chosen = (used if used.ndim == 1 else used.any(axis=1)).nonzero()[0].astype(INT32)
         factors = factors if len(chosen) == len(factors) else factors[chosen]
         if factors.ndim == 2:
-            return self._sum_by_class(chosen, factors.shape[1], lambda span, _: factors[span])
+            return self._sum_by_class(chosen, factors.shape[1], lambda chunk, _: factors[chunk])
         total = self._sum(products.add_rows, chosen, factors, self.width)
         total[-1] = self.constant * factors.sum()
         return total
@@ -133,9 +141,9 @@ class Design:
         """Return Σ factor·x·xᵀ·v."""
         add, bias = self.bind(products.add_curved_rows), self.constant * float(v[-1])
 
-        def part(span: slice) -> Array:
+        def part(chunk: slice) -> Array:
             out = np.zeros(self.width)
-            total = add(self.rows, chosen[span], _size(span), factors[span], v, bias, out)
+            total = add(self.rows, chosen[chunk], _size(chunk), factors[chunk], v, bias, out)
             out[-1] = self.constant * total
             return out
 
@@ -147,7 +155,7 @@ class Design:
         """Return Xᵀ·bend(X·V) over the chosen rows. `bend` is told which of them it is given."""
         padded = V if self.is_dense else _padded(V)
         return self._sum_by_class(
-            chosen, V.shape[1], lambda span, part: bend(span, self._chunk_times(part, V, padded))
+            chosen, V.shape[1], lambda chunk, part: bend(chunk, self._chunk_times(part, V, padded))
         )
 
     def gram(self, chosen: Array, factors: Array) -> Array:
@@ -162,9 +170,9 @@ class Design:
             gram[-1] = gram[:, -1] = edge
             return gram
 
-        def part(span: slice) -> Array:
-            inner = self.block_spans(_size(span), self.width)
-            blocks = (self._block_gram(chosen[span][each], factors[span][each]) for each in inner)
+        def part(chunk: slice) -> Array:
+            inner = self.block_slices(_size(chunk), self.width)
+            blocks = (self._block_gram(chosen[chunk][each], factors[chunk][each]) for each in inner)
             return _total(blocks, shape)
 
         shape, weight = (self.width, self.width), int(self.gram_cost / self.row_length) + 1
@@ -201,8 +209,8 @@ class Design:
         return block
 
     @staticmethod
-    def block_spans(count: int, width: int) -> Iterator[slice]:
-        return spans(count, max(_BLOCK_ENTRIES // width, width))
+    def block_slices(count: int, width: int) -> Iterator[slice]:
+        return chunk_slices(count, max(_BLOCK_ENTRIES // width, width))
 
     def _parts(
         self, work: Callable[[slice], Result], chosen: Array, outputs: int = 1, totals: float = 0
@@ -211,7 +219,7 @@ class Design:
         if 0 < len(chosen) <= size:
             results: Iterable[Result] = [work(slice(0, len(chosen)))]
         else:
-            results = map_in_order(work, spans(len(chosen), size), self.threads)
+            results = map_in_order(work, chunk_slices(len(chosen), size), self.threads)
         for result in results:
             self.tick()
             yield result
@@ -221,9 +229,9 @@ class Design:
     ) -> Array:
         add = self.bind(loop)
 
-        def part(span: slice) -> Array:
+        def part(chunk: slice) -> Array:
             out = np.zeros(size)
-            add(self.rows, chosen[span], _size(span), factors[span], out)
+            add(self.rows, chosen[chunk], _size(chunk), factors[chunk], out)
             return out
 
         return _total(self._parts(part, chosen, int(cost / self.row_length) + 1, size), size)
@@ -234,10 +242,10 @@ class Design:
     def is_dense(self) -> bool:
         return 3 * self.row_length > self.width
 
-    def _chunks(self, chosen: Array, span: slice) -> Iterator[tuple[slice, Array | Rows]]:
+    def _chunks(self, chosen: Array, chunk: slice) -> Iterator[tuple[slice, Array | Rows]]:
         size = rows_worth(self.rows, _BLOCK_ENTRIES)
-        for first in range(span.start, span.stop, size):
-            inner = slice(first, min(first + size, span.stop))
+        for first in range(chunk.start, chunk.stop, size):
+            inner = slice(first, min(first + size, chunk.stop))
             some = chosen[inner]
             if self.rows.dense:
                 yield inner, self._dense_rows(some)
@@ -271,9 +279,9 @@ class Design:
     ) -> Array:
         shape = (self.width, outputs if self.is_dense else stride_of(outputs))
 
-        def part(span: slice) -> Array:
+        def part(own: slice) -> Array:
             out = np.zeros(shape)
-            for inner, chunk in self._chunks(chosen, span):
+            for inner, chunk in self._chunks(chosen, own):
                 factors = factors_of(inner, chunk)
                 if isinstance(chunk, Rows):
                     self._run_by_class(products.add_class_rows, chunk, _padded(factors), out)
@@ -293,8 +301,8 @@ class Design:
         run(rows, order, given.ravel(), stride, np.empty(stride), out.ravel())
 
 
-def _size(span: slice) -> int:
-    return int(span.stop - span.start)
+def _size(chunk: slice) -> int:
+    return int(chunk.stop - chunk.start)
 
 
 def _total(parts: Iterator[Array], shape: int | tuple[int, int]) -> Array:

@@ -19,7 +19,7 @@ from bolt_backends.loops.dual_descent import (
 
 from ..data.matrix import rows_worth
 from ..data.task import ONE_LABEL_EACH
-from ..model.generalized import class_space
+from ..model.losses import class_space
 from .problem import Point, Problem, inner
 
 CAUTION = 1.5  # see `Sweep`

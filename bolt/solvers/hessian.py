@@ -101,9 +101,9 @@ class Hessian:
         if v.ndim == 1:
             return self.design.curved(self.chosen, self.factors, v) + self.own * v  # type: ignore[no-any-return]
 
-        def bend(span: slice, scores: Array) -> Array:
-            scores -= np.einsum("ik,ik->i", self._shares[span], scores)[:, None]
-            scores *= self.factors[span]
+        def bend(chunk: slice, scores: Array) -> Array:
+            scores -= np.einsum("ik,ik->i", self._shares[chunk], scores)[:, None]
+            scores *= self.factors[chunk]
             return scores
 
         curved = self.design.curved_by_class(self.chosen, bend, v)
@@ -126,8 +126,8 @@ class Hessian:
         else:
             width, size = design.width, design.width * outputs
             matrix, blocks = np.zeros((size, size)), np.zeros((size, width))
-            for span in design.block_spans(len(self.chosen), size):
-                block, factors = design.block(self.chosen[span]), self.factors[span]
+            for chunk in design.block_slices(len(self.chosen), size):
+                block, factors = design.block(self.chosen[chunk]), self.factors[chunk]
                 roots = np.sqrt(factors.sum(axis=1, keepdims=True))
                 spread = ((factors / roots)[:, :, None] * block[:, None, :]).reshape(-1, size)
                 matrix -= spread.T @ spread

@@ -11,7 +11,7 @@ import numpy as np
 from bolt_backends.datatypes import Array
 from bolt_backends.loops.one_class import trade_pairs
 
-from ..data.matrix import rows_worth, spans
+from ..data.matrix import chunk_slices, rows_worth
 from .hessian import CALL_COST
 from .problem import Point, Problem, inner
 
@@ -67,8 +67,8 @@ def trade(problem: Problem, start: Point, tol: float, most_passes: float) -> Poi
         pairs = ranked[takers], ranked[givers]
         if len(takers) > _SCATTERED:  # any taker suits any giver, and memory is faster in order
             pairs = np.sort(pairs[0]), np.sort(pairs[1])
-        for span in spans(len(takers), rows_worth(design.rows, _SLICE_WORK)):
-            low, high = pairs[0][span], pairs[1][span]
+        for chunk in chunk_slices(len(takers), rows_worth(design.rows, _SLICE_WORK)):
+            low, high = pairs[0][chunk], pairs[1][chunk]
             design.bind(trade_pairs)(examples, alpha, W, low, high, len(low))
             design.tick()
         errors = np.abs(own[np.concatenate([[last], takers, givers])])

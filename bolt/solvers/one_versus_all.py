@@ -14,7 +14,7 @@ import numpy as np
 from bolt_backends.datatypes import FLOAT32, Array
 from bolt_backends.loops.class_losses import LabelSets
 
-from ..data.matrix import spans, with_precision
+from ..data.matrix import chunk_slices, with_precision
 from ..parallel import map_in_order, stopper
 from .dual import Descent
 from .problem import Point, Problem
@@ -97,6 +97,6 @@ def _narrowed(whole: Problem) -> Problem:
 def _transposed(matrix: Array) -> Array:
     """Copy a strip at a time, which stays in the cache."""
     out = np.empty(matrix.shape[::-1])
-    for span in spans(len(matrix), max(64, 8192 // len(out))):
-        out[:, span] = matrix[span].T
+    for chunk in chunk_slices(len(matrix), max(64, 8192 // len(out))):
+        out[:, chunk] = matrix[chunk].T
     return out

@@ -16,10 +16,10 @@ from bolt_backends.loops.schedule import Objective
 from bolt_backends.registry import get_backend
 
 from ..data.labels import describe
-from ..data.matrix import INT32, spans
+from ..data.matrix import INT32, chunk_slices
 from ..errors import ModelFileError
-from ..io.lines import MAX_LINE_BYTES
-from ..io.numerals import numerals
+from ..io.formatting import numerals
+from ..io.text import MAX_LINE_BYTES
 from ..model import GeneralizedLinearModel, LinearModel, Model
 from ..model.losses import LOSSES
 from ..model.solver_types import SOLVER_TYPES
@@ -35,7 +35,7 @@ _KEYWORDS = ("solver_type", "nr_class", "label", "nr_feature", "bias", "rho")
 _LOGISTIC, _SVC, _CRAMMER_SINGER, _SVR, _ONE_CLASS = 0, 2, 4, 11, 21
 _LARGEST_INT = 2**31 - 1
 _TIE = 1e-300  # a bias that decides only between scores of exactly zero
-_SPAN = 1 << 20  # weights
+_CHUNK_SIZE = 1 << 20  # weights
 
 
 def save_liblinear(model: Model, path: str | os.PathLike[str], *, zero_based: bool = False) -> None:
@@ -73,8 +73,8 @@ def save_liblinear(model: Model, path: str | os.PathLike[str], *, zero_based: bo
         header.append(f"rho {-float(biases[0])!r}")
     with replacing(path, LIBLINEAR_FILE) as file:
         file.write("\n".join([*header, "w", ""]).encode())
-        for span in spans(features, _SPAN // mix.shape[1] + 1):
-            columns = np.arange(span.start + first, span.stop + first, dtype=INT32)
+        for chunk in chunk_slices(features, _CHUNK_SIZE // mix.shape[1] + 1):
+            columns = np.arange(chunk.start + first, chunk.stop + first, dtype=INT32)
             file.write(_lines(store.of_columns(columns), mix))
         if has_bias:
             file.write(_lines(biases[None], mix))
@@ -136,7 +136,7 @@ def load_liblinear(
         ) from None
     except (OverflowError, ValueError) as error:
         raise ModelFileError(f"{path} is not a valid LIBLINEAR model: {error}") from None
-    model.use_backend(chosen)
+    model.backend = chosen
     return model
 
 
@@ -157,11 +157,11 @@ def _read_header(file: Any) -> dict[str, str]:
 def _read_numbers(file: Any) -> Array:
     """Read a part at a time, since a number takes ten times the room as a Python string."""
     parts, rest = [np.empty(0)], ""
-    while text := file.read(_SPAN):
+    while text := file.read(_CHUNK_SIZE):
         words = _words(rest + text)
         rest = "" if text[-1].isspace() else words.pop()
-        if len(rest) > _SPAN:
-            raise ValueError(f"it has a word of over {_SPAN:,} characters")
+        if len(rest) > _CHUNK_SIZE:
+            raise ValueError(f"it has a word of over {_CHUNK_SIZE:,} characters")
         parts.append(np.array(words, FLOAT64))
     if rest:
         raise ValueError("it was cut short, or has lost its final line break")

@@ -1,4 +1,11 @@
-"""The algorithms. A trainer is an immutable recipe, and `train` makes or continues a model."""
+"""The trainers. Each is an immutable recipe, and `train` makes or continues a model.
+
+base, running       what every trainer is, and the one path from its rows to a model
+algorithm, online   what an online algorithm declares; `fit` is its epoch loop, and `executors`
+                    take its steps
+goal, exact         the same for exact algorithms, which `exact_fit` hands to `bolt.solvers`
+sgd, svm, ...       one file for each algorithm
+"""
 
 from .adaptive import FTRL, AdaGrad
 from .avgperceptron import AveragedPerceptron

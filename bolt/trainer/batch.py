@@ -1,7 +1,7 @@
-"""The rows of one call to `train`, checked and ready. Preparing them changes no model."""
+"""A chunk's rows, checked and ready, and the task that they pose. None of it changes a model."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,14 +11,18 @@ from bolt_backends.loops.examples import Examples
 
 from ..data import Dataset, LabelLists
 from ..data.checks import checked_importance, checked_rows, checked_targets
-from ..data.importance import ClassWeight, counted_rows, weights_of_classes
-from ..data.labels import as_labels, classes_and_codes, describe, find_classes
+from ..data.labels import as_labels, describe, find_classes, signs, union_of_classes
 from ..data.matrix import INT32, with_precision
 from ..data.multilabel import read_labels
-from ..data.task import Task, Truth
+from ..data.profile import LabelCounts
+from ..data.task import ClassWeight, Task, Truth, counted_rows, weights_of_classes
 from ..errors import DataError
 from ..model import Model
+from ..model.scoring import check_width
 
+_FOR_NUMBERS = (
+    "for a numeric target choose a loss such as squared, and for classes use OVA (-c ova)"
+)
 _NO_IMPORTANCE = np.empty(0)
 
 
@@ -40,15 +44,52 @@ class Batch:
         return slice(None) if len(self.order) == self.rows.height else self.order
 
 
-@dataclass(frozen=True)
-class Request:
-    """What a call asks to be learned."""
+class Request(NamedTuple):
+    """What a call asks to be learned.
+
+    Attributes:
+        per_class: Each class has a score of its own, even if there are two.
+        classes: Those that are known before these rows.
+        classes_fixed: Any other label is an error.
+        trusts_labels: Labels are classes, however much they look like regression targets.
+        multilabel: None if the labels are to tell.
+        balanced: The classes' weights, where "balanced" has been counted already.
+        rows_seen: By the model that is being continued, or None if there is none.
+        is_partial: These are only some of the call's rows.
+        may_grow: Later rows may bring more classes.
+    """
 
     regression: bool = False
-    per_class: bool = False  # even for two classes
+    per_class: bool = False
     class_weight: ClassWeight = None
-    classes: Array | None = None  # if the user fixed them
-    feed: bool = False  # later batches may bring more
+    classes: Array | None = None
+    classes_fixed: bool = False
+    trusts_labels: bool = False
+    multilabel: bool | None = None
+    balanced: dict[Any, float] | None = None
+    rows_seen: float | None = None
+    is_partial: bool = False
+    may_grow: bool = False
+
+    def continuing(self, model: Model | None) -> "Request":
+        """Return this request, with all that a model has settled."""
+        if model is None or model.classes is None:
+            return self
+        state, balanced = model.training, self.balanced
+        if state.is_balanced:  # the weights stay as they were first counted
+            own = zip(model.classes.tolist(), state.class_weights or (), strict=True)
+            balanced = (balanced or {}) | dict(own)
+        classes = model.classes
+        if self.classes is not None and not (self.classes_fixed or state.classes_fixed):
+            classes = union_of_classes(classes, self.classes)
+        return self._replace(
+            per_class=self.per_class or model.weights.view.outputs > 1,
+            classes=classes,
+            classes_fixed=self.classes_fixed or state.classes_fixed,
+            multilabel=model.multilabel,
+            balanced=balanced,
+            rows_seen=state.clock.steps,
+        )
 
 
 def given_classes(classes: Any) -> Array:
@@ -60,79 +101,77 @@ def given_classes(classes: Any) -> Array:
 def prepare(
     data: Dataset, model: Model | None, request: Request, backend: Backend
 ) -> tuple[Task, Batch]:
-    """Check a call's data. Return the task that the model will have, and the batch."""
-    data = data if model is None else model.featured(data)
-    rows = data.rows()
+    """Check a chunk of features. Return the task that the model will have, and the batch."""
+    rows, is_all = data.rows(), model is None and not request.is_partial
     labels = read_labels(data.labels(), rows.height)
     if model is not None:
         if data.source is None and rows.width < model.n_features:
-            model.check_width(rows.width)
+            check_width(model, rows.width)
         rows = with_precision(rows, model.weights.precision)
-    else:
+    elif is_all:
         refuse_empty(rows.height, rows.width, data.source is not None)
     importance = checked_importance(data.sample_weight, rows.height)
-    if model is None and importance is not None and not importance.any():
+    if is_all and importance is not None and not importance.any():
         raise DataError("every row has weight 0")
     if request.regression:
         task = Task()
         targets = checked_targets(task.shaped(labels), rows.height, rows.values.dtype)
         truth = Truth(targets, importance)
     else:
-        task, truth = _classify(labels, importance, model, request)
-        if data.source is not None and task.classes is not None:
-            refuse_rounded(task.classes, data.source)
+        settled = request.continuing(model)
+        labels, counts, codes = count_classes(labels, importance, settled, data.source)
+        task = choose_task(counts, settled)
+        truth = task.truth(labels, codes, importance)
     order = counted_rows(truth.importance)
     order = np.arange(rows.height, dtype=INT32) if order is None else order
-    if model is None and not len(order):
+    if is_all and not len(order):
         raise DataError("class_weight gives every row weight 0")
     if data.norms is not None and data.norms.dtype == rows.values.dtype:
         return task, Batch(rows, data.norms, truth, order)
     return task, Batch(*checked_rows(rows, backend), truth, order)
 
 
+def count_classes(
+    labels: Array | LabelLists, importance: Array | None, request: Request, file: str | None
+) -> tuple[Array | LabelLists, LabelCounts, Array]:
+    """Return labels in the form that a request takes, their counts, and each one's class number."""
+    several = isinstance(labels, LabelLists) if request.multilabel is None else request.multilabel
+    labels = Task(request.classes, multilabel=several).shaped(labels)
+    counts, codes = LabelCounts.with_codes(
+        labels, importance, request.classes, request.classes_fixed
+    )
+    classes = counts.classes
+    assert classes is not None
+    if file is not None and classes.dtype.kind in "if" and np.abs(classes).max(initial=0) >= 2**53:
+        raise DataError(f"{file} has class labels beyond ±2^53, which lose digits; renumber them")
+    is_new = request.rows_seen is None and not request.classes_fixed and not request.is_partial
+    if several and is_new and len(classes) > 1 and (counts.rows == len(labels)).all():
+        raise DataError("every row has every label; if y is a matrix, pass it as an array")
+    return labels, counts, codes
+
+
+def choose_task(counts: LabelCounts, request: Request) -> Task:
+    """Return the classes and their weights, from the counts of a chunk's or a cluster's labels."""
+    classes, is_trusted = counts.classes, request.classes_fixed or request.trusts_labels
+    if classes is None:
+        raise DataError(f"the labels are too many different numbers for classes; {_FOR_NUMBERS}")
+    require_two_classes(classes)
+    if not (is_trusted or counts.multilabel):
+        refuse_continuous(classes, int(counts.rows.sum()) + (request.rows_seen or 0))
+    strict = request.classes_fixed or not request.may_grow
+    weights = weights_of_classes(request.class_weight, classes, counts.weights, strict)
+    if request.class_weight == "balanced" and weights is not None:
+        if request.balanced is not None:
+            weights = list(map(request.balanced.get, classes.tolist(), weights))
+        elif request.rows_seen is not None and np.count_nonzero(counts.rows) < 2:
+            weights = None  # there is nothing to balance yet
+    return Task(None, request.per_class, counts.multilabel).over(classes, weights)
+
+
 def refuse_empty(height: int, width: int, from_text: bool) -> None:
     if not height or not width:
-        hint = "; CSV is not svmlight's LABEL INDEX:VALUE ..." * bool(height and from_text)
+        hint = "; CSV is not svmlight's LABEL INDEX:VALUE ..." if height and from_text else ""
         raise DataError(f"there are no {'features' if height else 'rows'} to learn from{hint}")
-
-
-def _classify(
-    labels: Array | LabelLists, importance: Array | None, model: Model | None, request: Request
-) -> tuple[Task, Truth]:
-    task = model.task if model else Task(request.classes, multilabel=isinstance(labels, LabelLists))
-    fixed = request.classes is not None or (model is not None and model.training.classes_fixed)
-    labels = task.shaped(labels)
-    if isinstance(labels, LabelLists):
-        row_of, flat_labels = labels.row_numbers(), labels.labels
-        counts = None if importance is None else importance[row_of]
-        known = labels.classes if task.classes is None else task.classes
-    else:
-        row_of, flat_labels, counts, known = None, labels, importance, task.classes
-    classes, codes = classes_and_codes(flat_labels, counted_rows(counts), known, fixed, row_of)
-    require_two_classes(classes)
-    if model is None and task.multilabel and not fixed and len(codes) == len(classes) * len(labels):
-        if (np.bincount(codes + 1)[1:] == len(labels)).all():
-            raise DataError("every row has every label; if y is a matrix, pass it as an array")
-    if not (fixed or request.per_class or task.multilabel):
-        refuse_continuous(classes, len(codes) + (model.training.clock.steps if model else 0))
-
-    weights = weights_of_classes(
-        request.class_weight, classes, codes, counts, fixed or not request.feed
-    )
-    if request.class_weight == "balanced" and model is not None and weights is not None:
-        if model.training.is_balanced:  # they stay as they were first counted
-            weights = carried_weights(model, classes, weights)
-        elif len(np.unique(codes)) < 2:  # nothing to balance yet
-            weights = None
-    task = replace(task, per_class=task.per_class or request.per_class).over(classes, weights)
-    return task, task.truth(labels, codes, importance)
-
-
-def carried_weights(model: Model, classes: Array, new: list[float]) -> list[float]:
-    """Return the model's class weights for the classes that it has, and new ones for the rest."""
-    assert model.classes is not None and model.training.class_weights is not None
-    old = dict(zip(model.classes.tolist(), model.training.class_weights, strict=True))
-    return [old.get(label, weight) for label, weight in zip(classes.tolist(), new, strict=True)]
 
 
 def require_two_classes(classes: Array) -> None:
@@ -144,17 +183,21 @@ def require_two_classes(classes: Array) -> None:
         )
 
 
-def refuse_rounded(classes: Array, source: str) -> None:
-    """A file's labels are read as float64, which would merge long identifiers."""
-    if classes.dtype.kind in "if" and np.abs(classes).max() >= 2**53:
-        raise DataError(f"{source} has class labels beyond ±2^53, which lose digits; renumber them")
-
-
 def refuse_continuous(classes: Array, rows: float) -> None:
     """A numeric target under the default loss would quietly become hundreds of classes."""
     if len(classes) > 20 and classes.dtype.kind in "iuf":
         if (classes % 1).any() or len(classes) > max(100, rows / 2):
             raise DataError(
-                f"the labels are {len(classes):,} different numbers ({describe(classes)}); for a "
-                "numeric target choose a loss such as squared, and for classes use OVA (-c ova)"
+                f"the labels are {len(classes):,} different numbers ({describe(classes)}); "
+                f"{_FOR_NUMBERS}"
             )
+
+
+def versus_rest(truth: Truth, k: int) -> Truth:
+    """Return the targets of class k against the others."""
+    held, importance = truth.has(k), truth.importance
+    if truth.sets.several and truth.sets.emphasis[k] != 1:
+        emphasis = np.where(held, truth.sets.emphasis[k] or 1.0, 1.0)
+        held &= truth.sets.emphasis[k] > 0
+        importance = emphasis if importance is None else emphasis * importance
+    return Truth(signs(held), importance)

@@ -5,13 +5,12 @@
 """
 
 import math
-import warnings
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from itertools import count
-from typing import Any, NamedTuple, Protocol, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -22,15 +21,16 @@ from bolt_backends.loops.schedule import Objective
 from bolt_backends.registry import get_backend
 
 from ..data import Dataset, as_dataset
-from ..data.importance import ClassWeight
 from ..data.labels import describe
 from ..data.matrix import NO_COLUMNS
+from ..data.source import Progress
 from ..data.task import Task, Truth
-from ..errors import DataError, FitWarning
+from ..errors import DataError, FitWarning, warn
 from ..model import Model
-from ..model.column_map import ColumnMap
+from ..model.linear import new_model
 from ..model.losses import LOSSES
 from ..model.network import Network
+from ..model.slots import ColumnMap
 from ..model.solution import Solution
 from ..model.weights import WeightStore
 from ..parallel import serial_blas
@@ -38,60 +38,13 @@ from ..solvers.design import Design
 from ..solvers.one_versus_all import solve_each
 from ..solvers.problem import Point, Problem, require_finite
 from ..solvers.solve import Plan, solve
-from .batch import Batch, Request, given_classes, prepare
-from .epochs import Progress
-from .online import new_model
+from .batch import Batch, Request, prepare, versus_rest
+from .goal import FREE_BIAS, ExactAlgorithm, Goal
 from .sanity import warn_if_worse_than_constant
-from .separate import versus_rest
 from .shuffling import run_length
 
-_FREE_BIAS = (Loss.LOG, Loss.SOFTMAX, Loss.SQUARED, Loss.ONE_CLASS)
 _SPARE_COLUMNS = 4096
 _THREADED_CELLS = 1 << 13  # where BLAS would start threads of its own
-_USER_DEPTH = 6  # frames from a function that `ExactSetup.warn` calls up to the user's call
-
-
-class Goal(NamedTuple):
-    """An exact trainer's options, with nothing left open."""
-
-    loss: str
-    penalty: str
-    method: str
-    tol: float
-    constant: float  # the value of the bias's column, or 0 for no bias
-    epsilon: float = 0.0
-    nu: float = 0.0
-    penalised_bias: bool = False  # even if the loss would leave it free
-
-    @property
-    def has_free_bias(self) -> bool:
-        return LOSSES[self.loss] in _FREE_BIAS and self.constant > 0 and not self.penalised_bias
-
-
-class ExactOptions(Protocol):
-    """What a fit reads of an exact trainer."""
-
-    @property
-    def C(self) -> float: ...
-    @property
-    def max_iter(self) -> int: ...
-    @property
-    def seed(self) -> int: ...
-    @property
-    def threads(self) -> int | None: ...
-    @property
-    def backend(self) -> str: ...
-    @property
-    def class_weight(self) -> ClassWeight: ...
-    @property
-    def is_regression(self) -> bool: ...
-    @property
-    def compares_classes(self) -> bool: ...
-    @property
-    def plain_goal(self) -> Goal: ...
-    @property
-    def _options(self) -> dict[str, Any]: ...
-    def goal(self, many: bool) -> Goal: ...
 
 
 class ProblemSpec(NamedTuple):
@@ -103,14 +56,14 @@ class ProblemSpec(NamedTuple):
 
     @classmethod
     def of(
-        cls, trainer: ExactOptions, task: Task, per_class: bool, mean_target: Callable[[], float]
+        cls, trainer: ExactAlgorithm, task: Task, per_class: bool, mean_target: Callable[[], float]
     ) -> Self:
         """`per_class` asks for one versus all, even where the trainer would compare classes."""
-        goal = trainer.plain_goal
-        if task.multilabel and trainer.compares_classes:
+        goal = trainer._plain_goal
+        if task.multilabel and trainer._compares_classes:
             raise DataError(f"the {goal.loss} loss takes one label for each row")
         if task.per_class and not (per_class or task.multilabel):
-            goal = trainer.goal(many=True)
+            goal = trainer._goal(many=True)
         # A free bias takes the targets' mean, which would cost the rest digits.
         centred = goal.loss == "squared" and goal.has_free_bias
         return cls(goal, task.outputs, float(mean_target()) if centred else 0.0)
@@ -155,10 +108,8 @@ class ExactSetup(NamedTuple):
     store: WeightStore  # blank, with a slot for each column of the rows
     slots: Array | slice  # the store's slot for each of W's rows but the bias's
 
-    def starts(self, warm: Any) -> Array:
+    def starts(self, warm: Model) -> Array:
         """Return a warm start's weights as a W, with a column for each output."""
-        if not isinstance(warm, Model):
-            raise TypeError(f"model must be one of Bolt's, not {type(warm).__name__}")
         if isinstance(warm, Network):
             raise ValueError("an exact trainer cannot start from a neural network")
         mine, theirs = (
@@ -175,7 +126,7 @@ class ExactSetup(NamedTuple):
         return W
 
     def model(
-        self, trainer: ExactOptions, shape: Problem, solved: Iterable[tuple[int, Point]]
+        self, trainer: ExactAlgorithm, shape: Problem, solved: Iterable[tuple[int, Point]]
     ) -> Model:
         """Return the model of the numbered problems' solutions. `shape` gives their penalty."""
         goal, reg = self.spec.goal, 1 / (float(trainer.C) * self.rows)
@@ -193,7 +144,7 @@ class ExactSetup(NamedTuple):
         model.training.solution = _summed(solutions)
         return model
 
-    def _blank_model(self, trainer: ExactOptions, reg: float) -> Model:
+    def _blank_model(self, trainer: ExactAlgorithm, reg: float) -> Model:
         goal, l1 = self.spec.goal, self.spec.goal.penalty == "l1"
         objective = Objective(
             LOSSES[goal.loss], goal.epsilon, reg * l1, reg * (not l1), goal.constant > 0
@@ -205,7 +156,7 @@ class ExactSetup(NamedTuple):
             state.options = state.options | {"multinomial": False}
         state.class_weights = self.task.class_weights
         state.settled_rows = state.clock.steps = self.rows  # for an online trainer to go on from
-        model.use_backend(get_backend(trainer.backend))
+        model.backend = get_backend(trainer.backend)
         return model
 
     def _solution(self, point: Point, k: int, bias_penalty: float) -> Solution:
@@ -222,13 +173,13 @@ class ExactSetup(NamedTuple):
     ) -> None:
         """Warn if the solver fell short, or if a penalised bias left a constant the better."""
         warn_unless_converged(model, max_iter, kind)
-        if model.objective.loss in _FREE_BIAS and not self.spec.goal.penalised_bias:
+        if model.objective.loss in FREE_BIAS and not self.spec.goal.penalised_bias:
             return
         if model.weights.column_map is not self.store.column_map:  # L1 has dropped some slots
             columns = self.store.columns_of_slots()[batch.rows.columns]
             rows = batch.rows._replace(columns=columns, width=model.n_features)
             batch = replace(batch, rows=model.weights.in_slots(rows))
-        warn_if_worse_than_constant(model, batch, "raise C, or bias_scale", _USER_DEPTH)
+        warn_if_worse_than_constant(model, batch, "raise C, or bias_scale")
 
 
 def warn_unless_converged(model: Model, max_iter: int, kind: type[Warning] = FitWarning) -> None:
@@ -237,11 +188,10 @@ def warn_unless_converged(model: Model, max_iter: int, kind: type[Warning] = Fit
         reason, advice = "can get no further", "loosen tol, lower C or standardise the columns"
         if solution.iterations >= max_iter:
             reason, advice = f"used all {max_iter:,} iterations", f"raise max_iter, {advice}"
-        warnings.warn(
+        warn(
             f"the solver {reason}, and its relative duality gap is still "
             f"{solution.relative_gap:.2g}; {advice}",
             kind,
-            stacklevel=_USER_DEPTH,
         )
 
 
@@ -270,16 +220,15 @@ class ExactFit:
 
     def __init__(
         self,
-        trainer: ExactOptions,
+        trainer: ExactAlgorithm,
         data: Dataset,
-        classes: Any = None,
-        per_class: bool = False,
+        request: Request,
         threads: int | None = None,
     ) -> None:
-        task, self.batch = _prepared(trainer, data, classes, per_class)
+        task, self.batch = _prepared(trainer, data, request)
         batch, (targets, importance, _) = self.batch, self.batch.truth
         spec = ProblemSpec.of(
-            trainer, task, per_class, lambda: np.average(targets, weights=importance)
+            trainer, task, request.per_class, lambda: np.average(targets, weights=importance)
         )
         self.max_iter, self.run_length = trainer.max_iter, run_length(batch)
 
@@ -290,13 +239,13 @@ class ExactFit:
             used = ColumnMap(NO_COLUMNS)
             rows = rows._replace(columns=used.assign(rows.columns) - 1, width=used.slots - 1)
             slots = used.columns()
-        fixed = classes is not None
+        fixed = request.classes_fixed
         self.setup = ExactSetup(spec, task, fixed, len(batch.order), rows.height, store, slots)
         backend, threads = get_backend(trainer.backend), threads or trainer.threads
         self.design = Design(rows, batch.norms, spec.goal.constant, backend, threads)
 
     def solve(
-        self, trainer: ExactOptions, warm: Model | None, progress: Progress | None = None
+        self, trainer: ExactAlgorithm, warm: Model | None, progress: Progress | None = None
     ) -> Model:
         """Return a new model. The trainer may differ from the first in C alone."""
         spec, batch, design, ticks = self.setup.spec, self.batch, self.design, count(1)
@@ -335,29 +284,17 @@ class ExactFit:
         if model.objective.loss == Loss.ONE_CLASS:
             negligible = self.setup.spec.whole(self.design, self.batch, 1.0).negligible
             if 0.5 * np.square(model.weights.view.z).sum() < negligible:
-                warnings.warn(
+                warn(
                     "the rows surround the origin, so the one-class SVM finds no boundary; "
                     "do not centre the columns",
                     FitWarning,
-                    stacklevel=_USER_DEPTH - 2,
                 )
 
 
-def _prepared(
-    trainer: ExactOptions, data: Dataset, classes: Any, per_class: bool
-) -> tuple[Task, Batch]:
+def _prepared(trainer: ExactAlgorithm, data: Dataset, request: Request) -> tuple[Task, Batch]:
     """Check the rows and their labels. The one-class SVM has none, and predicts -1 or 1."""
-    goal = trainer.plain_goal
-    one_class = goal.nu > 0
-    if classes is not None and (one_class or trainer.is_regression):
-        raise ValueError(f"the {goal.loss} loss takes no classes")
-    if one_class:
-        data = as_dataset(data, np.ones(len(data)))
-    request = Request(
-        trainer.is_regression or one_class,
-        per_class or trainer.compares_classes,
-        trainer.class_weight,
-        None if classes is None else given_classes(classes),
-    )
-    task, batch = prepare(data, None, request, get_backend(trainer.backend))
-    return Task(np.array([-1, 1])) if one_class else task, batch
+    backend = get_backend(trainer.backend)
+    if trainer._needs.labels:
+        return prepare(data, None, request, backend)
+    data = as_dataset(data, np.ones(len(data)))
+    return Task(np.array([-1, 1])), prepare(data, None, Request(regression=True), backend)[1]

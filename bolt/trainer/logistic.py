@@ -1,36 +1,45 @@
 """Logistic regression, solved exactly. Its bias is free, unless it is given a scale."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 
-from ..options import require_choice
-from .exact import DEFAULT_TOL, ExactTrainer
-from .exact_fit import Goal
-from .svm import bias_column
+from ..options import SWITCH, configurable, option
+from .exact import ExactTrainer
+from .goal import Goal, bias_option, penalty_option, tol_option
+from .svm import BIAS_SCALES, bias_column
 
 
-@dataclass(frozen=True)
+@configurable()
 class LogisticRegression(ExactTrainer):
-    """Logistic regression. Its other options are those of `LinearSVM`.
+    """Logistic regression.
 
-    Attributes:
-        multinomial: Whether classes share one softmax, or each stands against the others. By
-            default many classes share one, unless the penalty is "l1", the solver is
-            one of LIBLINEAR's, or rows have several labels.
-        bias_scale: If given, the bias is penalised as `LinearSVM`'s is, and as LIBLINEAR's is.
+    Examples:
+        >>> import bolt
+        >>> model = bolt.LogisticRegression(C=10).train([[1.0, 0.0], [0.0, 1.0]], ["ham", "spam"])
+        >>> model.predict([[0.0, 2.0]]).tolist()
+        ['spam']
     """
 
-    penalty: str | None = None
-    tol: float = DEFAULT_TOL
-    bias: bool = True
+    penalty: str | None = penalty_option()
+    tol: float = tol_option()
+    bias: bool = bias_option()
     _: KW_ONLY
-    multinomial: bool | None = None
-    bias_scale: float | None = None
+    multinomial: bool | None = option(
+        None,
+        "Whether classes share one softmax, or each stands against the others. By default many "
+        'classes share one, unless the penalty is "l1", the solver is one of LIBLINEAR\'s, or rows '
+        "have several labels.",
+        SWITCH,
+    )
+    bias_scale: float | None = option(
+        None,
+        "If given, the bias is penalised as `LinearSVM`'s is, and as LIBLINEAR's is.",
+        BIAS_SCALES,
+    )
 
-    losses = ("log",)
+    _losses = ("log",)
 
-    def goal(self, many: bool) -> Goal:
-        require_choice("multinomial", self.multinomial, (None, True, False))
-        loss, penalty, method = self.resolved(None, self.penalty)
+    def _goal(self, many: bool) -> Goal:
+        loss, penalty, method = self._resolved(None, self.penalty)
         possible = penalty == "l2" and isinstance(self.solver, str)
         if self.multinomial and not possible:
             raise ValueError("multinomial takes the l2 penalty, and none of LIBLINEAR's solvers")

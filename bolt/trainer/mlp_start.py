@@ -1,4 +1,4 @@
-"""A neural net's first weights, and the scales of its inputs and targets."""
+"""A neural network's first weights, and the scales of its inputs and targets."""
 
 import math
 
@@ -35,7 +35,7 @@ def draw_weights(store: NetworkWeights, rows: Rows, seed: int) -> None:
             layer.b[:] = random.uniform(*(0.05, 0.2) if is_sparse else (-bound, bound), layer.units)
     if store.is_sparse:
         empty = Rows(rows.values[:0], NO_COLUMNS, np.zeros(2, INT64), 1, rows.width, False)
-        store.layers[-1].b[:] -= store.scores(empty, fastest_backend())[0]
+        store.layers[-1].b[:] -= store.forward(empty, fastest_backend())[0]
 
 
 def _common(rows: Rows) -> Array:

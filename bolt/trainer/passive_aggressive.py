@@ -4,17 +4,15 @@ Its step is the least change that mends a row, up to a limit C. That is `SGD`'s 
 overshoots, at the constant size C and with no penalty. So it runs the same loops.
 """
 
-from dataclasses import dataclass
-
 from bolt_backends.interface import Backend
 from bolt_backends.loops.class_losses import LabelSets
 from bolt_backends.loops.schedule import CONSTANT, Clock, Objective
 
 from ..model import Model
-from ..options import require_choice, require_number
+from ..options import POSITIVE, SWITCH, Choice, configurable, option
+from .algorithm import Stepper, epsilon_option
 from .batch import Batch
-from .calibration import calibrate_bias, measure_units, unpenalised
-from .epochs import Stepper
+from .defaults import calibrate_bias, measure_units, unpenalised
 from .online import OnlineTrainer
 from .sgd import sgd_stepper
 
@@ -23,50 +21,53 @@ REACH = 1.0  # how far the default C lets a step move an average row's own score
 BIAS_SHARE = 0.1
 
 
-@dataclass(frozen=True)
+@configurable()
 class PassiveAggressive(OnlineTrainer):
     """Leaves a row that it gets right, and mends one that it does not. It is made for one pass.
 
-    Attributes:
-        loss: "hinge" is PA-I and "squared_hinge" is PA-II. "epsilon_insensitive" and
-            "squared_epsilon_insensitive" are the same for regression.
-        step: The paper's C, which limits a step. By default it follows the first batch's scale.
-        epsilon: As in `SGD`.
-        average: Whether the model is the average of its steps, weighted toward the latest.
+    Examples:
+        >>> import bolt
+        >>> model = bolt.PassiveAggressive().train([[1.0, 0.0], [0.0, 1.0]], ["ham", "spam"])
+        >>> model.predict([[0.0, 2.0]]).tolist()
+        ['spam']
     """
 
-    loss: str = "hinge"
-    step: float | None = None
-    epsilon: float | None = None
-    average: bool = True
+    loss: str = option(
+        "hinge",
+        'The loss function: "hinge" is PA-I and "squared_hinge" is PA-II. '
+        "The others are the same for regression.",
+        Choice(*_LOSSES),
+        short_flag="-l",
+    )
+    step: float | None = option(
+        None,
+        "The learning rate: the paper's C, which limits a step. "
+        "By default it follows the first batch's scale.",
+        POSITIVE,
+    )
+    epsilon: float | None = epsilon_option()
+    average: bool = option(
+        True, "Whether the model is the average of its steps, weighted toward the latest.", SWITCH
+    )
 
-    fewest_epochs = 1
+    _fewest_epochs = 1
 
-    def __post_init__(self) -> None:
-        require_choice("loss", self.loss, _LOSSES)
-        if self.step is not None:
-            require_number("step", self.step, positive=True)
-        if self.epsilon is not None:
-            require_number("epsilon", self.epsilon)
-        require_choice("average", self.average, (True, False))
-        super().__post_init__()
-
-    def objective_for(self, clock: Clock) -> Objective:
+    def _objective_for(self, clock: Clock) -> Objective:
         return unpenalised(self.loss, self.epsilon, self.bias, clock)
 
-    def averages(self, planned: bool) -> bool:
+    def _averages(self, planned: bool) -> bool:
         return self.average
 
-    def plan(self, model: Model, batch: Batch, steps: int | None) -> None:
+    def _schedule(self, model: Model, batch: Batch, steps: int | None) -> None:
         clock = model.training.clock
         clock.planned_steps = CONSTANT
         if self.step is not None:
-            clock.first_step = clock.first_bias_step = self.step
-        elif not clock.first_step:
+            clock.initial_rate = clock.initial_bias_rate = self.step
+        elif not clock.initial_rate:
             norm = measure_units(model, batch)
-            model.objective = self.objective_for(clock)
+            model.objective = self._objective_for(clock)
             reach = REACH * calibrate_bias(model, batch)
-            clock.first_step, clock.first_bias_step = norm and reach / norm, BIAS_SHARE * reach
+            clock.initial_rate, clock.initial_bias_rate = norm and reach / norm, BIAS_SHARE * reach
 
-    def stepper(self, model: Model, sets: LabelSets, backend: Backend) -> Stepper:
+    def _stepper(self, model: Model, sets: LabelSets, backend: Backend) -> Stepper:
         return sgd_stepper(model, sets, backend)

@@ -1,8 +1,8 @@
 """No fit that ends worse than a constant is returned in silence."""
 
 import math
-import warnings
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -13,9 +13,11 @@ from bolt_backends.registry import fastest
 
 from ..data.matrix import rows_worth, take_rows
 from ..data.task import Truth
-from ..errors import FitWarning
+from ..errors import FitWarning, warn
 from ..model import Model
+from ..model.decision import best_class
 from ..model.losses import is_regression
+from ..model.scoring import losses_of, scored
 from .batch import Batch
 
 _FIRST_SAMPLE, _SAMPLE_GROWTH = 512, 8
@@ -25,7 +27,7 @@ _ALLOWANCE = 1.02  # under a huge `reg` the best model is the constant, and step
 _CERTAIN = 20.0  # a score that leaves no loss to speak of
 
 
-def warn_if_worse_than_constant(model: Model, batch: Batch, advice: str, depth: int) -> None:
+def warn_if_worse_than_constant(model: Model, batch: Batch, advice: str) -> None:
     """Compare the two on ever larger samples, until the model is clearly ahead or all are in."""
     if model.objective.loss == Loss.PERCEPTRON_CRITERION:  # a score of 0 has no loss
         return
@@ -43,11 +45,10 @@ def warn_if_worse_than_constant(model: Model, batch: Batch, advice: str, depth: 
         size *= _SAMPLE_GROWTH
     if gains.sum() < -1e-9 * len(gains):
         measure = "loss" if model.weights.view.outputs == 1 else "error rate"
-        warnings.warn(
+        warn(
             f"the model's training {measure} ({losses.mean():.4g}) is worse than a constant's "
             f"({constant_losses.mean():.4g}); {advice}",
             FitWarning,
-            stacklevel=depth,
         )
 
 
@@ -59,9 +60,9 @@ def _both_losses(model: Model, batch: Batch, chosen: Array) -> tuple[Array, Arra
     if model.weights.view.outputs == 1:
         found = _scored(model, rows, lambda scores: scores)
         constant = np.full(len(chosen), constant_score(model.objective, truth))
-        losses = [model.losses(scores, truth) for scores in (found, constant)]
+        losses = [losses_of(model, scores, truth) for scores in (found, constant)]
     else:
-        best = _scored(model, rows, model.best)
+        best = _scored(model, rows, partial(best_class, model))
         losses = [~truth.has(guesses) for guesses in (best, np.full(len(best), truth.commonest()))]
     weights = 1.0 if truth.importance is None else truth.importance
     return weights * losses[0], weights * losses[1]
@@ -72,10 +73,10 @@ def _scored(model: Model, rows: Rows, finish: Callable[[Array], Array]) -> Array
         rows.height <= _FIRST_SAMPLE * _SAMPLE_GROWTH
         and rows.values.dtype == model.weights.precision
     ):
-        scores, finite = model.score_slots(rows)
+        scores, finite = model.weights.score(rows, model.backend)
         if finite:
             return finish(scores)
-    return np.concatenate(list(model.scored(rows, lambda z, _: finish(z), slotted=True)))
+    return np.concatenate(list(scored(model, rows, lambda z, _: finish(z), slotted=True)))
 
 
 def constant_score(objective: Objective, truth: Truth) -> float:

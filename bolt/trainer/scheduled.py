@@ -1,73 +1,78 @@
-"""`SGD` for those who choose the steps themselves, as scikit-learn's users do."""
-
-from dataclasses import dataclass
+"""`SGD` for those who choose the learning rate themselves, as scikit-learn's users do."""
 
 from bolt_backends.loops.schedule import CONSTANT
 
-from ..model import Epoch, Model
-from ..options import require_count, require_number
+from ..model import Model
+from ..options import Count, Number, configurable, option, require_number
+from .algorithm import PERCEPTRON_LOSS, loss_option
 from .batch import Batch
-from .options import PERCEPTRON_LOSS
 from .sgd import SGD
-from .stopping import Stopping, Validation
+from .stopping import Stopping
 
 SLOWING, SMALLEST_STEP = 5.0, 1e-6
 
 
-@dataclass(frozen=True, kw_only=True)
+@configurable(kw_only=True)
 class ScheduledSGD(SGD):
     """Adds the textbook schedules to `SGD`'s options, and the "perceptron_criterion" loss.
 
-    Attributes:
-        power: Step t, from 1, is `step` / t^power. By default the schedule is `SGD`'s.
-        bias_share: With a `power`, the bias's step is this share of the weights'.
-        slows: With a `power`, a run that would stop divides its step by 5, down to 1e-6.
-        min_gain: With `tol`, the loss must also fall by this much, for each output.
-        average_after: An average leaves out this many first steps.
+    Examples:
+        >>> from bolt.trainer.scheduled import ScheduledSGD
+        >>> model = ScheduledSGD("log", step=0.1, power=0.5).train(
+        ...     [[1.0, 0.0], [0.0, 1.0]], ["ham", "spam"]
+        ... )
+        >>> model.predict([[0.0, 2.0]]).tolist()
+        ['spam']
     """
 
-    power: float | None = None
-    bias_share: float = 1.0
-    slows: bool = False
-    min_gain: float = 0.0
-    average_after: int = 0
+    loss: str = loss_option("hinge", PERCEPTRON_LOSS)
+    power: float | None = option(
+        None,
+        "The learning rate of step t, from 1, is `step` / t^power. By default it is `SGD`'s.",
+        Number(),
+    )
+    bias_share: float = option(
+        1.0, "With a `power`, the bias's learning rate is this share of the weights'.", Number()
+    )
+    slows: bool = option(
+        False, "With a `power`, a run that would stop divides its learning rate by 5, down to 1e-6."
+    )
+    min_gain: float = option(
+        0.0, "With `tol`, the loss must also fall by this much, for each output.", Number()
+    )
+    average_after: int = option(0, "An average leaves out this many first steps.", Count(0))
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.power is not None:
-            require_number("power", self.power)
             require_number("step", self.step, positive=True)
-            require_number("bias_share", self.bias_share)
         elif self.slows or self.bias_share != 1:
             raise ValueError("slows and bias_share need a power")
-        if self.min_gain:
-            require_number("min_gain", self.min_gain)
-        if self.average_after:
-            require_count("average_after", self.average_after)
-        super().__post_init__()
 
-    def check_loss(self) -> None:
-        if self.loss != PERCEPTRON_LOSS:
-            super().check_loss()
+    @property
+    def _shares_weights(self) -> bool:
+        """These rates make a penalty pile up, and no thread can apply it to shared weights."""
+        return super()._shares_weights and (self.power is None or self.reg == 0)
 
-    def plan(self, model: Model, batch: Batch, steps: int | None) -> None:
-        super().plan(model, batch, steps)
+    def _schedule(self, model: Model, batch: Batch, steps: int | None) -> None:
         clock = model.training.clock
+        is_first = not clock.initial_rate
+        super()._schedule(model, batch, steps)
         clock.unaveraged_steps = self.average_after
         if self.power is not None:
             clock.planned_steps, clock.power = CONSTANT, self.power
-            clock.first_bias_step *= self.bias_share
+            clock.initial_bias_rate *= self.bias_share if is_first else 1.0
 
-    def stopping(self, held: Validation | None, outputs: int) -> Stopping:
-        kind = _Slowing if self.slows else Stopping
-        return kind(self.tol, self.patience, held, self.min_gain * outputs)
+    def _stopping(self) -> Stopping:
+        return (_Slowing if self.slows else Stopping)(self.tol, self.patience, self.min_gain)
 
 
 class _Slowing(Stopping):
-    def is_over(self, model: Model, epoch: Epoch) -> bool:
-        stalled, clock = super().is_over(model, epoch), model.training.clock
-        if not stalled or clock.first_step <= SMALLEST_STEP:
+    def is_over(self, model: Model, loss: float) -> bool:
+        stalled, clock = super().is_over(model, loss), model.training.clock
+        if not stalled or clock.initial_rate <= SMALLEST_STEP:
             return stalled
-        clock.first_step /= SLOWING
-        clock.first_bias_step /= SLOWING
+        clock.initial_rate /= SLOWING
+        clock.initial_bias_rate /= SLOWING
         self._stale_epochs = 0
         return False

@@ -1,6 +1,5 @@
 """Stochastic gradient descent. The step itself is in `bolt_backends.loops.sgd`."""
 
-from dataclasses import dataclass
 from functools import partial
 
 from bolt_backends.interface import Backend
@@ -10,12 +9,18 @@ from bolt_backends.loops.sgd import sgd_classes_pass, sgd_pass
 
 from ..model import Model
 from ..model.losses import LOSSES
-from ..options import require_choice, require_number
+from ..options import (
+    POSITIVE,
+    SWITCH,
+    Choice,
+    Number,
+    configurable,
+    option,
+)
+from .algorithm import Stepper, class_stepper, epsilon_option, loss_option, require_epsilon
 from .batch import Batch
-from .calibration import calibrate_bias, epsilon_for, measure_units, target_factor
-from .epochs import Stepper, class_stepper
-from .online import OnlineTrainer
-from .options import require_loss
+from .defaults import calibrate_bias, epsilon_for, measure_units, target_factor
+from .online import Regularized
 from .pegasos import PEGASOS
 
 __all__ = ["PEGASOS", "SGD"]
@@ -24,84 +29,95 @@ DEFAULT_REG = 1e-5
 FIRST_REACH = 4.0  # how far a first, unclipped step moves an average row's own score
 
 
-@dataclass(frozen=True)
-class SGD(OnlineTrainer):
+@configurable()
+class SGD(Regularized):
     """Minimises mean loss + `reg`·R(w) by stochastic gradient descent.
 
-    Attributes:
-        loss: "hinge", "squared_hinge", "modified_huber" or "log" for classes; "squared", "huber",
-            "epsilon_insensitive" or "squared_epsilon_insensitive" for regression.
-        penalty: R is ½‖w‖² for "l2", ‖w‖₁ for "l1", and a blend of them for "elasticnet".
-        reg: The penalty's strength. It equals 1 / (C·n) for LIBLINEAR's C on n rows.
-            By default it is 1e-5, or less where the data's scale would make that stronger.
-        l1_ratio: L1's share of the elastic net.
-        epsilon: The error where "huber" turns linear, and that "epsilon_insensitive" forgives.
-            By default it is a tenth of the targets' order of magnitude.
-        average: Whether the model is the average of its steps, weighted toward the latest.
-            By default it is, unless the schedule is planned.
-        schedule: "planned" steps shrink to zero at the last epoch. "open" ones go on for ever, and
-            do not depend on how rows are cut into calls. "auto" plans a whole fit, and is open
-            when carrying on. A run that may stop early is never planned.
-        step: The first step size. By default it follows the scale of the first batch.
+    Examples:
+        >>> import bolt
+        >>> model = bolt.SGD("log", reg=1e-4).train([[1.0, 0.0], [0.0, 1.0]], ["ham", "spam"])
+        >>> model.predict([[0.0, 2.0]]).tolist()
+        ['spam']
     """
 
-    loss: str = "hinge"
-    penalty: str = "l2"
-    reg: float | None = None
-    l1_ratio: float = 0.15
-    epsilon: float | None = None
-    average: bool | None = None
-    schedule: str = "auto"
-    step: float | None = None
+    loss: str = loss_option("hinge")
+    penalty: str = option(
+        "l2",
+        'The regularizer R: ½‖w‖² for "l2", ‖w‖₁ for "l1", and a blend of them for "elasticnet".',
+        Choice("l2", "l1", "elasticnet"),
+        short_flag="-n",
+    )
+    reg: float | None = option(
+        None,
+        "The regularization strength. It equals 1 / (C·n) for LIBLINEAR's C on n rows. By default "
+        "it is 1e-5, or less where the data's scale would make that stronger.",
+        Number(),
+        short_flag="-r",
+    )
+    l1_ratio: float = option(0.15, "L1's share of the elastic net.", Number(most=1))
+    epsilon: float | None = epsilon_option()
+    average: bool | None = option(
+        None,
+        "Whether the model is the average of its steps, weighted toward the latest. By default it "
+        "is, unless the schedule is planned.",
+        SWITCH,
+    )
+    schedule: str = option(
+        "auto",
+        'The learning rate schedule. "planned" falls to zero at the last epoch. "open" '
+        'goes on for ever, and ignores how rows are cut into calls. "auto" plans a whole '
+        "fit, and is open in incremental training. A run that may stop early is never planned.",
+        Choice("auto", "planned", "open"),
+    )
+    step: float | None = option(
+        None,
+        "The initial learning rate. By default it follows the scale of the first batch.",
+        POSITIVE,
+    )
 
     def __post_init__(self) -> None:
-        self.check_loss()
-        require_choice("penalty", self.penalty, ("l2", "l1", "elasticnet"))
-        if self.reg is not None:
-            require_number("reg", self.reg)
-        require_number("l1_ratio", self.l1_ratio, most=1)
-        require_choice("average", self.average, (None, True, False))
-        require_choice("schedule", self.schedule, ("auto", "planned", "open"))
-        if self.step is not None:
-            require_number("step", self.step, positive=True)
         super().__post_init__()
+        require_epsilon(self.loss, self.epsilon)
 
-    def check_loss(self) -> None:
-        require_loss(self.loss, self.epsilon)
-
-    def reg_for(self, clock: Clock) -> float:
+    def _reg_for(self, clock: Clock) -> float:
         if self.reg is not None:
             return self.reg
         factor = target_factor(LOSSES[self.loss], self.penalty != "l2", clock)
         return DEFAULT_REG * min(clock.feature_unit or 1.0, 1.0) * factor
 
-    def objective_for(self, clock: Clock) -> Objective:
+    def _objective_for(self, clock: Clock) -> Objective:
         reg, share = (
-            self.reg_for(clock),
+            self._reg_for(clock),
             {"l2": 0, "l1": 1, "elasticnet": self.l1_ratio}[self.penalty],
         )
         l1, l2 = float(reg * share), float(reg * (1.0 - share))
         epsilon = epsilon_for(self.epsilon, clock)
         return Objective(LOSSES[self.loss], epsilon, l1, l2, bool(self.bias))
 
-    def is_feed(self, carrying_on: bool) -> bool:
-        return carrying_on if self.schedule == "auto" else self.schedule == "open"
+    def _is_incremental(self, has_model: bool) -> bool:
+        return has_model if self.schedule == "auto" else self.schedule == "open"
 
-    def plan(self, model: Model, batch: Batch, steps: int | None) -> None:
+    def _start_run(self, model: Model) -> None:
+        if self.step is not None:
+            model.training.clock.initial_rate = 0.0  # so that the given rate replaces the model's
+
+    def _schedule(self, model: Model, batch: Batch, steps: int | None) -> None:
         clock = model.training.clock
         clock.planned_steps = 0 if steps is None else clock.steps + steps
+        if clock.initial_rate:
+            return
         if self.step is not None:
-            clock.first_step = clock.first_bias_step = self.step
-        elif not clock.first_step:
+            clock.initial_rate = clock.initial_bias_rate = self.step
+        else:
             norm = measure_units(model, batch)
-            model.objective = self.objective_for(clock)
-            clock.first_bias_step = FIRST_REACH * calibrate_bias(model, batch)
-            clock.first_step = clock.first_bias_step / norm if norm else 0.0
+            model.objective = self._objective_for(clock)
+            clock.initial_bias_rate = FIRST_REACH * calibrate_bias(model, batch)
+            clock.initial_rate = clock.initial_bias_rate / norm if norm else 0.0
 
-    def averages(self, planned: bool) -> bool:
+    def _averages(self, planned: bool) -> bool:
         return not planned if self.average is None else self.average
 
-    def stepper(self, model: Model, sets: LabelSets, backend: Backend) -> Stepper:
+    def _stepper(self, model: Model, sets: LabelSets, backend: Backend) -> Stepper:
         return sgd_stepper(model, sets, backend)
 
 

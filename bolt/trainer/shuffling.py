@@ -43,7 +43,7 @@ class Shuffler:
 def run_length(batch: Batch, rows_in_all: int = 0) -> int:
     """Return the longest run whose rows look as unlike each other as random rows do.
 
-    The batch may be one window of a stream that has `rows_in_all`.
+    The batch may be one chunk of a stream that has `rows_in_all`.
     """
     count = len(batch.order)
     for length in RUN_LENGTHS:

@@ -1,49 +1,37 @@
-"""An online trainer's run over a stream: a window at a time, with checkpoints between them."""
+"""What a run reports, and what it saves, as its chunks stream past."""
 
-from collections.abc import Callable, Iterator
-from contextlib import closing
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+import ast
+import json
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from bolt_backends.datatypes import Array
-from bolt_backends.registry import get_backend
-
-from ..data import Dataset, LabelLists
-from ..data.expanded import Expanded, Expansion
-from ..data.importance import counted_rows, weights_of_classes
-from ..data.labels import find_classes, joined
-from ..data.multilabel import as_lists
-from ..data.order import permutation
-from ..data.task import Task
+from ..data.source import Cursor
 from ..errors import DataError
-from ..io.cache_writer import CacheWriter
-from ..io.held import HeldStream
-from ..io.passes import Passes
-from ..io.streams import Stream
-from ..io.windows import Window
 from ..model import Model
-from .batch import Batch, Request, prepare, refuse_empty, require_two_classes
-from .epochs import Callback, Progress, Run, finish_epoch, take_steps
-from .shuffling import Shuffler
-from .stopping import Stopping, checked_validation, require_not_both, split_off
+from ..options import require_count, require_number
 
-if TYPE_CHECKING:
-    from .online import OnlineTrainer
-
-_WINDOW_DRAW = 1 << 20  # epochs; a window's order is drawn as that of an epoch this far on
+_STORED_AS = {"is_incremental": "feed", "chunks": "windows"}  # in the file
+_COUNTS = ("first_epoch", "epochs", "epoch", "chunks", "rows_read", "rows", "rows_per_epoch")
 
 
 class Status(NamedTuple):
-    """How a run over a stream is going. Each row's loss is measured before learning from it.
+    """How a run is going. Each row's loss is measured before learning from it.
 
     Attributes:
         epoch: The present epoch of this run, from 1. In the first, every row is new to the model,
             so the losses are those of progressive validation.
         rows: The rows learned from in this epoch.
-        loss: Their mean loss.
-        recent_loss: The mean loss of the latest window.
+        loss: The weighted mean of their losses.
+        recent_loss: That of the latest chunk.
+
+    Examples:
+        >>> import bolt
+        >>> seen = []
+        >>> model = bolt.SGD(epochs=2).train([[1.0], [-1.0]], [1, 0], monitor=seen.append)
+        >>> [(status.epoch, status.rows) for status in seen]
+        [(1, 2), (2, 2)]
     """
 
     epoch: int
@@ -53,320 +41,110 @@ class Status(NamedTuple):
 
 
 class Checkpoints(Protocol):
+    """Where a run is saved. `bolt.Checkpoint` is one."""
+
     def load(self, backend: str) -> Model | None: ...
     def is_due(self) -> bool: ...
     def save(self, model: Model) -> None: ...
-
-
-class Hooks(NamedTuple):
-    callback: Callback | None = None
-    progress: Progress | None = None
-    monitor: Callable[[Status], object] | None = None
-    checkpoint: Checkpoints | None = None
 
 
 @dataclass
 class Position:
     """All that a run knows beside its model."""
 
-    recipe: Any  # what a resumed run must share
-    feed: bool
+    recipe: dict[str, Any]  # what a resumed run must share with it
+    is_incremental: bool
     first_epoch: int  # the model's count of epochs when the run began
-    epochs: int = 0  # that it may take; 0 until the first window tells the stream's size
+    epochs: int = 0  # that it may take; 0 until the first chunk tells the size of the data
     epoch: int = 0
-    windows: int = 0  # in this epoch so far, as are the next three
+    chunks: int = 0  # in this epoch so far, as are the next four
     rows_read: int = 0
     rows: int = 0
+    weight: float = 0.0
     loss: float = 0.0
     rows_per_epoch: int = 0  # once one has ended
-    stopping: Any = None
+    stopping: Any = None  # the state of early stopping
+    executor: Any = None  # and the executor's
 
+    @property
+    def cursor(self) -> Cursor:
+        return Cursor(self.chunks, self.rows_read)
 
-class StreamRun:
-    def __init__(
-        self,
-        trainer: "OnlineTrainer",
-        request: Request,
-        validation: Any,
-        hooks: Hooks,
-        threads: int | None,
-    ) -> None:
-        require_not_both(trainer.holdout, validation)
-        self.trainer, self.validation = trainer, validation
-        self.hooks, self.threads = hooks, threads
-        self.request = replace(request, feed=True)
-        self.backend = get_backend(trainer.backend)
-        self.stopping: Stopping | None = None
-        if validation is not None or trainer.tol is not None or trainer.holdout is not None:
-            self.stopping = trainer.stopping(None, 1)
-        self.run: Run | None = None
-        self.batch: Batch | None = None
-        self.expansion: Expansion | None = None
-        self._watched_outputs = 0
+    @property
+    def is_finished(self) -> bool:
+        return 0 < self.epochs <= self.epoch
 
-    def train(self, stream: Any, model: Model | None) -> Model:
-        if isinstance(stream, Expanded):
-            self.expansion, stream = stream.expansion, stream.source
-        if self.trainer.holdout is not None:
-            stream = self._hold_out(stream, self.trainer.holdout)
-        stream = HeldStream(stream) if isinstance(stream, Dataset) else stream
-        self.passes = self._passes(stream, model)
-        with closing(self.passes):
-            model, at = self._resumed(stream, model)
-            if at.epochs and at.epoch >= at.epochs and model is not None:
-                return model
-            self._begin(stream, at)
-            while not at.epochs or at.epoch < at.epochs:
-                model = self._epoch(stream, model)
-        assert model is not None
-        if self.stopping is not None:
-            self.stopping.restore_best(model)
-        if not at.feed:
-            self.trainer.finish_fit(model, self._fair_sample(), at.rows_per_epoch)
-        if self.hooks.checkpoint:
-            self.stopping = None
-            self._save(model)
-        return model
+    def next_epoch(self, is_last: bool) -> None:
+        self.rows_per_epoch, self.epoch = self.rows, self.epochs if is_last else self.epoch + 1
+        self.chunks = self.rows_read = self.rows = 0
+        self.weight = self.loss = 0.0
 
-    def _hold_out(self, data: Any, share: float) -> Dataset:
-        """Make a share of the rows the validation set, and return the rest."""
-        if not isinstance(data, Dataset) or self.expansion is None:
-            raise ValueError(
-                "the rows are streamed, and a stream has no holdout; give a validation set, or tol"
-            )
-        held, rest = split_off(data, share, self.trainer.seed, self.trainer.class_weight)
-        self.validation = self.expansion.of(held)
-        return rest
-
-    def _passes(self, stream: Stream, model: Model | None) -> Passes:
-        precision = model.weights.precision if model else None
-        reading = stream.reading(precision, bool(model and model.multilabel))
-        seed = int(self.trainer.seed) if self.trainer.shuffle else None
-        return Passes(stream, reading, seed)
-
-    def _begin(self, stream: Stream, at: Position) -> None:
-        passes = self.passes
-        can_count = stream.can_restart or not passes.is_open_ended
-        if self.request.class_weight == "balanced" and can_count and not at.feed:
-            self.request = replace(self.request, class_weight=_balanced(passes.rows()))
-        at.feed |= passes.is_open_ended
-        passes.repeats = at.epochs != 1
-        self.at = at
-
-    def _epoch(self, stream: Stream, model: Model | None) -> Model:
-        """Learn from the rest of the present epoch. A new model is made from its first windows."""
-        at, checkpoint = self.at, self.hooks.checkpoint
-        epoch = at.first_epoch + at.epoch
-        windows = self.passes.windows(epoch, at.first_epoch, at.windows, at.rows_read)
-        windows = (each._replace(data=stream.suited(each.data)) for each in windows)
-        if model is None:
-            model, windows = self._blank_model(stream, windows)
-        while window := self._next(model, windows):
-            self._learn(model, window)
-            if checkpoint and checkpoint.is_due():
-                self._save(model)
-        self._finish_epoch(model, stream)
-        return model
-
-    def _fair_sample(self) -> Batch | None:
-        """Return the last batch, if it can stand for all the rows."""
-        last = self.batch
-        return last if self.trainer.shuffle and last and np.ptp(last.truth.targets) else None
-
-    def _next(self, model: Model, windows: Iterator[Window]) -> Window | None:
-        """Wait for a window. The model is whole meanwhile, so Ctrl-C on a feed can save it."""
-        try:
-            return next(windows, None)
-        except KeyboardInterrupt:
-            if self.hooks.checkpoint and self.passes.is_open_ended and self.at.rows:
-                self._save(model)
-            raise
-
-    def _resumed(self, stream: Stream, given: Model | None) -> tuple[Model | None, Position]:
-        trainer, checkpoint, passes = self.trainer, self.hooks.checkpoint, self.passes
-        files = [identity[1:] for identity in stream.identity() or []]
-        options = replace(trainer, backend="auto"), self.request, self.validation is None
-        recipe = {
-            "options": repr((*options, passes.reading[:-1], stream.has_cache)),
-            "files": files or getattr(passes.source, "total", None),
-        }
-        model = checkpoint.load(trainer.backend) if checkpoint else None
-        saved = model.training.position if model else None
-        if model is None or saved is None or (saved["epoch"] >= saved["epochs"] and not files):
-            epochs = given.training.epochs if given else 0
-            return given, Position(recipe, trainer.is_feed(given is not None), epochs)
-        at = Position(**saved)
-        model.training.position = None
-        for key, what in (("options", "other options"), ("files", "files that have changed since")):
-            if at.recipe[key] != recipe[key]:
+    def require_same(self, facts: dict[str, Any]) -> None:
+        """Hold a resumed run to whichever of these facts the first run noted, and note the rest."""
+        for key, value in plain(facts).items():
+            if self.recipe.setdefault(key, value) != value:
+                what = (
+                    "files that have changed since" if key == "files" else f"other options ({key})"
+                )
                 raise DataError(
                     f"the checkpoint is of a run with {what}; resume the same run, or delete it"
                 )
-        if self.stopping is not None and at.stopping is not None:
-            self.stopping.restore(at.stopping, model)
-        if given is not None:
-            given.become(model)
-        return given or model, at
 
-    def _save(self, model: Model) -> None:
-        assert self.hooks.checkpoint is not None
-        self.at.stopping = self.stopping and self.stopping.to_parts()
-        model.training.position = vars(self.at)
-        try:
-            self.hooks.checkpoint.save(model)
-        finally:
-            model.training.position = None
+    def to_parts(self) -> dict[str, Any]:
+        return {_STORED_AS.get(name, name): value for name, value in vars(self).items()}
 
-    def _blank_model(
-        self, stream: Stream, windows: Iterator[Window]
-    ) -> tuple[Model, Iterator[Window]]:
-        """Read on until there are two classes, keeping on disk the windows that came before."""
-        request = self.request
-        held = CacheWriter(stream.name)
-        before = []
-        classes = request.classes
-        try:
-            for window in windows:
-                data = window.data
-                if len(data) and not request.regression and request.classes is None:
-                    found = _classes_of(data.labels(), data.sample_weight)
-                    classes = found if classes is None else joined(classes, found)
-                if len(data) and (request.regression or (classes is not None and len(classes) > 1)):
-                    break
-                before.append((held.rows, held.rows + len(data), window.done))
-                if len(data):
-                    held.append(data)
-            else:
-                refuse_empty(held.rows, held.width, stream.is_text)
-                require_two_classes(np.empty(0) if classes is None else classes)
-        except BaseException:
-            held.close()
-            raise
-        task = Task(per_class=request.per_class, multilabel=isinstance(data.y, LabelLists))
-        task = Task() if classes is None else task.over(classes)
-        rows = self.expansion.probe(self.expansion.checked(data)) if self.expansion else data.rows()
-        model = self.trainer.new_model(task, rows.values.dtype, request.classes is not None)
-
-        def all_windows(latest: list[Window]) -> Iterator[Window]:
-            with closing(held):
-                for start, stop, done in before:
-                    yield Window(held.cache().read([(start, stop)]), done)
-            yield latest.pop()
-            yield from windows
-
-        return model, all_windows([window])
-
-    def _learn(self, model: Model, window: Window) -> None:
-        at, height = self.at, len(window.data)
-        draw = at.first_epoch + at.epoch + _WINDOW_DRAW * at.windows
-        at.windows, at.rows_read = at.windows + 1, at.rows_read + height
-        if height:
-            for part in self._expanded(window, draw) if self.expansion else [window]:
-                self._step(model, part, draw)
-
-    def _expanded(self, window: Window, draw: int) -> Iterator[Window]:
-        """Shuffle a window's rows, and then make their features a block at a time."""
-        assert self.expansion is not None
-        trainer, data, read = self.trainer, self.expansion.checked(window.data), self.at.rows_read
-        count, seed = len(data), int(trainer.seed)
-        order = permutation(count, seed, draw) if trainer.shuffle else np.arange(count)
-        done, unit = read - count, trainer.rows_per_step
-        for block in self.expansion.blocks_to_learn(data, order, unit):
-            done += len(block)
-            yield Window(block, window.done and window.done * done / read)
-
-    def _step(self, model: Model, window: Window, draw: int) -> None:
-        trainer, at, hooks = self.trainer, self.at, self.hooks
-        task, batch = self._prepared(model, window.data)
-        if not (count := len(batch.order)):
-            return
-        size = at.rows_per_epoch
-        if not size and window.done:  # in the first epoch, tell it from the share that is read
-            size = round((at.rows + count) / window.done)
-        if not at.epochs:
-            at.epochs = trainer.epochs_for(size or 1, at.feed, self.stopping is not None)
-            self.passes.repeats = at.epochs > 1
-        planned = not at.feed and self.stopping is None
-        left = max((at.epochs - at.epoch) * size - at.rows, count)
-        trainer.admit(model, task, batch, planned, self.request.classes is not None, hooks.callback)
-        self._watch(model)
-        if task.per_class and not trainer.fused:
-            loss = trainer.pass_apart(model, batch, draw, self.threads)
-        else:
-            step = trainer.begin(model, batch, left if planned else None)
-            self.run = trainer.on_threads(model, batch, step, size or count, self.run)
-            order = batch.order
-            if trainer.shuffle and not self.expansion:
-                order = Shuffler(batch, int(trainer.seed), size).order(draw)
-            loss = sum(own for _, own in take_steps(trainer, model, batch, self.run, order))
-        self.batch = batch
-        at.rows, at.loss = at.rows + count, at.loss + loss
-        if hooks.monitor is not None:
-            hooks.monitor(Status(at.epoch + 1, at.rows, at.loss / at.rows, loss / count))
-        if hooks.progress is not None:
-            hooks.progress(at.epoch * size + at.rows, at.epochs * size)
-
-    def _prepared(self, model: Model, data: Dataset) -> tuple[Task, Batch]:
-        """Check a window's rows. An error that names no line names the stream."""
-        try:
-            return prepare(data, model, self.request, self.backend)
-        except DataError as error:
-            if ", line " in str(error):
-                raise DataError(error) from None
-            message = f"in a part of {self.passes.stream.name}, {error}"
-            if isinstance(data.y, LabelLists):
-                message += "; if rows may have several, say multilabel=True (--multilabel)"
-            raise DataError(message) from None
-
-    def _watch(self, model: Model) -> None:
-        """Check the validation set before the first step, and again when the classes change."""
-        stopping, task = self.stopping, model.task
-        if stopping is None or self.validation is None:
-            return
-        first = stopping.validation is None
-        if first or task.outputs != self._watched_outputs:
-            stopping.validation = checked_validation(self.validation, task, model.weights.precision)
-            self._watched_outputs = task.outputs
-            if first and model.training.clock.steps and not (self.at.epoch or self.at.rows):
-                stopping.start_from(model)
-
-    def _finish_epoch(self, model: Model, stream: Stream) -> None:
-        at = self.at
-        if not at.rows:
-            if model.training.clock.steps:  # nothing new to carry on with
-                at.epoch = at.epochs = 1
-                at.feed = True
-                return
-            refuse_empty(at.rows_read, 1, False)
-            raise DataError("every row has weight 0")
-        refuse_empty(at.rows, model.n_features, stream.is_text)
-        self._watch(model)  # a run may resume at the very end of an epoch
-        named = self.trainer.class_weight
-        if isinstance(named, dict) and model.classes is not None and not at.feed:
-            weights_of_classes(named, model.classes, np.empty(0), None, strict=True)  # to check
-        over = finish_epoch(model, at.rows, at.loss, self.stopping, self.hooks.callback)
-        at.rows_per_epoch = at.rows
-        at.epoch = at.epochs if over else at.epoch + 1
-        at.windows = at.rows_read = at.rows = 0
-        at.loss = 0.0
+    @classmethod
+    def of(cls, checkpoint: Model) -> "Position":
+        """Return where a checkpoint's run had come to, checking all that resuming relies on."""
+        names = {stored: name for name, stored in _STORED_AS.items()}
+        parts = checkpoint.training.position or {}
+        at = cls(**{names.get(key, key): value for key, value in parts.items()})
+        if isinstance(at.recipe.get("options"), str):
+            at.recipe, at.weight = _recipe_from_repr(at.recipe, checkpoint), at.rows
+        for name in _COUNTS:
+            require_count(name, getattr(at, name), least=0, most=2**53)
+        require_number("loss", abs(at.loss))
+        require_number("weight", at.weight, positive=at.rows > 0)
+        at.recipe = json.loads(json.dumps(at.recipe))  # it is compared as plain data
+        if not {"trainer", "files"} <= at.recipe.keys() or type(at.is_incremental) is not bool:
+            raise ValueError("it does not say what its run was")
+        return at
 
 
-def _balanced(batches: Iterator[Dataset]) -> dict[Any, float]:
-    """Count the classes of all the rows, and return the weights that give each the same total."""
-    totals: dict[Any, float] = {}
-    for data in batches:
-        lists, weights = as_lists(data.labels()), data.sample_weight
-        if len(lists.labels):
-            classes, codes = find_classes(lists.labels)
-            counts = np.bincount(codes, None if weights is None else weights[lists.row_numbers()])
-            for label, count in zip(classes.tolist(), counts.tolist(), strict=True):
-                if count:
-                    totals[label] = totals.get(label, 0) + count
-    return {label: sum(totals.values()) / (len(totals) * total) for label, total in totals.items()}
+def plain(value: Any) -> Any:
+    """Return options, or a step that has them, as JSON gives them back."""
+    if is_dataclass(value):
+        shown = {each.name: getattr(value, each.name) for each in fields(value) if each.repr}
+        return {type(value).__name__: plain(shown)}
+    if isinstance(value, dict):
+        return {str(key): plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(plain, value))
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, str | int | float | None) else repr(value)
 
 
-def _classes_of(labels: Array | LabelLists, weights: Array | None) -> Array:
-    if isinstance(labels, LabelLists):
-        return np.unique(labels.labels) if labels.classes is None else labels.classes
-    rows = counted_rows(weights)
-    return find_classes(labels, rows)[0] if rows is None or len(rows) else labels[:0]
+def _recipe_from_repr(stored: dict[str, Any], checkpoint: Model) -> dict[str, Any]:
+    """Migrate a checkpoint of Bolt 0.4, which has its options as a `repr`. No code is run."""
+    try:
+        tree: Any = ast.parse(stored["options"], mode="eval").body
+    except (MemoryError, SyntaxError) as error:
+        raise ValueError(f"its options cannot be read: {error}") from None
+    trainer, request, has_no_validation, reading, cache = tree.elts
+    recipe = {each.arg: _literal(each.value) for each in trainer.keywords if each.arg != "backend"}
+    per_class = next(each.value for each in request.keywords if each.arg == "per_class")
+    recipe |= {"trainer": trainer.func.id, "per_class": _literal(per_class)}
+    recipe |= {"validation": not _literal(has_no_validation), "files": stored["files"]}
+    if not checkpoint.features:  # a pipeline's say nothing of how its raw rows were read
+        recipe |= {"reading": _literal(reading), "cache": _literal(cache)}
+    return dict(plain(recipe))
+
+
+def _literal(node: Any) -> Any:
+    if isinstance(node, ast.Call):  # as in np.float64(0.1), or dtype('float32')
+        return _literal(node.args[0])
+    if isinstance(node, ast.Tuple):
+        return list(map(_literal, node.elts))
+    if isinstance(node, ast.Dict):
+        return dict(zip(map(_literal, node.keys), map(_literal, node.values), strict=True))
+    return ast.literal_eval(node)

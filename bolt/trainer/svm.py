@@ -1,40 +1,54 @@
 """Support vector machines, solved exactly. Their bias is penalised, as LIBLINEAR's is."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 
-from ..options import require_number
-from .exact import DEFAULT_TOL, ExactTrainer
-from .exact_fit import Goal
+from ..options import Choice, Number, configurable, option
+from .exact import ExactTrainer
+from .goal import Goal, bias_option, penalty_option, tol_option
 
 DEFAULT_NU = 0.5
+BIAS_SCALES = Number(positive=True, most=1e15)
+_BIAS_SCALE = (
+    "The bias is the weight of a column of this value (LIBLINEAR's -B). More means less penalty."
+)
+_SVM_LOSSES = ("squared_hinge", "hinge", "crammer_singer", "one_class")
+_SVR_LOSSES = ("squared_epsilon_insensitive", "epsilon_insensitive")
 
 
-@dataclass(frozen=True)
+@configurable()
 class LinearSVM(ExactTrainer):
     """The linear support vector machine. It takes many classes by one versus all.
 
-    Attributes:
-        loss: "squared_hinge" (the default) or "hinge"; "crammer_singer", which compares many
-            classes; or "one_class", which ignores labels and gives outliers -1 and the rest +1.
-        penalty: R is ½‖w‖² for "l2" (the default), and ‖w‖₁ for "l1".
-        tol: The objective is proven to be within this share of the optimum.
-        bias: Whether to learn a bias.
-        bias_scale: The bias is the weight of a column of this value. More means less penalty.
-        nu: In place of C for "one_class": about the share of outliers. By default 0.5.
+    Examples:
+        >>> import bolt
+        >>> model = bolt.LinearSVM(C=10).train([[1.0, 0.0], [0.0, 1.0]], ["ham", "spam"])
+        >>> model.predict([[0.0, 2.0]]).tolist()
+        ['spam']
     """
 
-    loss: str | None = None
-    penalty: str | None = None
-    tol: float = DEFAULT_TOL
-    bias: bool = True
+    loss: str | None = option(
+        None,
+        'The loss function: "squared_hinge", which is the default, or "hinge"; "crammer_singer", '
+        'which compares many classes; or "one_class", which ignores labels and gives outliers -1 '
+        "and the rest +1.",
+        Choice(*_SVM_LOSSES),
+        short_flag="-l",
+    )
+    penalty: str | None = penalty_option()
+    tol: float = tol_option()
+    bias: bool = bias_option()
     _: KW_ONLY
-    bias_scale: float = 1.0
-    nu: float | None = None
+    bias_scale: float = option(1.0, _BIAS_SCALE, BIAS_SCALES)
+    nu: float | None = option(
+        None,
+        'In place of C for "one_class": about the share of outliers. By default 0.5.',
+        Number(True, 1),
+    )
 
-    losses = ("squared_hinge", "hinge", "crammer_singer", "one_class")
+    _losses = _SVM_LOSSES
 
-    def goal(self, many: bool) -> Goal:
-        loss, penalty, method = self.resolved(self.loss, self.penalty)
+    def _goal(self, many: bool) -> Goal:
+        loss, penalty, method = self._resolved(self.loss, self.penalty)
         goal = Goal(loss, penalty, method, self.tol, bias_column(self.bias, self.bias_scale))
         if loss != "one_class":
             if self.nu is not None:
@@ -43,39 +57,43 @@ class LinearSVM(ExactTrainer):
         if (self.C, self.bias, self.bias_scale, self.class_weight) != (1, True, 1, None):
             raise ValueError("the one_class loss takes nu, and no C, bias options or class_weight")
         nu = DEFAULT_NU if self.nu is None else self.nu
-        require_number("nu", nu, positive=True, most=1)
         return goal._replace(nu=float(nu))
 
 
-@dataclass(frozen=True)
+@configurable()
 class LinearSVR(ExactTrainer):
-    """Support vector regression. Its other options are those of `LinearSVM`.
+    """Support vector regression.
 
-    Attributes:
-        loss: "squared_epsilon_insensitive" (the default) or "epsilon_insensitive".
-        epsilon: The error that costs nothing.
+    Examples:
+        >>> import bolt
+        >>> model = bolt.LinearSVR(C=1e4).train([[0.0], [1.0], [2.0]], [1.0, 3.0, 5.0])
+        >>> model.predict([[3.0]]).round(1).tolist()
+        [7.0]
     """
 
-    loss: str | None = None
-    penalty: str | None = None
-    tol: float = DEFAULT_TOL
-    bias: bool = True
+    loss: str | None = option(
+        None,
+        "The loss function. The default is the squared one.",
+        Choice(*_SVR_LOSSES),
+        short_flag="-l",
+    )
+    penalty: str | None = penalty_option()
+    tol: float = tol_option()
+    bias: bool = bias_option()
     _: KW_ONLY
-    bias_scale: float = 1.0
-    epsilon: float = 0.0
+    bias_scale: float = option(1.0, _BIAS_SCALE, BIAS_SCALES)
+    epsilon: float = option(0.0, "The error that costs nothing.", Number())
 
-    losses = ("squared_epsilon_insensitive", "epsilon_insensitive")
+    _losses = _SVR_LOSSES
 
-    def goal(self, many: bool) -> Goal:
-        require_number("epsilon", self.epsilon)
+    def _goal(self, many: bool) -> Goal:
         constant = bias_column(self.bias, self.bias_scale)
         return Goal(
-            *self.resolved(self.loss, self.penalty), self.tol, constant, float(self.epsilon)
+            *self._resolved(self.loss, self.penalty), self.tol, constant, float(self.epsilon)
         )
 
 
 def bias_column(bias: bool, scale: float) -> float:
-    require_number("bias_scale", scale, positive=True, most=1e15)
     if scale != 1 and not bias:
         raise ValueError("bias_scale needs a bias")
     return float(scale) if bias else 0.0

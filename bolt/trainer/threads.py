@@ -19,15 +19,16 @@ from bolt_backends.loops.examples import Examples
 from bolt_backends.loops.merge import Copies, merge_columns, merge_rows
 from bolt_backends.registry import fastest
 
-from ..data.matrix import rows_worth, spans
+from ..data.matrix import chunk_slices, rows_worth
 from ..model import Model
 from ..parallel import map_in_order, stopper
-from .epochs import SLICE_WORK, Stepper
+from .algorithm import Stepper
 
+SLICE_WORK = 1 << 22  # non-zeros that a loop takes in one call, so that Ctrl-C gets through
 FEWEST_ROWS = 4096  # for each thread in an epoch; with fewer, it is left out
 FEWEST_STEPS, MOST_STEPS = 32, 1 << 19  # of each thread, between merges
 SCATTERED_COST = 8  # of merging one entry's column, in weights merged in order
-_SPAN = 1 << 19  # numbers to merge that are worth a thread
+_THREADED_WEIGHTS = 1 << 19  # numbers to merge that are worth a thread
 
 
 def steps_per_merge(copies: int, rows_per_epoch: int) -> int:
@@ -50,7 +51,7 @@ def merged(copies: Sequence[Model]) -> Model:
 
 
 class SharedSteps:
-    """A `Stepper` that deals its rows among threads, and leaves the model merged."""
+    """A `Stepper` that shares its rows out among threads, and leaves the model merged."""
 
     bind: Callable[[Model], Stepper]
 
@@ -108,9 +109,9 @@ class SharedSteps:
 
         def learn(k: int) -> float:
             step, own, loss = self.bind(members[k]), order[k * share :], 0.0
-            for span in spans(share, slice_size):
+            for chunk in chunk_slices(share, slice_size):
                 keep_going()
-                loss += step(examples, own[span], span.stop - span.start)
+                loss += step(examples, own[chunk], chunk.stop - chunk.start)
             return loss
 
         loss = sum(map_in_order(learn, range(self.threads), self.threads, abandoned))
@@ -156,11 +157,11 @@ class SharedSteps:
         store = self.model.weights
         merge = fastest(merge_columns, store.precision)
 
-        def merge_span(span: slice) -> None:
-            merge(*self.copies, span.start, span.stop)
+        def merge_chunk(chunk: slice) -> None:
+            merge(*self.copies, chunk.start, chunk.stop)
 
-        size = max(_SPAN // self.view.stride, store.slots // self.threads) + 1
-        list(map_in_order(merge_span, spans(store.slots, size), self.threads))
+        size = max(_THREADED_WEIGHTS // self.view.stride, store.slots // self.threads) + 1
+        list(map_in_order(merge_chunk, chunk_slices(store.slots, size), self.threads))
 
 
 def _apart(array: Array) -> Array:

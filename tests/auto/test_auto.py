@@ -14,9 +14,9 @@ from helpers import assert_same_model, command, problem
 from sklearn import metrics
 
 import bolt
-from bolt.auto.choices import Choices
-from bolt.auto.plan import Plan
-from bolt.data.task import are_amounts
+from bolt.data.copies import table_fingerprints
+from bolt.data.profile import LabelCounts
+from bolt.data.table import as_table
 from bolt.metrics import evaluate
 
 HOSTILE = "=1+1 </td><script>alert(1)</script>"
@@ -140,7 +140,7 @@ def test_a_matrix_is_scaled_inside_a_plain_model_that_can_carry_on():
     ],
 )
 def test_the_task(labels, expected):
-    assert are_amounts(labels) == expected
+    assert LabelCounts.of(labels).suggest_regression == expected
 
 
 def noise(rows, seed=0):
@@ -162,10 +162,9 @@ def test_a_row_of_weight_0_changes_nothing():
 
 
 def test_copies_of_numbers_share_a_key_however_they_are_spelt():
-    plan = Plan(Choices(number=["a", "b"]))
     a, b = np.divmod(np.arange(10_000), 100)
     columns = {"a": [*map(str, a), "-0.0", " 1e0"], "b": [*map(str, b), "0", "2.00"]}
-    keys = plan.keys(plan.prepare(bolt.Dataset(columns, np.arange(10_002) % 2), False))
+    keys = table_fingerprints(bolt.Dataset(as_table(columns)), {"a": 100, "b": 100}, {}).keys
     assert len(set(keys)) == 10_000 and keys[-2] == keys[0] and keys[-1] == keys[102]
 
 

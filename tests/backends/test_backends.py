@@ -21,7 +21,9 @@ TRAIN = "import bolt; print(bolt.SGD(epochs=3).train([[1.], [-1.]], [1, 0]).pred
 
 @pytest.mark.parametrize("precision", PRECISIONS, ids=str)
 @pytest.mark.parametrize("group", conformance.GROUPS)
-@pytest.mark.parametrize("backend", ["numba", "cython"], indirect=True)
+@pytest.mark.parametrize(  # Numba takes minutes to compile every loop
+    "backend", [pytest.param("numba", marks=pytest.mark.slow), "cython"], indirect=True
+)
 def test_conformance(backend, group, precision):
     assert conformance.check_group(get_backend(backend), group, precision) > 0
 
@@ -32,6 +34,7 @@ def test_the_build_for_older_cpus_conforms(backend):
     assert conformance.check(type(get_backend(backend))("baseline")) > 0
 
 
+@pytest.mark.slow
 def test_conformance_reaches_every_kernel_and_loop():
     reached = set()
     sys.setprofile(lambda frame, *_: reached.add(frame.f_code))
@@ -71,6 +74,7 @@ def test_an_unknown_backend_lists_the_known():
         bolt.SGD(backend="cuda")
 
 
+@pytest.mark.slow
 def test_third_party_backends_register_and_can_check_themselves(tmp_path):
     (tmp_path / "plug.py").write_text(
         "class Plain:\n    name = 'plain'\n    def bind(self, function, precision): return function"

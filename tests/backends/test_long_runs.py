@@ -69,7 +69,7 @@ def test_each_of_many_outputs_folds_as_one_does(backend, precision, average):
 
 @each_precision
 @averaged_or_not
-def test_carrying_on_across_folds_is_exact(backend, precision, average):
+def test_incremental_training_across_folds_is_exact(backend, precision, average):
     X, y = normal_rows(1000, precision)
     trainer = constant_steps(loss="squared", step=0.5, reg=1.2, average=average, backend=backend)
     model = None

@@ -13,7 +13,8 @@ import pytest
 from helpers import assert_same_model, command, problem
 
 import bolt
-from bolt.cli import recipe
+from bolt.cli.trainer_flags import trainer_flags
+from bolt.names import TRAINERS
 
 BOLT = [sys.executable, "-m", "bolt"]
 
@@ -77,14 +78,14 @@ def test_flags_give_the_librarys_model_and_are_printed_to_repeat_it(flags, train
 
 
 def test_every_trainer_option_has_a_flag():
-    flags = {flag.name for flag in recipe.FLAGS} | {"backend", "C", "standardize"}
-    for name in recipe.TRAINERS.values():
+    flags = {flag.name for flag in trainer_flags()} | {"backend", "C", "standardize"}
+    for name in TRAINERS.values():
         assert {
             field.name for field in dataclasses.fields(getattr(bolt, name)) if field.init
         } <= flags
 
 
-def test_carrying_on_inherits_the_models_options():
+def test_incremental_training_inherits_the_models_options():
     data, sgd = bolt.load("train.svm"), bolt.SGD("log", "l1", 0.01, class_weight={1: 2})
     sgd.train(data).save("m.bolt")
     succeed("train train.svm --from m.bolt -m m.bolt")

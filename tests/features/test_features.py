@@ -287,7 +287,7 @@ def test_an_explanation_adds_up():
     assert model.explain("Awful, awful film")["rest"] == pytest.approx(0, abs=1e-5)
 
 
-def test_a_pipeline_on_a_stream_and_carrying_on_keeps_its_idf():
+def test_a_pipeline_on_a_stream_and_incremental_training_keeps_its_idf():
     (texts, y), pipeline = reviews(), bolt.Pipeline(HashText(), TfIdf(), bolt.SGD())
     model = pipeline.train(texts, y)
     batches = [(texts[k : k + 50], y[k : k + 50]) for k in range(0, 300, 50)]

@@ -209,7 +209,7 @@ def test_large_features_never_exist_whole(options):
 
 @pytest.mark.parametrize("whole_bytes", [0, 1 << 27])
 def test_a_forest_never_learns_the_held_out_labels(whole_bytes, monkeypatch):
-    monkeypatch.setattr("bolt.pipeline.WHOLE_BYTES", whole_bytes)
+    monkeypatch.setattr("bolt.data.source.WHOLE_BYTES", whole_bytes)
     rng = np.random.default_rng(0)
     X, noise = rng.normal(size=(2000, 100)), rng.integers(2, size=2000)
     weights, trainer = np.arange(2000) % 9 > 0, bolt.SGD("log", reg=1e-3, holdout=0.3)
@@ -222,7 +222,7 @@ def test_a_forest_never_learns_the_held_out_labels(whole_bytes, monkeypatch):
 )
 @pytest.mark.parametrize("whole_bytes", [0, 1 << 27])
 def test_nor_those_that_a_trainer_chooses_by_itself(trainer, whole_bytes, monkeypatch):
-    monkeypatch.setattr("bolt.pipeline.WHOLE_BYTES", whole_bytes)
+    monkeypatch.setattr("bolt.data.source.WHOLE_BYTES", whole_bytes)
     rng = np.random.default_rng(0)
     X, noise = rng.normal(size=(6000, 100)), rng.integers(2, size=6000)
     noise[::50] = 2

@@ -16,7 +16,7 @@ from click.testing import CliRunner
 
 import bolt
 from bolt.cli import bolt as command_line
-from bolt.store.container import MAGIC
+from bolt.model.container import MAGIC
 
 from .row_files import STORED
 from .tools import damaged, damaged_document, refusals, written
@@ -121,7 +121,7 @@ def works(use, path, X):
 
 
 def little_memory():
-    return patch("bolt.store.container.memory_limit", lambda: MEMORY)
+    return patch("bolt.model.container.memory_limit", lambda: MEMORY)
 
 
 def model_file(rng):

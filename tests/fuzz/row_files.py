@@ -14,10 +14,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 import bolt
-from bolt.data.stream import joined
-from bolt.io.cache_files import open_cache
-from bolt.io.reading import Skipped, reading_of
-from bolt.io.text_ranges import TextRanges
+from bolt.data.dataset import joined
+from bolt.io.cache.files import open_cache
+from bolt.io.reading import Reading, Skipped
+from bolt.io.svmlight.ranges import TextRanges
 
 from .tools import Refused, damaged, damaged_document, refusals, written
 
@@ -99,9 +99,9 @@ def assert_rows(parts, expected):
             assert data.y is None or np.ravel(data.y[i]).tolist() == labels
             assert group == (0 if data.groups is None else data.groups[i])
             assert weight == (1 if data.sample_weight is None else data.sample_weight[i])
-            span = slice(*rows.starts[i : i + 2])
-            assert rows.columns[span].tolist() == sorted(dict(entries))
-            for column, value in zip(rows.columns[span], rows.values[span], strict=True):
+            chunk = slice(*rows.starts[i : i + 2])
+            assert rows.columns[chunk].tolist() == sorted(dict(entries))
+            for column, value in zip(rows.columns[chunk], rows.values[chunk], strict=True):
                 terms = [float(term) for key, term in entries if key == column]
                 slack = 1e-6 * sum(map(abs, terms)) * (len(terms) > 1)
                 assert abs(float(value) - sum(terms)) <= slack
@@ -115,14 +115,14 @@ def svmlight(rng):
     expected = rows_of(text, precision, label_weights, multilabel, skips)
     options = {"multilabel": multilabel, "label_weights": label_weights, "skip_bad_lines": skips}
     path = written("rows.svm", text)
-    ranges = TextRanges([path], path, reading_of(precision, *options.values()), Skipped())
+    ranges = TextRanges([path], path, Reading.of(precision, *options.values()), Skipped())
     cuts = sorted({0, len(text), *rng.choices(range(len(text) + 1), k=4)})
     options |= {"dtype": precision, "format": "svmlight"}
     read = rng.choice(
         [
             lambda: [bolt.load(path, threads=rng.choice([1, 2]), **options)],
             lambda: list(bolt.stream(path, **options)),
-            lambda: [ranges.read([span]) for span in pairwise(cuts)],
+            lambda: [ranges.read([chunk]) for chunk in pairwise(cuts)],
         ]
     )
     try:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 import bolt
-from bolt.io import delimited, dialect
+from bolt.io.tables import delimited, dialect
 
 from .tools import Refused, as_saved, damaged, refusals, written
 
@@ -46,7 +46,7 @@ def csv_files(rng):
     """Whole files give their cells. Damaged ones give what Python reads, in the same dialect."""
     text, rows = delimited_text(rng)
     if rng.random() < 0.2:
-        with patch("bolt.io.lines.BLOCK_BYTES", 1 << 20):
+        with patch("bolt.io.text.BLOCK_BYTES", 1 << 20):
             table = bolt.load(written("rows.csv", BOM_UTF8 * rng.randrange(2) + text)).X
         assert [list(table.columns), *cells_of(table)] == rows
     text, found, skips = damaged(rng, text).removeprefix(BOM_UTF8).lstrip(), [], rng.random() < 0.3

@@ -8,7 +8,7 @@ import numpy as np
 
 import bolt
 from bolt.features import BagOfWords, HashFeatures, HashText
-from bolt.features.items import hashed_items, plain_items
+from bolt.features.documents import hashed_items, plain_items
 from bolt_backends.loops.items import RowForm
 
 from .row_files import NUMBER
@@ -129,14 +129,14 @@ def vocabulary(rng):
 
     def counted(text):
         kept = [word for word in text.split() if word not in stop_words]
-        spans = ((k, k + n) for n in range(1, longest + 1) for k in range(len(kept) - n + 1))
-        return Counter(" ".join(kept[start:stop]) for start, stop in spans)
+        chunk_slices = ((k, k + n) for n in range(1, longest + 1) for k in range(len(kept) - n + 1))
+        return Counter(" ".join(kept[start:stop]) for start, stop in chunk_slices)
 
     totals = sum(map(counted, texts[:4]), Counter())
     terms = sorted(term for term, count in totals.items() if count >= least)
     step = BagOfWords(longest, min_count=least, stop_words=stop_words, tokens="sklearn")
     with refusals(() if terms else bolt.DataError):
-        step = step.fitted(lambda: (bolt.Dataset([text]) for text in texts[:4]))
+        step = step.fit(bolt.stream([bolt.Dataset([text]) for text in texts[:4]]))
     assert list(step.vocabulary) == terms
     expected = [[own[term] for term in terms] for own in map(counted, texts)]
     assert step.transform(texts).toarray().tolist() == expected

@@ -8,7 +8,9 @@ from pathlib import Path
 from unittest.mock import patch
 
 import bolt
-from bolt.io import delimited, lines, svmlight_block, text_ranges
+from bolt.io import text
+from bolt.io.svmlight import parser, ranges
+from bolt.io.tables import delimited
 from bolt.model.losses import LOSSES
 from bolt_backends import registry
 
@@ -56,7 +58,7 @@ def running_on(name, block_bytes):
     with ExitStack() as stack:
         stack.enter_context(patch.object(registry, "_bound", registry.get_backend(name).bind))
         stack.enter_context(patch.dict(os.environ, BOLT_BACKEND=name))
-        for module in (lines, svmlight_block, text_ranges):
+        for module in (text, parser, ranges):
             stack.enter_context(patch.object(module, "BLOCK_BYTES", block_bytes))
         stack.enter_context(patch.object(delimited, "_BYTES_PER_COLUMN", block_bytes // 4))
         yield

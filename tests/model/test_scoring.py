@@ -30,8 +30,8 @@ LAYOUTS = [
 
 @pytest.fixture(params=TRAINERS)
 def trained(request, monkeypatch):
-    monkeypatch.setattr("bolt.model.scorer._SPAN_WORK", 1 << 13)
-    monkeypatch.setattr("bolt.model.scorer._COPIED_WORK", 1 << 11)
+    monkeypatch.setattr("bolt.model.scoring._CHUNK_WORK", 1 << 13)
+    monkeypatch.setattr("bolt.model.scoring._COPIED_WORK", 1 << 11)
     trainer, classes = TRAINERS[request.param]
     X, y = problem(2000, classes=classes)
     return trainer.train(X, y), X

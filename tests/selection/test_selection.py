@@ -10,8 +10,15 @@ from sklearn import metrics
 from sklearn.linear_model import RidgeClassifier
 
 import bolt
-from bolt.selection.folds import deal
-from bolt.selection.splits import held_out, row_keys
+from bolt.data.copies import matrix_fingerprints
+from bolt.data.profile import Profile
+from bolt.data.source import Memory
+from bolt.data.split import Apart, split
+from bolt.selection.validation import Folds
+
+
+def folds_of(data, count, seed, trainer=None, times=None):
+    return Folds.of(trainer or bolt.SGD(), Memory(data), count, None, seed, times).folds
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -21,10 +28,12 @@ def test_folds_partition_the_rows_and_share_out_each_class(seed):
         np.sort(rng.choice(list("abc"), 203, p=[0.8, 0.15, 0.05])),
         rng.integers(3, size=203),
     )
-    folds = deal(bolt.Dataset(np.ones((203, 1)), y, weights), 5, seed, False)
-    assert sorted(np.concatenate([fold.rows for fold in folds])) == list(np.flatnonzero(weights))
+    folds = folds_of(bolt.Dataset(np.ones((203, 1)), y, weights), 5, seed)
+    assert sorted(np.concatenate([fold.held_out for fold in folds])) == list(
+        np.flatnonzero(weights)
+    )
     assert all(np.ptp([np.sum(fold.y == label) for fold in folds]) <= 1 for label in "abc")
-    assert not any(fold.training.sample_weight[fold.rows].any() for fold in folds)
+    assert not any(fold.features.whole().sample_weight[fold.held_out].any() for fold in folds)
 
 
 @pytest.mark.parametrize(
@@ -44,8 +53,8 @@ def test_scores_are_those_of_training_on_copies(trainer, classes, metric, oracle
     weights = 1.0 + np.arange(200) % 3
     scores = bolt.cross_validate(trainer, X, y, weights, folds=3, metric=metric)
     method = {"auc": "decision_function", "log_loss": "predict_proba"}.get(metric, "predict")
-    for fold, score in zip(deal(bolt.Dataset(X, y), 3, 0, not classes), scores.folds, strict=True):
-        held = np.isin(np.arange(200), fold.rows)
+    for fold, score in zip(folds_of(bolt.Dataset(X, y), 3, 0, trainer), scores.folds, strict=True):
+        held = np.isin(np.arange(200), fold.held_out)
         output = getattr(trainer.train(X[~held], y[~held], weights[~held]), method)(X[held])
         assert score == pytest.approx(oracle(y[held], output, sample_weight=weights[held]), 1e-2)
 
@@ -99,7 +108,7 @@ def test_a_class_of_one_row_is_missed_and_small_folds_are_refused():
 @pytest.mark.parametrize(
     ("trainer", "options", "message"),
     [
-        (bolt.LinearSVM(), {"metric": "r2"}, "metric for classes"),
+        (bolt.LinearSVM(), {"metric": "r2"}, "metric for classification"),
         (bolt.LinearSVM(), {"metric": "log_loss"}, "no probabilities"),
         (bolt.LinearSVM(), {"folds": 121}, "need as many rows"),
         (bolt.LinearSVM(), {"Cs": [1, 0]}, "each of Cs"),
@@ -126,22 +135,22 @@ def test_folds_in_time_train_only_on_earlier_rows_and_score_only_new_groups():
     X, y = problem(300)
     times, weights = np.random.default_rng(0).integers(40, size=300), np.arange(300) % 7
     data = bolt.Dataset(X, y, weights, np.arange(300) % 250)
-    folds = deal(data, 3, 0, False, times)
+    folds = folds_of(data, 3, 0, times=times)
     for fold in folds:
-        trains = fold.training.sample_weight > 0
-        assert (trains == (times < times[fold.rows].min()) & (weights > 0)).all()
-        assert not np.isin(data.groups[fold.rows], data.groups[trains]).any()
-        assert weights[fold.rows].all()
-    assert times[folds[-1].rows].max() == 39
+        trains = fold.features.whole().sample_weight > 0
+        assert (trains == (times < times[fold.held_out].min()) & (weights > 0)).all()
+        assert not np.isin(data.groups[fold.held_out], data.groups[trains]).any()
+        assert weights[fold.held_out].all()
+    assert times[folds[-1].held_out].max() == 39
     for bad, cause in [(times[1:], "each of the 300"), (times * np.nan, "each"), (0 * y, "share")]:
         with pytest.raises(bolt.DataError, match=cause):
             bolt.cross_validate(bolt.SGD(), data, times=bad)
     data.groups = np.where(times < 39, 0, np.arange(300))
     with pytest.warns(bolt.DataWarning, match="late rows are of a new group"):
-        held_out(data, 5, 0, False, times)
+        split(Memory(data), Profile.of(Memory(data)), 0.2, 0, False, Apart(times=lambda _: times))
 
 
-def test_cv_takes_amounts_as_a_regression_and_sees_drift_in_time(write):
+def test_cv_takes_targets_as_a_regression_and_sees_drift_in_time(write):
     x = np.random.default_rng(0).normal(size=300)
     lines = (f"{k},{x[k]},{x[k] + (k >= 150)}\n" for k in range(300))
     path = write("day,x,y\n" + "".join(lines), "rows.csv")
@@ -163,9 +172,9 @@ def test_a_row_of_weight_zero_changes_no_fold():
 
 def test_a_rows_key_is_the_same_in_a_batch_of_any_width():
     X = np.array([[1.0, 2.0], [2.0, 1.0], [1.0, 2.0]])
-    keys = row_keys(bolt.Dataset(X), [])
+    keys = matrix_fingerprints(bolt.Dataset(X), 2).keys
     assert keys[0] == keys[2] != keys[1]
     for width in (3, 2**30):
         wide = sp.csr_array(X)
         wide.resize((3, width))
-        assert np.array_equal(row_keys(bolt.Dataset(wide), []), keys)
+        assert np.array_equal(matrix_fingerprints(bolt.Dataset(wide), width).keys, keys)

@@ -42,7 +42,7 @@ def case(request):
 
 
 def assert_optimal(model, X, y, trainer, within=1e-3):
-    goal, (losses, slopes) = trainer.goal(False), losses_and_slopes(model, X, y)
+    goal, (losses, slopes) = trainer._goal(False), losses_and_slopes(model, X, y)
     columns = np.column_stack([dense(X), np.full(len(y), goal.constant)])
     w = np.concatenate([dense(model.w), [model.b / (goal.constant or 1)]])
     w[-1] *= model.loss not in FREE_BIAS
@@ -165,7 +165,7 @@ def test_a_warm_start_from_sgd_and_one_that_cannot_be():
     assert_same_model(trainer.train(X, y, model=model), trainer.train(X, y), 1e-5)
     with pytest.raises(bolt.DataError, match="same classes"):
         trainer.train(X, y + 1, model=model)
-    with pytest.raises(ValueError, match="cannot carry on"):
+    with pytest.raises(ValueError, match="cannot continue training"):
         bolt.SGD("log").train(X, y, model=model)
     before = model.w.copy()
     bolt.SGD("squared_hinge", reg=1 / 120).train(X[:5], y[:5], model=model)

@@ -35,7 +35,8 @@ def test_it_resumes_to_the_uninterrupted_model(name):
     statuses = []
     model = STREAMED_RUNS[name](checkpoint=copy_of(name), monitor=statuses.append)
     assert statuses[0].epoch == 3  # starting afresh would give the same model
-    assert_as_recorded(name, model, UNINTERRUPTED[name], TOLERANCE)
+    tolerance = 0.05 if name == "ova-pegasos" else TOLERANCE  # as `test_recorded.py` explains
+    assert_as_recorded(name, model, UNINTERRUPTED[name], tolerance)
 
 
 def test_the_command_resumes_with_no_trainer_flags():

@@ -25,7 +25,7 @@ from helpers import (
 
 import bolt
 from bolt.data import synthetic
-from bolt.data.expanded import through
+from bolt.data.transform import through
 from bolt.features import BagOfWords, Columns, HashText, RandomFourier, Standardize, TfIdf
 from bolt.metrics import evaluate, objective
 
@@ -145,11 +145,11 @@ def test_teams_take_turns_and_no_row_is_left_out(monkeypatch):
 
 @pytest.mark.parametrize("workers", [1, 2, 8, 9, 17, 100])
 def test_a_large_cluster_merges_few_copies_and_fills_most_workers(workers):
-    seating = online.Seating.of({f"w{k}": 1 for k in range(workers)}, 10**8, 1)
-    assert min(workers, 4) <= seating.copies <= online.MOST_COPIES
-    assert len(seating.homes) % seating.copies == 0
-    assert online.Seating.of(dict.fromkeys(seating.homes, 1), 30_000, 1).copies <= 3
-    assert len(set(seating.homes)) >= 0.85 * workers
+    teams = online.Teams.of({f"w{k}": 1 for k in range(workers)}, 10**8, 1)
+    assert min(workers, 4) <= teams.copies <= online.MOST_COPIES
+    assert len(teams.homes) % teams.copies == 0
+    assert online.Teams.of(dict.fromkeys(teams.homes, 1), 30_000, 1).copies <= 3
+    assert len(set(teams.homes)) >= 0.85 * workers
 
 
 BOTH_KINDS = pytest.mark.parametrize(
@@ -208,7 +208,7 @@ def test_large_features_and_targets(trainer):
     assert on.evaluate(on.train("part*.svm", trainer=trainer), "part*.svm")["r2"] > 0.9
 
 
-def test_carrying_on_through_a_pipeline_a_save_and_ctrl_c():
+def test_incremental_training_through_a_pipeline_a_save_and_ctrl_c():
     def interrupt(*progress):
         raise KeyboardInterrupt
 
@@ -369,7 +369,7 @@ def test_non_linear_steps():
     assert on.evaluate(model, "part*.svm")["accuracy"] > 0.95
 
 
-def test_carrying_on_grows_the_model_and_bad_input_leaves_it(write):
+def test_incremental_training_grows_the_model_and_bad_input_leaves_it(write):
     X, y = with_rare_columns(3)
     sgd, known = bolt.SGD("log", epochs=3), y < 2
     model = sgd.train(X[known][:, :12], y[known])
@@ -409,8 +409,6 @@ def test_stopping_early_and_running_out():
         ({"trainer": bolt.LinearSVM(loss="hinge")}, "smooth losses, which hinge is not"),
         ({"trainer": bolt.LinearSVM(solver="dual")}, "dual descent"),
         ({"trainer": bolt.SGD(shuffle=False)}, "needs shuffle"),
-        ({"trainer": bolt.SGD(holdout=0.1)}, "no holdout"),
-        ({"calibrate": True}, "calibrate needs held-out rows"),
     ],
 )
 def test_what_a_cluster_cannot_do_is_refused_before_reading(options, message):
@@ -455,10 +453,10 @@ def test_other_bad_input(write):
 
 
 def test_a_file_that_changes_under_a_run_is_an_error(client, write):
-    source = on.sources.source_of(cluster.Cluster(client), write("1 1:1\n"))
+    source = on.partitions.partitions_of(cluster.Cluster(client), write("1 1:1\n"))
     write("1 1:1\n2 2:1\n")
     with pytest.raises(bolt.DataError, match="has changed"):
-        on.parts.Parts(source)
+        on.shards.Shards(source)
 
 
 def test_the_command_line(client, capfd):
@@ -534,7 +532,7 @@ def test_a_killed_worker_loses_nothing(documents, client, monkeypatch):
 
     def kill_a_worker(*progress):
         for worker, keys in client.has_what().items():
-            if not killed and {"bolt_shard", "bolt_hand"} <= {k.split("-")[0] for k in keys}:
+            if not killed and {"bolt_shard", "bolt_order"} <= {k.split("-")[0] for k in keys}:
                 os.kill(client.run(os.getpid)[worker], signal.SIGKILL)
                 killed.append(worker)
 

@@ -21,10 +21,10 @@ import scipy.sparse as sp
 from helpers import assert_same_model, command, main_with, problem, python
 
 import bolt
-from bolt.data.stream import joined
+from bolt.data.dataset import joined
+from bolt.data.source import Passes
 from bolt.data.synthetic import topic_documents
-from bolt.io.cache_files import open_cache
-from bolt.io.passes import Passes
+from bolt.io.cache.files import open_cache
 from bolt.metrics import evaluate, tallies
 
 pytestmark = pytest.mark.usefixtures("in_a_folder")
@@ -86,13 +86,12 @@ def fingerprints(data):
 def test_each_epoch_of_each_source_has_each_row_once(small_chunks, seed):
     data = saved()
     for stream in sources(data):
-        passes = Passes(stream, stream.reading(None, False), seed)
+        cached = stream.cached(Passes(is_shuffled=seed is not None))
         for epoch in range(2):
-            windows = [window.data for window in passes.windows(epoch, 0, 0, 0)]
-            found, expected = fingerprints(joined(windows)), fingerprints(data)
+            chunks = [chunk.data for chunk in cached.chunks(epoch, seed)]
+            found, expected = fingerprints(joined(chunks)), fingerprints(data)
             assert found == expected if seed is None else sorted(found) == sorted(expected)
-            assert len(windows) > 1 or stream.name == "rows.gz"  # which is one block of text
-        passes.close()
+            assert len(chunks) > 1 or stream.name == "rows.gz"  # which is one block of text
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -103,7 +102,7 @@ def test_any_cuts_of_any_text_give_its_rows(seed, write):
     breaks = rng.choice([["\n", "\r\n", "\r"][seed % 3]], 30)
     path = write("\ufeff" + "".join(np.char.add(lines, breaks)) + "9 2:1")
     stream = bolt.stream(path)
-    text = stream.ranges(stream.reading(None, False), None)
+    text = stream._ranges(None)
     cuts = sorted({0, text.total, *rng.integers(text.total, size=40).tolist(), *range(60)})
     pieces = [text.read([pair]) for pair in itertools.pairwise(cuts)]
     for whole in (joined(pieces), text.read(list(itertools.pairwise(cuts)))):
@@ -248,7 +247,7 @@ def test_a_bad_line_is_named_or_skipped(small_chunks, end, bad, write):
         ),
         ([(np.eye(2), [0, 1]), (np.eye(2), ["a", "b"])], "cannot join"),
         ([np.eye(2)], "no labels"),
-        ([(np.eye(2), [0, 1], [0, 0])], "no labels|weight 0"),
+        ([(np.eye(2), [0, 1], [0, 0])], "weight 0"),
     ],
 )
 @pytest.mark.parametrize("shuffle", [True, False])
@@ -287,9 +286,11 @@ def test_a_cache_never_drops_labels(write):
         bolt.stream(write("1 1:1\n2:1\n")).save_cache("c.rows")
 
 
-def test_an_exact_trainer_takes_no_stream():
-    with pytest.raises(bolt.DataError, match="takes no stream"):
-        bolt.LinearSVM().train(bolt.stream([]))
+def test_an_exact_trainer_refuses_a_stream_that_does_not_fit(monkeypatch):
+    monkeypatch.setattr("bolt.data.source.memory_left", lambda: 1000)
+    monkeypatch.setattr("bolt.data.source.WHOLE_BYTES", 1000)
+    with pytest.raises(MemoryError, match="use an online trainer"):
+        bolt.LinearSVM().train(bolt.stream([problem()] * 3))
 
 
 def test_a_lasting_cache_is_used_until_it_is_stale(write):

@@ -13,7 +13,7 @@ from helpers import problem
 from sklearn.datasets import load_svmlight_file
 
 import bolt
-from bolt.io import lines, read_batches
+from bolt.io import read_batches
 
 CLEAN = "1 1:0.5 3:2\n-1 2:1\n"
 ARCHIVES = {"gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress}
@@ -174,7 +174,7 @@ def test_utf16_is_named(write):
 
 @pytest.mark.parametrize("threads", [1, 3])
 def test_an_endless_line_is_refused(write, tiny_blocks, monkeypatch, threads):
-    monkeypatch.setattr(lines, "MAX_LINE_BYTES", 1000)
+    monkeypatch.setattr("bolt.io.text.MAX_LINE_BYTES", 1000)
     with pytest.raises(bolt.DataError, match="line 41: the line is longer than the limit"):
         bolt.load(write("1 1:1\n" * 40 + "1" + " 1:1" * 1000), threads=threads)
 

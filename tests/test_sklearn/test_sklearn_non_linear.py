@@ -1,4 +1,4 @@
-"""The kernel maps and the neural nets against their originals."""
+"""The kernel maps and the neural networks against their originals."""
 
 import numpy as np
 import pytest

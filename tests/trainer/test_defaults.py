@@ -41,7 +41,7 @@ def test_an_odd_first_row_does_not_set_a_feeds_scale(loss):
     assert_same_model(model, copy)
 
 
-def test_carrying_on_never_ends_worse_on_the_validation_set():
+def test_incremental_training_never_ends_worse_on_the_validation_set():
     X, y = problem()
     sgd = bolt.SGD("log", epochs=3)
     model = sgd.train(X, y)

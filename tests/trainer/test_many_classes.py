@@ -85,7 +85,7 @@ def test_the_perceptron_matches_the_naive_version(backend, several):
 def test_the_softmax_slope_matches_finite_differences(backend):
     model = bolt.MaxentSGD().start(range(4))
     slopes = get_backend(backend).bind(class_slopes, FLOAT64)
-    space = bolt.model.generalized.class_space(4, FLOAT64)
+    space = bolt.model.losses.class_space(4, FLOAT64)
 
     def loss(scores):
         space.scores[:] = scores
@@ -176,8 +176,8 @@ def test_a_feed_does_not_depend_on_its_batches(backend, trainer, several):
         trainer.start(range(11), np.float64, multilabel=several) for _ in range(3)
     )
     trainer.train(X, y, model=whole)
-    for span in (slice(0, 7), slice(7, 60)):
-        trainer.train(X[span], y[span], model=cut)
+    for chunk in (slice(0, 7), slice(7, 60)):
+        trainer.train(X[chunk], y[chunk], model=cut)
     for row, label in zip(X, y, strict=True):
         trainer.learn_one(row, label, single)
     assert_same_model(whole, cut)
@@ -237,20 +237,19 @@ def test_a_numeric_target_is_not_mistaken_for_classes():
         bolt.SGD().train(*problem(classes=None))
 
 
-def test_classes_that_train_apart_stop_apart():
+def test_classes_that_train_apart_stop_on_their_total_loss():
     (X, y), held = problem(classes=3), problem(seed=5, classes=3)
-    pegasos = bolt.PEGASOS(reg=0.02, tol=1e-3)
-    model = pegasos.train(X, y, validation=held)
-    for k in range(3):
-        alone = pegasos.train(X, y == k, validation=(held[0], held[1] == k))
-        np.testing.assert_allclose(model.w[:, k], alone.w)
+    model = bolt.PEGASOS(reg=0.02, tol=1e-3).train(X, y, validation=held)
+    losses = [epoch.validation_loss for epoch in model.history]
+    assert 3 < len(losses) < 100
+    assert losses.index(min(losses)) < len(losses) - 1
 
 
 def test_ctrl_c_stops_classes_on_threads():
     script = (
         "import bolt, numpy as np\n"
         "class Loud(bolt.PEGASOS):\n"
-        "    def plan(self, *arguments): print(flush=True); super().plan(*arguments)\n"
+        "    def _schedule(self, *given): print(flush=True); super()._schedule(*given)\n"
         "bolt.OVA(Loud(epochs=10**9), threads=2).train(np.ones((999, 9)), np.arange(999) % 5)"
     )
     pipes = dict.fromkeys(("stdout", "stderr"), subprocess.PIPE)
@@ -386,3 +385,13 @@ def test_a_large_matrix_that_needs_converting_scores_alike(form, classes):
     other[29_000, 3] = np.nan
     with pytest.raises(bolt.DataError, match="row 29000 has NaN"):
         model.predict(other)
+
+
+def test_classes_that_train_apart_survive_a_stream_that_turns_very_wide():
+    X, y = problem(600, 3, classes=3)
+    rows = sp.csr_array(X)
+    wide = sp.csr_array((rows.data, rows.indices, rows.indptr), (600, 2**28))
+    batches = [(rows, y), (rows, y), (wide[:20], y[:20])]
+    pegasos = bolt.PEGASOS(shuffle=False, reg=1e-2, epochs=1)
+    model, narrow = (pegasos.train(bolt.stream(iter(batches[:count]))) for count in (3, 2))
+    assert np.mean(model.predict(wide) == narrow.predict(rows)) > 0.85

@@ -1,4 +1,4 @@
-"""The neural net: its gradients, its steps against the textbook's, and its behaviour."""
+"""The neural network: its gradients, its steps against the textbook's, and its behaviour."""
 
 import pickle
 
@@ -216,8 +216,8 @@ def test_misuse_is_refused(tmp_path):
     for wrong, message in [
         (lambda: bolt.MLP(5).train(X, y, model=model), "hidden="),
         (lambda: bolt.SGD("log").train(X, y, model=model), "trained by MLP"),
-        (lambda: bolt.MLP().train(X, y, model=bolt.LinearSVM().train(X, y)), "only from"),
-        (lambda: bolt.LinearSVM().train(X, y, model=model), "neural net"),
+        (lambda: bolt.MLP().train(X, y, model=bolt.LinearSVM().train(X, y)), "only a neural"),
+        (lambda: bolt.LinearSVM().train(X, y, model=model), "neural network"),
         (lambda: bolt.OVA(bolt.MLP()).train(X, y), "without OVA"),
         (lambda: bolt.save_liblinear(model, tmp_path / "m"), "linear"),
         (lambda: bolt.MLP((4, 0)), "layer's size"),

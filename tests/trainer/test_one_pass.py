@@ -49,7 +49,7 @@ def test_passive_aggressive_takes_the_papers_step(backend, loss):
     "trainer", [bolt.AdaGrad(), bolt.FTRL(l1=1), bolt.FTRL("squared")], ids=str
 )
 def test_no_columns_scale_matters(trainer):
-    X, y = problem(500, classes=None if trainer.is_regression else 3)
+    X, y = problem(500, classes=None if trainer._is_regression else 3)
     scales = 2.0 ** np.arange(-18, 18, 3)
     scaled = trainer.train(X * scales, y).decision_function(X * scales)
     np.testing.assert_allclose(scaled, trainer.train(X, y).decision_function(X), atol=1e-9)

@@ -115,7 +115,7 @@ def test_small_batches_take_the_steps_of_any_other_call(trainer, classes):
     for part in np.split(np.arange(200), 5):
         trainer.train(X[part], y[part], 1 + part % 3, model=quick)
         trainer.train(bolt.Dataset(X[part], y[part], 1 + part % 3), model=general)
-    assert quick.feed is not None and general.feed is None
+    assert quick._row_learner is not None and general._row_learner is None
     assert np.array_equal(quick.w, general.w) and quick.history == general.history
 
 

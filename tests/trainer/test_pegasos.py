@@ -49,7 +49,7 @@ def test_reaches_the_objective_of_sgd(loss):
     assert bolt.metrics.objective(pegasos, X, y) < 1.01 * bolt.metrics.objective(sgd, X, y)
 
 
-def test_carrying_on_does_not_depend_on_the_batches():
+def test_incremental_training_does_not_depend_on_the_batches():
     X, y = problem()
     pegasos = bolt.PEGASOS(reg=1e-6, shuffle=False)
     whole, single = (pegasos.start([0, 1], np.float64) for _ in range(2))

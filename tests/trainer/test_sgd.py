@@ -9,7 +9,7 @@ from sklearn.linear_model import ElasticNet, LogisticRegression
 
 import bolt
 from bolt.data.order import permutation
-from bolt.trainer.options import STEPPED_LOSSES as LOSSES
+from bolt.trainer.algorithm import STEPPED_LOSSES as LOSSES
 
 REGRESSION = ("squared", "huber", "epsilon_insensitive", "squared_epsilon_insensitive")
 L1_SHARE = {"l2": 0.0, "l1": 1.0, "elasticnet": 0.15}
@@ -114,9 +114,9 @@ def test_the_default_step_and_balanced_weights_are_fixed_at_the_first_batch():
     X, y = problem()
     sgd = bolt.SGD(class_weight="balanced")
     model = sgd.train(X, y)
-    before = model.training.clock.first_step, model.training.class_weights
+    before = model.training.clock.initial_rate, model.training.class_weights
     sgd.train(100 * X[y == 0], y[y == 0], model=model)
-    assert (model.training.clock.first_step, model.training.class_weights) == before
+    assert (model.training.clock.initial_rate, model.training.class_weights) == before
     assert before[0] == pytest.approx(4 / np.mean(np.take(before[1], y) * (X**2).sum(axis=1)))
 
 

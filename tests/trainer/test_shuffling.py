@@ -3,9 +3,10 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from bolt.data.order import permutation
 from bolt.data.task import Truth
 from bolt.trainer.batch import Batch
-from bolt.trainer.shuffling import Shuffler, permutation
+from bolt.trainer.shuffling import Shuffler
 
 ROWS = 600_001
 

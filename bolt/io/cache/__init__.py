@@ -1,0 +1,1 @@
+"""The row cache: rows in binary, in the format that `docs/large-data.md` describes."""
