@@ -9,7 +9,7 @@ nav:
   - Text and tables: raw-data.md
   - Training: training.md
   - Exact solvers: exact.md
-  - Many classes and labels: many-classes.md
+  - Multiclass and multi-label: many-classes.md
   - Non-linear learning: non-linear.md
   - Large data: large-data.md
   - A cluster: cluster.md
@@ -19,9 +19,12 @@ nav:
   - Command line: command-line.md
   - API: api.md
   - The model file: model-file.md
+  - Architecture: architecture.md
   - Backends: backends.md
   - Speed: speed.md
   - What's new: whats-new.md
+validation:
+  anchors: warn
 markdown_extensions:
   - tables
   - pymdownx.superfences
@@ -34,7 +37,9 @@ plugins:
         python:
           paths: [.]
           options:
+            force_inspection: true  # bolt/options.py writes each class's Args at import
             show_root_heading: true
             show_source: false
+            filters: ["!^_"]
             heading_level: 3
             members_order: source
