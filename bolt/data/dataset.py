@@ -103,6 +103,10 @@ class Dataset:
             data.groups = np.asarray(self.groups).take(rows)
         return data
 
+    def _with_matrix(self) -> "Dataset":
+        """Return the same examples with X as `Rows`, which are not checked."""
+        return self.with_rows(self.rows(), self.y, self.sample_weight, self.groups)
+
     def with_checked_rows(self, threads: int | None = None) -> "Dataset":
         """Return a copy that many trainers can share without each checking its rows."""
         if self.norms is not None:

@@ -269,7 +269,7 @@ class IterableStream(Stream):
     def _checked(self, batch: Any) -> Dataset:
         data = as_dataset(*batch) if isinstance(batch, tuple) else as_dataset(batch)
         if not is_raw(data.raw):
-            data = data.with_rows(data.rows(), data.y, data.sample_weight, data.groups)
+            data = data._with_matrix()
         data = copy.deepcopy(data)
         data = data if is_raw(data.raw) else data.with_checked_rows()
         data.y = None if data.y is None else read_labels(data.y, len(data))

@@ -36,7 +36,7 @@ def checked_validation(given: Source, model: Model, task: Task, width: int | Non
     precision = model.weights.precision
     try:
         given.make_restartable()  # it is read again if more classes come
-        data = features_for(model, given).map(_as_matrix).whole()
+        data = features_for(model, given).map(Dataset._with_matrix).whole()
         rows = with_precision(data.rows(), precision)
         if data.source is None and width not in (None, rows.width):
             raise DataError(f"X has {rows.width:,} columns, but training has {width:,}")
@@ -44,10 +44,6 @@ def checked_validation(given: Source, model: Model, task: Task, width: int | Non
         return Validation(checked_rows(rows, fastest_backend())[0], truth, task.outputs)
     except DataError as error:
         raise DataError(f"in the validation set, {error}") from None
-
-
-def _as_matrix(data: Dataset) -> Dataset:
-    return data.with_rows(data.rows(), data.y, data.sample_weight, None)
 
 
 @dataclass
